@@ -1,0 +1,1 @@
+"""NumPy reference kernels; `native` holds the C ones."""

@@ -1,0 +1,1 @@
+"""Op declarations, gradient makers, rewrites, and the Python functions that users call."""

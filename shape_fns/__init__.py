@@ -1,0 +1,1 @@
+"""Shape functions: one per op, or one shared by a family."""
