@@ -8,6 +8,8 @@ from setuptools import Extension, setup
 
 FOLDERS = {"opreg": "opreg", "opreg.ops": "ops", "opreg.shape_fns": "shape_fns", "opreg.kernels": "kernels"}
 NATIVE = Path("kernels/native")
+WINDOWS = sys.platform == "win32"
+UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden"]
 
 setup(
     package_dir=FOLDERS,
@@ -24,7 +26,9 @@ setup(
             depends=sorted(path.as_posix() for path in NATIVE.rglob("*.h")),
             include_dirs=[numpy.get_include()],
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            extra_compile_args=["/O2"] if sys.platform == "win32" else ["-O3", "-Wall", "-Wextra"],
+            extra_compile_args=["/O2", "/std:c11"] if WINDOWS else UNIX_FLAGS,
+            extra_link_args=[] if WINDOWS else ["-pthread"],
+            libraries=[] if WINDOWS else ["m"],
             py_limited_api=True,
             optional=True,
         )

@@ -1,0 +1,58 @@
+/* What differs between compilers and processors. */
+#ifndef OPREG_COMPILER_H
+#define OPREG_COMPILER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define ON_X86 1
+#include <emmintrin.h>
+#endif
+
+#define CACHE_LINE 64
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+/* Read and written only through the `shared_` macros, which are sequentially consistent. */
+typedef volatile int64_t Shared;
+
+#if defined(__GNUC__) || defined(__clang__)
+#define INLINE static inline __attribute__((always_inline))
+#define RESTRICT __restrict__
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+#define shared_load(cell) __atomic_load_n(cell, __ATOMIC_SEQ_CST)
+#define shared_swap(cell, value) __atomic_exchange_n(cell, value, __ATOMIC_SEQ_CST)
+#define shared_add(cell, value) __atomic_fetch_add(cell, value, __ATOMIC_SEQ_CST)
+#else
+#include <intrin.h>
+#define INLINE static __forceinline
+#define RESTRICT __restrict
+#define UNLIKELY(condition) (condition)
+#ifdef ON_X86
+#define PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+#define shared_load(cell) _InterlockedCompareExchange64(cell, 0, 0)
+#define shared_swap(cell, value) _InterlockedExchange64(cell, value)
+#define shared_add(cell, value) _InterlockedExchangeAdd64(cell, value)
+#endif
+#define shared_store(cell, value) ((void)shared_swap(cell, value))
+
+/* Unasked, GCC unrolls a short loop into scalars. This needs -fopenmp-simd, but no OpenMP library. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define VECTOR_LOOP _Pragma("omp simd")
+#else
+#define VECTOR_LOOP
+#endif
+
+/* The reductions are compiled a second time for AVX2, and chosen at run time. */
+#if defined(ON_X86) && defined(__GNUC__)
+#define WITH_AVX2 __attribute__((target("avx2")))
+#endif
+
+#endif

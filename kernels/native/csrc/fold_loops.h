@@ -1,0 +1,145 @@
+/* The loops for one dtype T. folds.c includes this once for each, and defines UNSIGNED if T is an integer. */
+
+#ifdef UNSIGNED
+#define IS_FLOAT false
+#define WRAPPING UNSIGNED
+static const T NAMED(starts)[REDUCTIONS] = {0, 1, HIGHEST, -HIGHEST - 1};
+static const T NAMED(empties)[REDUCTIONS] = {0, 1, HIGHEST, -HIGHEST - 1};
+#else
+#define IS_FLOAT true
+#define WRAPPING T
+static const T NAMED(starts)[REDUCTIONS] = {0, 1, INFINITY, -INFINITY};
+static const T NAMED(empties)[REDUCTIONS] = {0, 1, HIGHEST, -HIGHEST};
+#endif
+
+INLINE T NAMED(combine)(Reduction reduction, T total, T value) {
+    if (reduction == SUM) return (T)((WRAPPING)total + (WRAPPING)value);
+    if (reduction == PROD) return (T)((WRAPPING)total * (WRAPPING)value);
+    T best = reduction == MINIMUM ? (value < total ? value : total) : (value > total ? value : total);
+#ifdef UNSIGNED
+    return best;
+#else
+    return value != value ? value : best; /* NaN wins. */
+#endif
+}
+
+INLINE void NAMED(combine_row)(Reduction reduction, T *RESTRICT totals, const T *RESTRICT row, int64_t width) {
+    VECTOR_LOOP
+    for (int64_t c = 0; c < width; c++) totals[c] = NAMED(combine)(reduction, totals[c], row[c]);
+}
+
+/* Reduces scalars from `*position` on, as long as they fill all the lanes. */
+INLINE bool NAMED(reduce_lanes)(const RowReduction *job, Reduction reduction, bool indirect, int64_t *position,
+                                int64_t stop, T *total) {
+    T lanes[LANES], picked[LANES];
+    for (int c = 0; c < LANES; c++) lanes[c] = *total;
+    for (; *position + LANES <= stop; *position += LANES) {
+        const T *values = picked;
+        if (!indirect && job->stride == sizeof(T)) values = (const T *)job->data + *position;
+        else for (int c = 0; c < LANES; c++) {
+            const char *row = row_at(job, *position + c, sizeof(T), indirect);
+            if (UNLIKELY(!row)) return false;
+            picked[c] = *(const T *)row;
+        }
+        NAMED(combine_row)(reduction, lanes, values, LANES);
+    }
+    NAMED(combine_row)(reduction, lanes, lanes + LANES / 2, LANES / 2);
+    NAMED(combine_row)(reduction, lanes, lanes + LANES / 4, LANES / 4);
+    for (int c = 0; c < LANES / 4; c++) *total = NAMED(combine)(reduction, *total, lanes[c]);
+    return true;
+}
+
+INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_t end, Reduction reduction,
+                                  bool indirect, int64_t width, bool fixed) {
+    int64_t position = int_at(job->splits, begin);
+    for (int64_t r = begin; r < end; r++) {
+        int64_t stop = int_at(job->splits, r + 1);
+        if (UNLIKELY(!is_span(position, stop, job->positions))) return false;
+        int64_t length = stop - position;
+        T registers[MAX_FIXED_WIDTH], *out = (T *)job->out + r * width, *totals = fixed ? registers : out;
+        T start = length ? NAMED(starts)[reduction] : *(const T *)job->empty;
+        for (int64_t c = 0; c < width; c++) totals[c] = start;
+        if (fixed && width == 1 && length >= 2 * LANES &&
+            !NAMED(reduce_lanes)(job, reduction, indirect, &position, stop, totals))
+            return false;
+        for (; position < stop; position++) {
+            const char *row = row_at(job, position, width * (int64_t)sizeof(T), indirect);
+            if (UNLIKELY(indirect && !row)) return false;
+            NAMED(combine_row)(reduction, totals, (const T *)row, width);
+        }
+        if (IS_FLOAT && reduction == SUM && job->averages && length)
+            for (int64_t c = 0; c < width; c++) totals[c] /= (T)length;
+        if (fixed) for (int64_t c = 0; c < width; c++) out[c] = totals[c];
+    }
+    return true;
+}
+
+INLINE bool NAMED(reduce_rows)(const RowReduction *shared, int64_t begin, int64_t end, Reduction reduction) {
+    const RowReduction job = *shared; /* A copy cannot alias the output, so its fields stay in registers. */
+#define CALL(width, fixed)                                                                                             \
+    return job.indices.data ? NAMED(reduce_rows_of)(&job, begin, end, reduction, true, width, fixed)                   \
+                            : NAMED(reduce_rows_of)(&job, begin, end, reduction, false, width, fixed)
+    BY_WIDTH(job.width, IS_FLOAT && reduction == SUM, CALL);
+#undef CALL
+}
+
+INLINE void NAMED(scatter_of)(char *out, const char *data, const Move *moves, int64_t count, Reduction reduction,
+                              int64_t width) {
+    int64_t size = width * (int64_t)sizeof(T);
+    for (int64_t i = 0; i < count; i++) {
+        prefetch_bytes((uintptr_t)(out + moves[i + MOVES_AHEAD].to * size), size);
+        if (size >= CACHE_LINE) prefetch_bytes((uintptr_t)(data + moves[i + MOVES_AHEAD].from * size), size);
+        NAMED(combine_row)(reduction, (T *)out + moves[i].to * width, (const T *)data + moves[i].from * width, width);
+    }
+}
+
+INLINE void NAMED(scatter)(char *out, const char *data, const Move *moves, int64_t count, Reduction reduction,
+                           int64_t row_width) {
+#define CALL(width, fixed) NAMED(scatter_of)(out, data, moves, count, reduction, width)
+    BY_WIDTH(row_width, IS_FLOAT && reduction == SUM, CALL);
+#undef CALL
+}
+
+INLINE int64_t NAMED(scatter_scalars)(T *out, const T *data, Ints ids, int64_t limit, Reduction reduction) {
+    int64_t i = 0;
+    for (int64_t id; i < ids.count && is_below(id = int_at(ids, i), limit); i++)
+        out[id] = NAMED(combine)(reduction, out[id], data[i]);
+    return i;
+}
+
+#define DEFINE_LOOPS(reduction, isa, TARGET)                                                                           \
+    TARGET static bool NAMED(reduce_##reduction##_##isa)(const void *job, int64_t begin, int64_t end) {                \
+        return NAMED(reduce_rows)(job, begin, end, reduction);                                                         \
+    }                                                                                                                  \
+    TARGET static void NAMED(scatter_##reduction##_##isa)(char *out, const char *data, const Move *moves,              \
+                                                          int64_t count, int64_t width) {                              \
+        NAMED(scatter)(out, data, moves, count, reduction, width);                                                     \
+    }                                                                                                                  \
+    static int64_t NAMED(scalars_##reduction##_##isa)(void *out, const void *data, Ints ids, int64_t limit) {          \
+        return NAMED(scatter_scalars)(out, data, ids, limit, reduction);                                               \
+    }
+#define LIST_LOOPS(reduction, isa, TARGET)                                                                             \
+    {NAMED(reduce_##reduction##_##isa), NAMED(scatter_##reduction##_##isa), NAMED(scalars_##reduction##_##isa),        \
+     sizeof(T), NAMED(starts) + reduction, NAMED(empties) + reduction},
+#define FOR_EACH_REDUCTION(X, isa, TARGET)                                                                             \
+    X(SUM, isa, TARGET) X(PROD, isa, TARGET) X(MINIMUM, isa, TARGET) X(MAXIMUM, isa, TARGET)
+#define PLAIN
+
+FOR_EACH_REDUCTION(DEFINE_LOOPS, baseline, PLAIN)
+#ifdef WITH_AVX2
+FOR_EACH_REDUCTION(DEFINE_LOOPS, avx2, WITH_AVX2)
+#endif
+
+static const Fold NAMED(folds)[][REDUCTIONS] = {
+    {FOR_EACH_REDUCTION(LIST_LOOPS, baseline, PLAIN)},
+#ifdef WITH_AVX2
+    {FOR_EACH_REDUCTION(LIST_LOOPS, avx2, PLAIN)},
+#endif
+};
+
+#undef T
+#undef UNSIGNED
+#undef NAMED
+#undef HIGHEST
+#undef IS_FLOAT
+#undef WRAPPING
