@@ -10,7 +10,7 @@ import numpy as np
 COPY_DTYPES = ["bool", "uint8", "int16", "float16", "int32", "float32", "int64", "float64", "complex128"]
 NUMBER_DTYPES = ["float32", "float64", "int32", "int64"]
 UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
-INNER_SHAPES = [(), (), (), (1,), (2,), (3,), (4,), (2, 4), (5, 3), (16,), (32,), (64,), (67,), (300,)]
+INNER_SHAPES = [(), (), (), (1,), (2,), (3,), (4,), (6,), (2, 4), (5, 3), (16,), (32,), (64,), (67,), (300,)]
 
 
 class Draw:
@@ -75,9 +75,10 @@ class Draw:
 
 def _gather_parts(draw):
     """The shape of params, indices, axis and batch_dims, and the flat position in params of each result."""
-    batch, outer, extra, inner = draw.dims(0, 2), draw.dims(0, 1), draw.dims(0, 1), draw.inner()
+    batch, extra, inner = draw.pick((), draw.dims(1, 2)), draw.dims(0, 1), draw.inner()
+    outer = draw.pick((), draw.dims(1, 2), (draw.number(16, 200),))
     picks = extra + (draw.count(*batch, *outer, *extra, *inner),) if draw.number(0, 5) else ()
-    limit = draw.number(1, 40)
+    limit = draw.pick(draw.number(1, 9), draw.count(*batch, *outer, *inner))
     shape, axis = batch + outer + (limit,) + inner, len(batch + outer)
     indices = draw.indices(batch + picks, limit)
     places = np.arange(math.prod(shape)).reshape(shape)

@@ -16,6 +16,13 @@ def test_matches_numpy(name):
         assert all(array.flags.owndata and array.flags.writeable for array in leaves(result))
 
 
+@pytest.mark.parametrize("shape, axis", [((9000, 4), 0), ((900, 100), 0), ((3000, 9, 16), 1)])
+def test_outputs_large_enough_to_stream(shape, axis):
+    params = np.arange(np.prod(shape), dtype="float32").reshape(shape)
+    indices = np.random.default_rng(0).integers(shape[axis], size=9_000_000 * shape[axis] // params.nbytes)
+    assert_same(_native.gather(params, indices, axis, 0), params.take(indices, axis))
+
+
 def test_wrong_number_of_arguments():
     with pytest.raises(TypeError, match="expected 4 arguments, got 1"):
         _native.gather(np.ones(3))

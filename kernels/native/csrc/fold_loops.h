@@ -28,6 +28,45 @@ INLINE void NAMED(combine_row)(Reduction reduction, T *RESTRICT totals, const T 
     for (int64_t c = 0; c < width; c++) totals[c] = NAMED(combine)(reduction, totals[c], row[c]);
 }
 
+INLINE void NAMED(combine_columns)(Reduction reduction, T *RESTRICT totals, const T *const *rows, int64_t first,
+                                   int64_t count) {
+    const T *a = rows[0] + first, *b = rows[1] + first, *c = rows[2] + first, *d = rows[3] + first;
+    totals += first;
+    VECTOR_LOOP
+    for (int64_t i = 0; i < count; i++) {
+        T total = NAMED(combine)(reduction, NAMED(combine)(reduction, totals[i], a[i]), b[i]);
+        totals[i] = NAMED(combine)(reduction, NAMED(combine)(reduction, total, c[i]), d[i]);
+    }
+}
+
+/* Goes a cache line at a time, so that the prefetches are spread among the arithmetic. */
+INLINE bool NAMED(combine_group)(const RowReduction *job, Reduction reduction, bool indirect, int64_t position,
+                                 T *totals) {
+    const int64_t width = job->width, size = width * (int64_t)sizeof(T), line = CACHE_LINE / sizeof(T);
+    const T *rows[GROUP];
+    uintptr_t later[GROUP];
+    for (int i = 0; i < GROUP; i++) {
+        rows[i] = (const T *)row_at(job, position + i, indirect);
+        if (UNLIKELY(indirect && !rows[i])) return false;
+        later[i] = indirect ? later_row(job, position + i, size) : 0;
+    }
+    int64_t c = 0;
+    for (;; c += line) {
+        for (int i = 0; indirect && i < GROUP; i++) PREFETCH(later[i] + (uintptr_t)LESSER(c, width - 1) * sizeof(T));
+        if (c + line > width) break;
+        NAMED(combine_columns)(reduction, totals, rows, c, line);
+    }
+    for (int i = 0; indirect && c < width && i < GROUP; i++) PREFETCH(later[i] + (uintptr_t)size - 1);
+#define REST(count)                                                                                                    \
+    if (width & (line - 1) & count) NAMED(combine_columns)(reduction, totals, rows, c, count), c += count
+    REST(8);
+    REST(4);
+    REST(2);
+    REST(1);
+#undef REST
+    return true;
+}
+
 /* Reduces scalars from `*position` on, as long as they fill all the lanes. */
 INLINE bool NAMED(reduce_lanes)(const RowReduction *job, Reduction reduction, bool indirect, int64_t *position,
                                 int64_t stop, T *total) {
@@ -37,7 +76,8 @@ INLINE bool NAMED(reduce_lanes)(const RowReduction *job, Reduction reduction, bo
         const T *values = picked;
         if (!indirect && job->stride == sizeof(T)) values = (const T *)job->data + *position;
         else for (int c = 0; c < LANES; c++) {
-            const char *row = row_at(job, *position + c, sizeof(T), indirect);
+            if (indirect) PREFETCH(later_row(job, *position + c, sizeof(T)));
+            const char *row = row_at(job, *position + c, indirect);
             if (UNLIKELY(!row)) return false;
             picked[c] = *(const T *)row;
         }
@@ -51,7 +91,7 @@ INLINE bool NAMED(reduce_lanes)(const RowReduction *job, Reduction reduction, bo
 
 INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_t end, Reduction reduction,
                                   bool indirect, int64_t width, bool fixed) {
-    int64_t position = int_at(job->splits, begin);
+    int64_t position = int_at(job->splits, begin), size = width * (int64_t)sizeof(T);
     for (int64_t r = begin; r < end; r++) {
         int64_t stop = int_at(job->splits, r + 1);
         if (UNLIKELY(!is_span(position, stop, job->positions))) return false;
@@ -62,8 +102,11 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
         if (fixed && width == 1 && length >= 2 * LANES &&
             !NAMED(reduce_lanes)(job, reduction, indirect, &position, stop, totals))
             return false;
+        for (; !fixed && position + GROUP <= stop; position += GROUP)
+            if (!NAMED(combine_group)(job, reduction, indirect, position, totals)) return false;
         for (; position < stop; position++) {
-            const char *row = row_at(job, position, width * (int64_t)sizeof(T), indirect);
+            if (indirect) prefetch_bytes(later_row(job, position, size), size);
+            const char *row = row_at(job, position, indirect);
             if (UNLIKELY(indirect && !row)) return false;
             NAMED(combine_row)(reduction, totals, (const T *)row, width);
         }

@@ -7,15 +7,20 @@ typedef enum { SUM, PROD, MINIMUM, MAXIMUM, REDUCTIONS } Reduction;
 
 /* Long rows of scalars are reduced in this many interleaved parts, since one running total cannot be vectorised. */
 #define LANES 32
-#define ROWS_AHEAD 32
+/* Rows that are reduced in memory go this many at a time, to load and store the totals less often. */
+#define GROUP 4
 
 /* The row at a position, or NULL for a bad index. */
-INLINE const char *row_at(const RowReduction *job, int64_t position, int64_t size, bool indirect) {
+INLINE const char *row_at(const RowReduction *job, int64_t position, bool indirect) {
     if (!indirect) return job->data + position * job->stride;
-    int64_t later = int_at(job->indices, LESSER(position + ROWS_AHEAD, job->positions - 1));
-    prefetch_bytes(guess_address(job->data, later, job->stride), size);
     int64_t index = int_at(job->indices, position);
     return is_below(index, job->data_rows) ? job->data + index * job->stride : NULL;
+}
+
+/* The row to prefetch while the one at `position` is reduced. */
+INLINE uintptr_t later_row(const RowReduction *job, int64_t position, int64_t size) {
+    int64_t ahead = size <= 256 ? 32 : size <= 1024 ? 16 : GROUP;
+    return guess_address(job->data, int_at(job->indices, LESSER(position + ahead, job->positions - 1)), job->stride);
 }
 
 /* A constant width lets the compiler keep a row's totals in registers. Each one adds to the time of a build, so
@@ -23,7 +28,8 @@ INLINE const char *row_at(const RowReduction *job, int64_t position, int64_t siz
 #define MAX_FIXED_WIDTH 64
 #define BY_WIDTH(width, hot, CALL)                                                                                     \
     if (width == 1) CALL(1, true);                                                                                     \
-    else if (hot && width == 2) CALL(2, true);                                                                         \
+    else if (width == 2) CALL(2, true);                                                                                \
+    else if (width == 3) CALL(3, true);                                                                                \
     else if (hot && width == 4) CALL(4, true);                                                                         \
     else if (hot && width == 8) CALL(8, true);                                                                         \
     else if (hot && width == 16) CALL(16, true);                                                                       \

@@ -1,11 +1,31 @@
-/* Dense gathers. A block of indices is checked and turned into offsets; then its slices are copied. */
+/* Dense gathers. In general a block of indices is checked and turned into offsets; then its slices are copied. */
 #include "kernels.h"
 
 #define BLOCK 1024
 #define SLICES_AHEAD 32
-#define SCALARS_AHEAD 16
+#define SCALARS_AHEAD 32
+#define SCALAR_SIZE 8
 /* An output of this size would push the source out of the cache, and would not stay there itself. */
 #define STREAMED_SIZE (8 << 20)
+/* A source of this size is soon in the cache, where prefetching is only more work. */
+#define CACHED_SIZE (512 << 10)
+
+/* Compiles CALL apart for each size, or range of sizes, that `copy_bytes` can do in a fixed number of moves. */
+#define BY_SIZE(size, CALL)                                                                                            \
+    if (size == 1) CALL(1);                                                                                            \
+    else if (size == 2) CALL(2);                                                                                       \
+    else if (size == 3) CALL(3);                                                                                       \
+    else if (size == 4) CALL(4);                                                                                       \
+    else if (size == 8) CALL(8);                                                                                       \
+    else if (size == 16) CALL(16);                                                                                     \
+    else if (size == 32) CALL(32);                                                                                     \
+    else if (size == 64) CALL(64);                                                                                     \
+    else if (size == 128) CALL(128);                                                                                   \
+    else if (size == 256) CALL(256);                                                                                   \
+    else if (size > 4 && size < 8) CALL(size);                                                                         \
+    else if (size > 8 && size < 16) CALL(size);                                                                        \
+    else if (size > 16 && size < 32) CALL(size);                                                                       \
+    else CALL(size)
 
 /* The output is [planes, picks] slices. Each batch of `planes_per_batch` planes has its own `picks` tuples of
  * `depth` indices. */
@@ -18,7 +38,7 @@ typedef struct {
     int64_t limits[MAX_RANK], strides[MAX_RANK];
     Slice slice;
     char *out;
-    bool streams;
+    bool prefetches, streams;
 } Gather;
 
 typedef struct {
@@ -61,66 +81,76 @@ INLINE bool find_offsets(const Gather *job, Cursor *at, int64_t *RESTRICT offset
     return true;
 }
 
-/* Writes around the cache, which spares reading the output's old bytes. `to` and `size` are multiples of 16. */
-INLINE void stream_bytes(char *to, const char *from, int64_t size) {
+/* Streaming writes around the cache, which spares reading the output's old bytes. It needs multiples of 16. */
+INLINE void write_slice(char *to, const char *from, int64_t size, bool streams) {
 #ifdef ON_X86
-    for (int64_t at = 0; at < size; at += 16)
-        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
-#else
-    copy_bytes(to, from, size);
-#endif
-}
-
-INLINE void copy_block(const Gather *job, char *to, const int64_t *offsets, int64_t count, int64_t size) {
-    const char *params = job->params;
-    bool streams = size % 16 == 0 && job->streams;
-    int64_t ahead = LESSER(count, SLICES_AHEAD);
-    for (int64_t i = 0; i < ahead; i++) prefetch_bytes((uintptr_t)(params + offsets[i]), size);
-    for (int64_t i = 0; i < count; i++) {
-        if (i + ahead < count) prefetch_bytes((uintptr_t)(params + offsets[i + ahead]), size);
-        if (streams) stream_bytes(to + i * size, params + offsets[i], size);
-        else copy_bytes(to + i * size, params + offsets[i], size);
-    }
-}
-
-static void copy_any_block(const Gather *job, char *to, const int64_t *offsets, int64_t count) {
-    int64_t size = job->slice.size;
-    if (job->slice.runs.rank) {
-        for (int64_t i = 0; i < count; i++) copy_slices(to + i * size, job->params + offsets[i], 1, 0, &job->slice);
+    if (streams) {
+        for (int64_t at = 0; at < size; at += 16)
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
         return;
     }
-    switch (size) {
-    case 4: copy_block(job, to, offsets, count, 4); break;
-    case 8: copy_block(job, to, offsets, count, 8); break;
-    case 16: copy_block(job, to, offsets, count, 16); break;
-    case 32: copy_block(job, to, offsets, count, 32); break;
-    case 64: copy_block(job, to, offsets, count, 64); break;
-    case 128: copy_block(job, to, offsets, count, 128); break;
-    case 256: copy_block(job, to, offsets, count, 256); break;
-    default: copy_block(job, to, offsets, count, size);
-    }
+#endif
+    (void)streams;
+    copy_bytes(to, from, size);
 }
 
-static bool gather_slices(const void *context, int64_t begin, int64_t end) {
-    const Gather *job = context;
-    Cursor at = cursor_at(job, begin);
-    int64_t offsets[BLOCK];
-    bool valid = true;
-    for (; begin < end && valid; begin += BLOCK) {
-        int64_t count = LESSER(BLOCK, end - begin);
-        if (job->depth == 1) valid = find_offsets(job, &at, offsets, count, 1);
-        else if (job->depth == 2) valid = find_offsets(job, &at, offsets, count, 2);
-        else valid = find_offsets(job, &at, offsets, count, job->depth);
-        if (valid) copy_any_block(job, job->out + begin * job->slice.size, offsets, count);
+INLINE void copy_block_of(const Gather *job, char *to, const char *from, const int64_t *offsets, int64_t count,
+                          int64_t size) {
+    bool streams = size % 16 == 0 && job->streams;
+    int64_t i = 0;
+    if (job->prefetches) {
+        for (int64_t first = 0; first < LESSER(count, SLICES_AHEAD); first++)
+            prefetch_bytes((uintptr_t)(from + offsets[first]), size);
+        for (; i + SLICES_AHEAD < count; i++) {
+            prefetch_bytes((uintptr_t)(from + offsets[i + SLICES_AHEAD]), size);
+            write_slice(to + i * size, from + offsets[i], size, streams);
+        }
     }
+    for (; i < count; i++) write_slice(to + i * size, from + offsets[i], size, streams);
+}
+
+static void copy_block(const Gather *job, char *to, const char *from, const int64_t *offsets, int64_t count) {
+    int64_t size = job->slice.size;
+    if (job->slice.runs.rank) {
+        for (int64_t i = 0; i < count; i++) copy_slices(to + i * size, from + offsets[i], 1, 0, &job->slice);
+        return;
+    }
+#define CALL(size) copy_block_of(job, to, from, offsets, count, size)
+    BY_SIZE(size, CALL);
+#undef CALL
 #ifdef ON_X86
     if (job->streams) _mm_sfence();
 #endif
-    return valid;
 }
 
-/* A scalar costs less to copy than its offset does to store, so these go in one pass. */
-INLINE bool gather_scalars_of(const Gather *job, int64_t begin, int64_t end, int64_t size, bool wide) {
+static bool gather_in_blocks(const void *context, int64_t begin, int64_t end) {
+    const Gather *job = context;
+    Cursor at = cursor_at(job, begin);
+    int64_t offsets[BLOCK];
+    for (; begin < end; begin += BLOCK) {
+        int64_t count = LESSER(BLOCK, end - begin);
+        bool valid = job->depth == 1   ? find_offsets(job, &at, offsets, count, 1)
+                     : job->depth == 2 ? find_offsets(job, &at, offsets, count, 2)
+                                       : find_offsets(job, &at, offsets, count, job->depth);
+        if (!valid) return false;
+        copy_block(job, job->out + begin * job->slice.size, job->params, offsets, count);
+    }
+    return true;
+}
+
+/* Its items are planes. They lie evenly and share a few picks, so one block of offsets serves them all. */
+static bool gather_planes(const void *context, int64_t begin, int64_t end) {
+    const Gather *job = context;
+    Cursor at = cursor_at(job, 0);
+    int64_t offsets[BLOCK], step = LESSER(BLOCK / job->picks, end - begin);
+    if (!find_offsets(job, &at, offsets, step * job->picks, 1)) return false;
+    for (; begin < end; begin += step)
+        copy_block(job, job->out + begin * job->picks * job->slice.size, job->params + begin * job->planes.strides[0],
+                   offsets, LESSER(step, end - begin) * job->picks);
+    return true;
+}
+
+INLINE bool gather_directly_of(const Gather *job, int64_t begin, int64_t end, int64_t size, bool wide, bool ahead) {
     Ints indices = job->indices;
     indices.wide = wide;
     int64_t limit = job->limits[0], stride = job->strides[0];
@@ -130,10 +160,11 @@ INLINE bool gather_scalars_of(const Gather *job, int64_t begin, int64_t end, int
         int64_t n = LESSER(left, job->picks - at.pick), i = at.batch_start + at.pick, stop = i + n;
         const char *plane = job->params + offset_of(&job->planes, at.plane);
         for (; i < stop; i++, to += size) {
-            if (i + SCALARS_AHEAD < stop) PREFETCH(guess_address(plane, int_at(indices, i + SCALARS_AHEAD), stride));
+            if (ahead && i + SCALARS_AHEAD < stop)
+                PREFETCH(guess_address(plane, int_at(indices, i + SCALARS_AHEAD), stride));
             int64_t index = int_at(indices, i);
             if (UNLIKELY(!is_below(index, limit))) return false;
-            memcpy(to, plane + index * stride, (size_t)size);
+            copy_bytes(to, plane + index * stride, size);
         }
         advance(job, &at, n);
         left -= n;
@@ -141,16 +172,16 @@ INLINE bool gather_scalars_of(const Gather *job, int64_t begin, int64_t end, int
     return true;
 }
 
-static bool gather_items(const void *context, int64_t begin, int64_t end) {
+/* One pass, for scalars and cached slices, which cost little more to copy than their offsets do to store. */
+static bool gather_directly(const void *context, int64_t begin, int64_t end) {
     const Gather *job = context;
-#define SCALARS(size)                                                                                                  \
-    case size:                                                                                                         \
-        return job->indices.wide ? gather_scalars_of(job, begin, end, size, true)                                      \
-                                 : gather_scalars_of(job, begin, end, size, false);
-    if (job->depth == 1 && job->slice.runs.rank == 0) switch (job->slice.size) {
-            SCALARS(1) SCALARS(2) SCALARS(4) SCALARS(8)
-        }
-    return gather_slices(job, begin, end);
+    int64_t size = job->slice.size;
+#define OF_WIDTH(size, ahead)                                                                                          \
+    (job->indices.wide ? gather_directly_of(job, begin, end, size, true, ahead)                                        \
+                       : gather_directly_of(job, begin, end, size, false, ahead))
+#define CALL(size) return size <= SCALAR_SIZE && job->prefetches ? OF_WIDTH(size, true) : OF_WIDTH(size, false)
+    BY_SIZE(size, CALL);
+#undef CALL
 }
 
 /* Indexes dims [axis, axis + depth) of `params`. An empty result is declined, as no copy would check its indices. */
@@ -170,9 +201,21 @@ static void *run_gather(Call *call, PyArrayObject *params, int batch_dims, int a
         job.strides[d] = PyArray_STRIDE(params, axis + d);
     }
     job.out = PyArray_BYTES(out);
-    int64_t count = product(dims, 0, axis) * job.picks;
-    job.streams = count * job.slice.size >= STREAMED_SIZE;
-    return run(gather_items, &job, count, (double)count * ((double)job.slice.size + INDEX_COST)) ? out : NULL;
+    int64_t planes = product(dims, 0, axis), count = planes * job.picks, size = job.slice.size;
+    /* The processor foresees by itself a walk over small planes of scalars. */
+    int64_t plane_size = product(dims, axis, axis + depth) * size;
+    job.prefetches = (size > SCALAR_SIZE ? planes * plane_size : plane_size) > CACHED_SIZE;
+    job.streams = count * size >= STREAMED_SIZE && size % 16 == 0;
+
+    Task task = gather_in_blocks;
+    double cost = (double)count * ((double)size + INDEX_COST);
+    if (job.planes.rank == 1 && job.planes_per_batch == planes && job.picks <= BLOCK && planes >= 16) {
+        task = gather_planes;
+        count = planes;
+    } else if (depth == 1 && job.slice.runs.rank == 0 && (size <= SCALAR_SIZE || !(job.prefetches || job.streams))) {
+        task = gather_directly;
+    }
+    return run(task, &job, count, cost) ? out : NULL;
 }
 
 KERNEL(gather) {

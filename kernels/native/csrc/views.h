@@ -89,7 +89,7 @@ INLINE void prefetch_bytes(uintptr_t start, int64_t size) {
 /* memcpy without the call for short sizes: the last move overlaps the one before it. */
 INLINE void copy_bytes(char *RESTRICT to, const char *RESTRICT from, int64_t size) {
 #define BOTH_ENDS(n) (memcpy(to, from, n), memcpy(to + size - n, from + size - n, n))
-    if (size > 1024) {
+    if (size > 256) {
         memcpy(to, from, (size_t)size);
     } else if (size > 32) {
         for (int64_t at = 0; at < size - 32; at += 32) memcpy(to + at, from + at, 32);
