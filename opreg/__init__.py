@@ -1,7 +1,69 @@
-"""opreg: an op registry on NumPy."""
+"""opreg: declare an op once; then check, run and differentiate graphs of such ops, on NumPy."""
 
+# ruff: noqa: E402, F401, F403
 import os as _os
 
 # In a source tree, `ops`, `shape_fns` and `kernels` lie beside this package rather than inside it.
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
+
+import importlib as _importlib
+import pkgutil as _pkgutil
+import sys as _sys
+
+from opreg import errors, raw_ops
+from opreg.analysis import Finding, check
+from opreg.graph import (
+    Graph,
+    IndexedSlices,
+    Node,
+    Tensor,
+    constant,
+    control_dependencies,
+    convert_to_tensor,
+    gradients,
+    name_scope,
+    placeholder,
+)
+from opreg.registry import (
+    get_op,
+    gradient,
+    infer_op,
+    kernel,
+    list_kernels,
+    list_ops,
+    not_differentiable,
+    register_op,
+    registry_scope,
+    rewrite,
+    shape_fn,
+    use_kernels,
+)
+from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
+from opreg.schema import OpDef, as_dtype
+from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec
+from opreg.version import __version__
+
+# Importing a module registers its contents. ONNX ops are registered when a model first needs them.
+for _folder in ("ops", "shape_fns", "kernels"):
+    for _module in _pkgutil.iter_modules(_importlib.import_module(f"opreg.{_folder}").__path__):
+        if _module.name != "onnx":
+            _importlib.import_module(f"opreg.{_folder}.{_module.name}")
+
+# The functions of each family, as listed in its `__all__`.
+from opreg.ops.basic import *
+from opreg.ops.namespaces import debugging, linalg, math, nn, ragged, random, sparse
+
+for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):
+    _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.
+
+bool = as_dtype("bool")
+int8, int16, int32, int64 = (as_dtype(f"int{_bits}") for _bits in (8, 16, 32, 64))
+uint8, uint16, uint32, uint64 = (as_dtype(f"uint{_bits}") for _bits in (8, 16, 32, 64))
+half = float16 = as_dtype("float16")
+float32 = as_dtype("float32")
+double = float64 = as_dtype("float64")
+complex64, complex128 = as_dtype("complex64"), as_dtype("complex128")
+string = as_dtype("string")
+newaxis = None
+TensorShape = Shape

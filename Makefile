@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE := $(wildcard kernels/native/csrc/*)
+
+.PHONY: install demo test test-all lint typecheck clean
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+# One stamp per extra, so that each target installs only what it needs.
+$(VENV)/.with-%: pyproject.toml | $(VENV)/.installed
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+install: $(VENV)/.installed
+
+demo: install
+	$(BIN)/python examples/topic_classifier.py
+
+test: install $(VENV)/.with-test
+	$(BIN)/pytest -q -n auto -m "not heavy"
+
+test-all: install $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.with-lint $(VENV)/.with-test typecheck
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd build/linked && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
+
+# mypy and import-linter cannot follow the mapping of folders to packages, so they get a tree of links.
+typecheck: $(VENV)/.with-lint
+	rm -rf build/linked && mkdir -p build/linked
+	cp -Rs "$(CURDIR)/opreg" "$(CURDIR)/ops" "$(CURDIR)/shape_fns" "$(CURDIR)/kernels" build/linked/
+	cd build/linked && mv ops shape_fns kernels opreg/
+	cd build/linked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p opreg
+
+clean:
+	rm -rf build dist *.egg-info $(VENV) kernels/native/*.so

@@ -1,0 +1,31 @@
+"""What the reference kernels share."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from opreg.errors import OutOfRangeError
+from opreg.registry import kernel
+from opreg.schema.arrays import Array
+
+reference = partial(kernel, label="reference", priority=-10)
+
+
+def element_name(name: str, position: tuple[int, ...]) -> str:
+    """`indices[1,0]`, or `indices` for a scalar."""
+    return f"{name}[{','.join(map(str, position))}]" if position else name
+
+
+def check_in_range(name: str, indices: Array, limit: int, low: int = 0) -> None:
+    """NumPy would wrap negative indices, and would not say which one is bad."""
+    if indices.size and (int(indices.min()) < low or int(indices.max()) >= limit):
+        position = np.unravel_index(np.argmax((indices < low) | (indices >= limit)), indices.shape)
+        where = element_name(name, tuple(map(int, position)))
+        raise OutOfRangeError(f"{where} = {indices[position]} is not in [{low}, {limit})")
+
+
+def zeros(shape: tuple[int, ...] | list[int], dtype: np.dtype[np.generic]) -> Array:
+    """The zero of a string is empty."""
+    return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)

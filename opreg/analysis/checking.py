@@ -1,0 +1,142 @@
+"""`check`: infers a graph afresh, solves its requirements together, and reports causes rather than their echoes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
+from opreg.errors import InvalidArgumentError
+from opreg.graph.copying import reinfer
+from opreg.graph.graph import Graph
+from opreg.graph.node import Node
+from opreg.registry.rules import SHAPE_RULES, find_rule
+from opreg.shapes.conditions import Condition, Truth
+from opreg.shapes.requirements import Requirement, Solver, describe_clash
+from opreg.shapes.shape import ShapeLike
+
+
+class Finding(NamedTuple):
+    """An error fails for every input, or for all but empty ones. A warning narrows the inputs, or leaves doubt.
+
+    `node` is a node's name, and `condition` what the inputs must meet, if that is the finding.
+    """
+
+    severity: Literal["error", "warning"]
+    node: str | None
+    message: str
+    condition: Condition | None = None
+
+    def __str__(self) -> str:
+        return f"{self.severity}: {f'{self.node}: ' if self.node else ''}{self.message}"
+
+
+class Analysis(NamedTuple):
+    """`graph` is the copy that was inferred with the given inputs and assumptions."""
+
+    graph: Graph
+    findings: list[Finding]
+
+
+def check(
+    graph_or_path: Graph | str | os.PathLike[str],
+    inputs: Mapping[str, ShapeLike] | None = None,
+    assume: Iterable[str] = (),
+) -> list[Finding]:
+    """What breaks, where, and for which sizes. `inputs` gives shapes by name; `assume` takes `"batch >= 1"`."""
+    if not isinstance(graph_or_path, Graph):
+        from opreg.formats import load
+
+        graph_or_path = load(graph_or_path)
+    return analyse(graph_or_path, inputs, assume).findings
+
+
+def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()) -> Analysis:
+    assume = [assume] if isinstance(assume, str) else list(assume)
+    specs, symbols, problems = narrowed_inputs(graph, inputs or {}, assume)
+    graph = reinfer(graph, specs, symbols)
+    given = assumed_conditions(assume, graph.symbols.named)
+    findings = [Finding("error", node, message) for node, message in problems]
+    findings += _node_findings(graph)
+    errors, sound = _contradictions(graph, given)
+    findings += errors
+    findings += _narrowing(given, [r for r in sound if not r.is_assumption])
+    findings += _assumptions(given, [r for r in graph.requirements if r.is_assumption])
+    order = {node.name: node.index for node in graph.nodes}
+    return Analysis(graph, sorted(findings, key=lambda finding: order.get(finding.node or "", -1)))
+
+
+def _node_findings(graph: Graph) -> Iterator[Finding]:
+    unknown: dict[str, list[Node]] = {}
+    for node in graph.nodes:
+        if node.error is not None:
+            yield Finding("error", node.name, "\n  ".join(filter(None, [node.error.message, node.error.inputs])))
+        elif node.op_def.is_opaque and find_rule(SHAPE_RULES, node.op_def) is None:
+            unknown.setdefault(node.type, []).append(node)
+        yield from (Finding("warning", node.name, warning) for warning in node.warnings)
+    for op, nodes in unknown.items():
+        others = f" and {len(nodes) - 1} more nodes" if len(nodes) > 1 else ""
+        how = f'give it a shape function with @opreg.shape_fn("{op}")' if "::" in op else "see opreg.register_op"
+        yield Finding("warning", nodes[0].name, f"the op {op} is unknown, so this node{others} went unchecked; {how}")
+
+
+def _solver(given: Sequence[Truth]) -> Solver:
+    solver = Solver()
+    for truth in given:
+        if solver.add(truth, Requirement(truth) if isinstance(truth, Condition) else None) is not None:
+            raise InvalidArgumentError("the assumptions contradict each other, or the shapes of the inputs")
+    return solver
+
+
+def _contradictions(graph: Graph, given: Sequence[Truth]) -> tuple[list[Finding], list[Requirement]]:
+    """The requirements that only empty inputs could meet, as errors; and all the others."""
+    solver = _solver(given)
+    solver.assume_nonzero(sorted({s for tensor in graph.inputs for s in tensor.shape.symbols}, key=lambda s: s.key))
+    errors, sound = [], []
+    failed: set[Node] = set()  # With all that follows them, whose shapes came from an impossible node.
+    seen: set[Condition] = set()
+    for node in graph.nodes:
+        if any(tensor.op in failed for tensor in node.flat_inputs):
+            failed.add(node)
+            continue
+        for requirement in node.requirements:
+            if requirement.is_assumption or requirement.condition in seen:
+                continue
+            seen.add(requirement.condition)
+            if (clash := solver.add(requirement.condition, requirement)) is None:
+                sound.append(requirement)
+                continue
+            message = describe_clash(requirement, clash) + ("" if clash else " unless an input is empty")
+            errors.append(Finding("error", node.name, message, requirement.condition))
+            failed.add(node)
+            break
+    return errors, sound
+
+
+def _independent(given: Sequence[Truth], requirements: Sequence[Requirement]) -> list[Requirement]:
+    """Without those that earlier ones imply, and then without those that later ones do."""
+    for _ in range(2):
+        solver, kept = _solver(given), []
+        for requirement in requirements:
+            if solver.reduce(requirement.condition)[0] is not True:
+                kept.append(requirement)
+                solver.add(requirement.condition, requirement)
+        requirements = kept[::-1]
+    return list(requirements)
+
+
+def _is_sayable(requirement: Requirement) -> bool:
+    return all(symbol.name or symbol.label for symbol in requirement.condition.symbols)
+
+
+def _narrowing(given: Sequence[Truth], requirements: Sequence[Requirement]) -> Iterator[Finding]:
+    for requirement in _independent(given, list(filter(_is_sayable, requirements))):
+        because = f": {requirement.reason}" if requirement.reason else ""
+        yield Finding("warning", requirement.node, f"requires {requirement}{because}", requirement.condition)
+
+
+def _assumptions(given: Sequence[Truth], assumptions: Sequence[Requirement]) -> Iterator[Finding]:
+    if kept := _independent(given, list(filter(_is_sayable, assumptions))):
+        because = f": {kept[0].reason}" if kept[0].reason else ""
+        yield Finding("warning", kept[0].node, f"the shapes assume {', '.join(map(str, kept))}{because}")

@@ -1,0 +1,102 @@
+"""Nests of tensors: lists, tuples, dicts, and composites such as `RaggedTensor`, by one flatten-and-rebuild rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+from opreg.errors import DTypeError
+from opreg.shapes.shape import Shape
+
+# None for a leaf; otherwise (type, static data, children).
+Structure: TypeAlias = "tuple[type, Hashable, tuple[Structure, ...]] | None"
+
+
+class Composite:
+    """A value made of several tensors, which passes whole through feeds, fetches, functions and gradients."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+    # Set by the ragged module: makes the input for `(dtype, shape, name)` when the shape has a ragged dim.
+    _ragged_placeholder: ClassVar[Callable[..., Any] | None] = None
+
+    def _flatten(self) -> tuple[Sequence[Any], Hashable]:
+        """The component tensors, and the static data that `_rebuild` needs. The first holds the values."""
+        raise NotImplementedError
+
+    @classmethod
+    def _rebuild(cls, static: Any, components: Sequence[Any]) -> Self:
+        """The inverse of `_flatten`, with no checks."""
+        raise NotImplementedError
+
+    def _trace_shapes(self, name: str) -> Sequence[Shape] | None:
+        """Symbolic shapes for the components of an argument called `name`; None gives each dim its own symbol."""
+        return None
+
+    def _feed(self, value: Any) -> Sequence[Any]:
+        """What to feed to each component of this graph input, given the user's `value`."""
+        if not isinstance(value, type(self)) or value._flatten()[1] != self._flatten()[1]:
+            raise DTypeError(f"expected a {type(self).__name__} like {self}, got {value!r:.200}")
+        return value._flatten()[0]
+
+    def _to_tensor(self) -> Any:
+        """The dense tensor that stands for this value as an op's input."""
+        raise DTypeError(f"a {type(self).__name__} cannot stand for a dense tensor")
+
+    def _as_gradient(self, grad: Any) -> Any:
+        """The gradient of this value, given that of its first component."""
+        components, static = self._flatten()
+        return self._rebuild(static, [grad._to_tensor() if isinstance(grad, Composite) else grad, *components[1:]])
+
+
+def flatten(nest: Any, leaves: list[Any]) -> Structure:
+    """Appends the leaves of `nest`, and returns what `rebuild` needs to put them back."""
+    static: Hashable = None
+    if isinstance(nest, Composite):
+        children, static = nest._flatten()
+    elif isinstance(nest, list | tuple):
+        children = nest
+    elif isinstance(nest, dict):
+        children, static = list(nest.values()), tuple(nest)
+    else:
+        leaves.append(nest)
+        return None
+    return type(nest), static, tuple([flatten(child, leaves) for child in children])
+
+
+def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _rebuild(structure, iter(leaves))
+
+
+def _rebuild(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind: Any = structure[0]
+    children = [next(leaves) if child is None else _rebuild(child, leaves) for child in structure[2]]
+    if issubclass(kind, Composite):
+        return kind._rebuild(structure[1], children)
+    if issubclass(kind, dict):
+        return dict(zip(structure[1], children, strict=True))  # type: ignore[call-overload]
+    return kind(*children) if hasattr(kind, "_fields") else kind(children)
+
+
+def leaves_of(nest: Any) -> list[Any]:
+    leaves: list[Any] = []
+    flatten(nest, leaves)
+    return leaves
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    leaves: list[Any] = []
+    structure = flatten(nest, leaves)
+    return rebuild(structure, map(function, leaves))
+
+
+def map_values(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Like `map_leaves`, but a composite is passed whole."""
+    if isinstance(nest, dict):
+        return {key: map_values(function, value) for key, value in nest.items()}
+    if isinstance(nest, list | tuple):
+        items = [map_values(function, item) for item in nest]
+        return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
+    return function(nest)

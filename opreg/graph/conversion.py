@@ -1,0 +1,127 @@
+"""Turns arrays, Python data, dims and lists of tensors into tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from opreg.errors import DTypeError, ShapeError
+from opreg.graph import core_ops
+from opreg.graph.composite import Composite
+from opreg.graph.dim_tensors import dim_to_tensor
+from opreg.graph.graph import CURRENT, Graph
+from opreg.graph.node import Tensor, TensorComparison
+from opreg.limits import MAX_RANK
+from opreg.registry.binding import Untyped
+from opreg.schema.arrays import as_array, frozen, is_python_value
+from opreg.schema.dtypes import DType, as_dtype, dtype_name
+from opreg.shapes.dim import Dim
+from opreg.shapes.shape import Shape, ShapeLike, as_shape
+
+_PLAIN = frozenset((int, float, bool, bytes, str))
+
+
+def symbolic_parts(value: Any, depth: int = 0) -> Iterator[Tensor | Dim]:
+    """The tensors and dims inside `value`."""
+    if isinstance(value, Tensor | Dim):
+        yield value
+    elif isinstance(value, TensorComparison):
+        yield value.tensor
+    elif isinstance(value, Composite | Shape):
+        yield from symbolic_parts(list(value if isinstance(value, Shape) else value._flatten()[0]), depth)
+    elif isinstance(value, list | tuple) and depth <= MAX_RANK and not _PLAIN.issuperset(map(type, value)):
+        for item in value:
+            yield from symbolic_parts(item, depth + 1)
+
+
+def graph_for(values: Any) -> Graph | None:
+    """The current graph or, outside any, the one that a tensor among `values` belongs to."""
+    return CURRENT.get() or next((x.graph for x in symbolic_parts(values) if isinstance(x, Tensor)), None)
+
+
+def lift(graph: Graph | None, value: Any, near: Sequence[Any] = ()) -> Any:
+    """`value` as a tensor of `graph`, as an array if there is no graph, or as `Untyped` if it has no dtype.
+
+    A dim is read from one of the tensors `near` it, where that is possible.
+    """
+    if isinstance(value, Composite):
+        value = value._to_tensor()
+    elif isinstance(value, TensorComparison):
+        value = value.tensor
+    elif isinstance(value, Shape):
+        value = list(value)
+    if isinstance(value, Tensor):
+        return graph.adopt(value) if graph else value
+    parts = [] if type(value) is np.ndarray else list(symbolic_parts(value))
+    if not parts:
+        if is_python_value(value):
+            return Untyped(value, lambda dtype: _constant(graph, as_array(value, dtype)))
+        return _constant(graph, as_array(value))
+    if graph is None:
+        raise ShapeError(f"{value} depends on a graph's inputs, so it has a value only inside that graph")
+    if isinstance(value, Dim):
+        return Untyped(0, lambda dtype: dim_to_tensor(graph, value, dtype or np.dtype(np.int32), near))
+    items = [lift(graph, item, near) for item in value]
+
+    def pack(dtype: DType | None) -> Any:
+        return core_ops.call(core_ops.PACK, [_settle(item, dtype) for item in items])
+
+    typed = [item for item in items if type(item) is not Untyped]
+    return pack(typed[0].dtype) if typed else Untyped([item.sample for item in items], pack)
+
+
+def _settle(item: Any, dtype: DType | None) -> Any:
+    if type(item) is Untyped:
+        return item.convert(as_array(item.sample).dtype if dtype is None else dtype)
+    return item
+
+
+def _constant(graph: Graph | None, array: Any, name: str | None = None) -> Any:
+    return array if graph is None else graph.add_constant(frozen(array), name)
+
+
+def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
+    """`value` as a dense tensor: an array, or a `Tensor` in a graph. It densifies `IndexedSlices`, and never casts.
+
+    Python data takes `dtype_hint` if it fits.
+    """
+    if dtype is None and type(value) is np.ndarray and CURRENT.get() is None:
+        return as_array(value)
+    dtype, graph = None if dtype is None else as_dtype(dtype), graph_for(value)
+    token = CURRENT.set(graph)
+    try:
+        lifted = lift(graph, value)
+        if type(lifted) is Untyped and dtype is None and dtype_hint is not None:
+            try:
+                dtype = as_array(lifted.sample, as_dtype(dtype_hint)).dtype
+            except (TypeError, ValueError):
+                dtype = None
+        tensor = _settle(lifted, dtype)
+    finally:
+        CURRENT.reset(token)
+    if dtype is not None and tensor.dtype is not None and tensor.dtype != dtype:
+        raise DTypeError(f"expected {dtype_name(dtype)}, got {dtype_name(tensor.dtype)}; use opreg.cast")
+    return core_ops.call(core_ops.IDENTITY, tensor, name=name) if name and graph else tensor
+
+
+def constant(value: Any, dtype: Any = None, shape: ShapeLike = None, name: str | None = None) -> Any:
+    """A copy of `value`: an array, or a Const in a graph. With `shape`, a scalar fills it and others are reshaped."""
+    dtype = None if dtype is None else as_dtype(dtype)
+    if next(symbolic_parts(value), None) is not None:
+        if shape is not None:
+            raise ShapeError("`shape` applies to data alone; use opreg.fill or opreg.reshape on tensors")
+        return convert_to_tensor(value, dtype, name=name)
+    value = list(value) if isinstance(value, Shape) else value
+    array = as_array(value, dtype if is_python_value(value) else None)
+    if dtype is not None and array.dtype != dtype:
+        # Naming a dtype asks for the conversion, which still may not change an integer.
+        array = as_array(array.tolist(), dtype).reshape(array.shape)
+    if shape is not None:
+        sizes = [int(dim) for dim in as_shape(shape)]
+        if array.size not in (1, np.prod(sizes)):
+            raise ShapeError(f"{array.size} values do not fill the shape {as_shape(shape)}")
+        array = np.broadcast_to(array.reshape(()), sizes) if array.size == 1 else array.reshape(sizes)
+    graph = CURRENT.get()
+    return array.copy() if graph is None else _constant(graph, array, name)

@@ -1,0 +1,140 @@
+"""Copies nodes into another graph, which infers them afresh: how `check`, plans and bodies learn from new inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from opreg.errors import InvalidArgumentError, OpError, ShapeError
+from opreg.graph import core_ops
+from opreg.graph.composite import map_leaves
+from opreg.graph.graph import Graph
+from opreg.graph.node import Node, Tensor
+from opreg.registry.binding import map_args
+from opreg.shapes.conditions import Truth, any_of, negate
+from opreg.shapes.context import InferenceContext
+from opreg.shapes.dim import Dim, wildcard
+from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
+from opreg.shapes.symbols import SymbolTable
+
+
+def ancestors(roots: Iterable[Node], stop_at: Iterable[Node] = ()) -> list[Node]:
+    """The nodes that `roots` need, in an order they can run in. The inputs of those in `stop_at` are not followed."""
+    seen, stops = set(roots), set(stop_at)
+    pending = list(seen)
+    while pending:
+        node = pending.pop()
+        if node not in stops:
+            for source in (*[tensor.op for tensor in node.flat_inputs], *node.control_inputs):
+                if source not in seen:
+                    seen.add(source)
+                    pending.append(source)
+    return sorted(seen, key=lambda node: node.index)
+
+
+def given_attrs(node: Node) -> dict[str, Any]:
+    """The attrs, without those that the inputs determine."""
+    op_def = node.op_def
+    found = {
+        name
+        for arg, value in zip(op_def.inputs, node.inputs, strict=True)
+        for name in (arg.number_attr, arg.type_list_attr, arg.type_attr if type(value) is Tensor or value else None)
+    }
+    return {name: value for name, value in node.attrs.items() if name not in found}
+
+
+class Copier:
+    """`tensors` and `nodes` map the originals to their copies in `target`."""
+
+    def __init__(self, target: Graph, lenient: bool) -> None:
+        self.target, self.lenient = target, lenient
+        self.tensors: dict[Tensor, Tensor] = {}
+        self.nodes: dict[Node, Node] = {}
+
+    def copy_input(self, node: Node, spec: TensorSpec) -> Node:
+        return self._record(node, self.target.add_input(spec, node.name, node.location).op)
+
+    def copy(self, node: Node) -> Node:
+        target, find, name, location = self.target, self.tensors.__getitem__, node.name, node.location
+        if node.type == core_ops.CONST and node.error is None and not node.control_inputs:
+            return self._record(node, target.add_constant(node.attrs["value"], name, location).op)
+        count = len(node.flat_outputs)
+        if node.error is not None and node.op_def.is_opaque:
+            inputs = list(map(find, node.flat_inputs))
+            return self._record(node, target.add_failed_node(node.type, inputs, count, node.error, name, location))
+        new = target.add_node(
+            node.op_def,
+            map_args(find, node.inputs),
+            given_attrs(node),
+            name,
+            location=location,
+            control_inputs=[self.nodes[before] for before in node.control_inputs],
+            captures=list(map(find, node.captures)),
+            lenient_outputs=count if self.lenient else None,
+        )
+        return self._record(node, new)
+
+    def _record(self, node: Node, new: Node) -> Node:
+        self.nodes[node] = new
+        if len(node.flat_outputs) == len(new.flat_outputs):
+            self.tensors.update(zip(node.flat_outputs, new.flat_outputs, strict=True))
+        else:  # One of the two failed, and so does not know which optional outputs are absent.
+            for old, copy in zip(node.outputs, new.outputs, strict=False):
+                if isinstance(old, Tensor):
+                    self.tensors[old] = copy if isinstance(copy, Tensor) else new.flat_outputs[0]
+        return new
+
+
+def reinfer(graph: Graph, inputs: Mapping[Tensor, TensorSpec], symbols: SymbolTable) -> Graph:
+    """A copy of `graph` with these specs for its placeholders. A node that fails gets an `error`."""
+    copier = Copier(target := Graph(symbols=symbols), lenient=True)
+    for node in graph.nodes:
+        if node.type == core_ops.PLACEHOLDER or (node.flat_outputs and node.flat_outputs[0] in inputs):
+            new = copier.copy_input(node, inputs.get(node.flat_outputs[0], node.flat_outputs[0].spec))
+        else:
+            new = copier.copy(node)
+        for tensor in node.flat_outputs:
+            for shape in tensor.declared_shapes:
+                try:
+                    copier.tensors[tensor].set_shape(shape)
+                except OpError as error:
+                    new.error = error
+    for name, tensor in graph.tensor_names.items():
+        target.name_tensor(copier.tensors[tensor], name)
+    target.outputs, target.composites = map_leaves(copier.tensors.__getitem__, (graph.outputs, graph.composites))
+    target.annotations = graph.annotations
+    return target
+
+
+def infer_body(body: Graph, c: InferenceContext, inputs: Sequence[TensorSpec], runs: Truth) -> list[TensorSpec]:
+    if len(inputs) != len(body.inputs):
+        raise InvalidArgumentError(f"the body takes {len(body.inputs)} inputs, got {len(inputs)}")
+    if c.is_run:  # Each call of the body checks itself.
+        return [TensorSpec() for _ in body.outputs]
+    specs = [TensorSpec.of(c.symbols.declare_wildcards(spec.shape), spec.dtype, spec.value) for spec in inputs]
+    specs += c.captured.get(body, [tensor.spec for tensor in body.captured])
+    outside = {
+        symbol for spec in [*inputs, *specs[len(inputs) :]] for symbol in spec.shape.symbols | spec.value_symbols
+    }
+    copy = reinfer(body, dict(zip([*body.inputs, *body.captured], specs, strict=True)), c.symbols.inner())
+    for node in copy.nodes:
+        where = f"in the body, {node.type} {node.name!r}"
+        c.warnings += [f"{where}: {warning}" for warning in node.warnings]
+        if node.error is not None:
+            if runs is True:
+                raise ShapeError(f"{where}: {node.error.message}")
+            c.require(negate(runs), f"{where}: {node.error.message}")
+            c.warn(f"{where} fails whenever it runs: {node.error.message}")
+        for requirement in node.requirements:
+            if requirement.is_assumption:
+                if requirement.condition.symbols <= outside:
+                    c.assume(requirement.condition, requirement.reason)
+            elif requirement.condition.symbols <= outside:
+                c.require(any_of(negate(runs), requirement.condition), f"{where}: {requirement.reason}")
+
+    def hide_inner_symbols(spec: TensorSpec) -> TensorSpec:
+        shape: Shape = spec.shape.map(lambda d: wildcard() if isinstance(d, Dim) and not d.symbols <= outside else d)
+        return TensorSpec.of(shape, spec.dtype, spec.value if spec.value_symbols <= outside else None)
+
+    return [hide_inner_symbols(tensor.spec) for tensor in copy.outputs]

@@ -1,0 +1,302 @@
+"""`Graph`: nodes in the order they were added, which is an order they can run in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Self
+
+from opreg.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError, did_you_mean
+from opreg.graph import core_ops
+from opreg.graph.node import Node, Tensor, user_location
+from opreg.limits import MAX_NESTING, MAX_PLANS
+from opreg.registry.binding import bind, flatten_args, map_args
+from opreg.registry.inference import infer, unknown_outputs
+from opreg.registry.ops import get_op
+from opreg.registry.store import Cache
+from opreg.schema.arrays import Array
+from opreg.schema.op_def import OpDef
+from opreg.shapes.conditions import Truth
+from opreg.shapes.context import InferenceContext
+from opreg.shapes.dim import DimLike
+from opreg.shapes.requirements import Requirement
+from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
+from opreg.shapes.symbols import SymbolTable
+
+CURRENT: ContextVar[Graph | None] = ContextVar("opreg_graph", default=None)
+_ENCLOSING: ContextVar[tuple[Graph | None, ...]] = ContextVar("opreg_enclosing_graphs", default=())
+_CALLER = "caller"
+
+
+class Graph:
+    """Inside `with Graph() as g:` an op call adds a node, and is checked at once.
+
+    With a `parent` it is a body, the value of a graph-valued attr: its placeholders are its `inputs`, it may read
+    the parent's tensors, and `outputs` must be set. For other graphs `outputs` is what files record as the result.
+    """
+
+    def __init__(self, parent: Graph | None = None, *, symbols: SymbolTable | None = None) -> None:
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        if self.depth > MAX_NESTING:
+            raise InvalidArgumentError(f"bodies nest deeper than {MAX_NESTING}")
+        self.symbols: SymbolTable = symbols or SymbolTable(parent.symbols.may_assume if parent else True)
+        self.outputs: list[Any] = []
+        self.composites: dict[str, Any] = {}  # Ragged tensors and the like that can be fed or fetched by name.
+        self.annotations: dict[str, TensorSpec] = {}  # What a file claims of its tensors: checked, never trusted.
+        self.captured: list[Tensor] = []  # The placeholders that stand for outer tensors.
+        self.outer_tensors: dict[Tensor, Tensor] = {}  # Each outer tensor, with its placeholder.
+        self.scope = ""
+        self.control_inputs: tuple[Node, ...] = ()
+        self.plans: Cache[Any] = Cache(MAX_PLANS)
+        self.dim_sources: dict[DimLike, tuple[Tensor, int]] = {}
+        self.dim_sources_scanned = 0
+        self._nodes: list[Node] = []
+        self._node_names: dict[str, Node] = {}
+        self._name_counts: dict[str, int] = {}
+        self._tensor_names: dict[str, Tensor] = {}
+
+    def __enter__(self) -> Self:
+        _ENCLOSING.set((*_ENCLOSING.get(), CURRENT.get()))
+        CURRENT.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        *outer, previous = _ENCLOSING.get()
+        _ENCLOSING.set(tuple(outer))
+        CURRENT.set(previous)
+
+    def as_default(self) -> Self:
+        return self
+
+    # Looking.
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return tuple(self._nodes)
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The placeholders, apart from those for captured tensors."""
+        captured = set(self.captured)
+        return [t for n in self._nodes if n.type in core_ops.FEEDABLE and (t := n.flat_outputs[0]) not in captured]
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return [requirement for node in self._nodes for requirement in node.requirements]
+
+    def bodies(self, node: Node) -> Iterator[Graph]:
+        """The graphs among a node's attrs."""
+        for value in node.attrs.values() if node.op_def.graph_attrs or node.op_def.is_opaque else ():
+            yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Graph))
+
+    def node(self, name: str) -> Node:
+        if name not in self._node_names:
+            raise NotFoundError(f"the graph has no node {name!r}{did_you_mean(name, self._node_names)}")
+        return self._node_names[name]
+
+    def tensor(self, name: str) -> Any:
+        """The tensor called `name`, or output `i` of a node for `"node:i"`. A named ragged tensor comes whole."""
+        if name in self.composites:
+            return self.composites[name]
+        if name in self._tensor_names:
+            return self._tensor_names[name]
+        prefix, _, suffix = name.rpartition(":")
+        is_indexed = name not in self._node_names and suffix.isdecimal() and len(suffix) < 10
+        node, index = (self._node_names.get(prefix), int(suffix)) if is_indexed else (self._node_names.get(name), 0)
+        if node is None or index >= len(node.flat_outputs):
+            known = [*self.composites, *self._tensor_names, *self._node_names]
+            raise NotFoundError(f"the graph has no tensor {name!r}{did_you_mean(name, known)}")
+        return node.flat_outputs[index]
+
+    # Building.
+
+    def unique_name(self, name: str) -> str:
+        unique = name = self.scope + name
+        while unique in self._node_names:
+            self._name_counts[name] = count = self._name_counts.get(name, 0) + 1
+            unique = f"{name}_{count}"
+        return unique
+
+    def name_tensor(self, tensor: Tensor, name: str) -> None:
+        """Gives a tensor a name of its own, as in ONNX. A second name is an alias."""
+        if self._tensor_names.setdefault(name, tensor) is not tensor:
+            raise AlreadyExistsError(f"two tensors are named {name!r}")
+        if tensor.given_name is None:
+            tensor.given_name = name
+
+    @property
+    def tensor_names(self) -> Mapping[str, Tensor]:
+        """The names given by `name_tensor`."""
+        return self._tensor_names
+
+    def adopt(self, tensor: Tensor) -> Tensor:
+        """`tensor` as this graph sees it: itself, or the placeholder that captures it from an outer graph."""
+        if tensor.op.graph is self:
+            return tensor
+        if self.parent is None:
+            raise InvalidArgumentError(f"{tensor!r} belongs to another graph")
+        outer = self.parent.adopt(tensor)
+        if outer not in self.outer_tensors:
+            self.outer_tensors[outer] = self.add_input(outer.spec, outer.name)
+            self.captured.append(self.outer_tensors[outer])
+        return self.outer_tensors[outer]
+
+    def add_input(self, spec: TensorSpec, name: str | None = None, location: str | None = _CALLER) -> Tensor:
+        """A placeholder with exactly this spec, whose dtype may be unknown."""
+        attrs = {"dtype": spec.dtype, "shape": spec.shape}
+        node = self._new_node(get_op(core_ops.PLACEHOLDER), (), attrs, name, location, control_inputs=())
+        self._finish(node, [TensorSpec.of(spec.shape, spec.dtype, spec.value)])
+        return node.flat_outputs[0]
+
+    def add_constant(self, array: Array, name: str | None = None, location: str | None = _CALLER) -> Tensor:
+        """A Const that shares `array`, which must never change."""
+        attrs = {"value": array, "dtype": array.dtype}
+        node = self._new_node(get_op(core_ops.CONST), (), attrs, name, location, control_inputs=())
+        self._finish(node, [TensorSpec.of_array(array)])
+        return node.flat_outputs[0]
+
+    def add_node(
+        self,
+        op_def: OpDef,
+        inputs: Sequence[Any],
+        attrs: Mapping[str, Any],
+        name: str | None = None,
+        *,
+        location: str | None = _CALLER,
+        control_inputs: Sequence[Node] | None = None,
+        captures: Sequence[Tensor] | None = None,
+        lenient_outputs: int | None = None,
+    ) -> Node:
+        """Checks and adds a node. `inputs` are this graph's tensors, one entry per declared input.
+
+        With `lenient_outputs`, a node that fails is added with its `error`, and with that many outputs if it does
+        not even fit the declaration. `captures` replaces the outer tensors that the bodies were built on.
+        """
+        node = self._new_node(op_def, inputs, attrs, name, location, control_inputs)
+        specs = [x.spec if type(x) is Tensor else x and map_args(_spec_of, x) for x in inputs]
+        binding = None
+        try:
+            binding = bind(op_def, specs, attrs)
+            node.attrs = binding.attrs
+            c = InferenceContext(op_def, specs, binding.attrs, self.symbols, node.name)
+            if op_def.graph_attrs or op_def.is_opaque:
+                c.captured = self._capture(node, captures)
+            outputs = infer(c, binding)
+            node.requirements, node.warnings = tuple(c.requirements), tuple(c.warnings)
+            node.values_read = tuple(c.values_read)
+        except OpError as error:
+            node.locate(error)
+            if lenient_outputs is None:
+                raise
+            node.error = error.with_traceback(None)
+            if binding is None:
+                return self.add_failed_node(op_def.name, node.flat_inputs, lenient_outputs, error, name, node.location)
+            outputs = unknown_outputs(binding)
+        except Exception as error:
+            error.add_note(f"in the shape function of {op_def.name}, for the node {node.name!r}")
+            raise
+        self._finish(node, outputs)
+        return node
+
+    def add_failed_node(
+        self,
+        op: str,
+        inputs: Sequence[Tensor],
+        num_outputs: int,
+        error: OpError,
+        name: str | None = None,
+        location: str | None = None,
+    ) -> Node:
+        """Stands in for a node in a file that cannot be matched to its op at all."""
+        op_def, attrs = OpDef.opaque(op), {"N": len(inputs), "num_outputs": num_outputs}
+        node = self._new_node(op_def, [list(inputs)], attrs, name, location, None)
+        node.locate(error)
+        node.error = error
+        self._finish(node, unknown_outputs(bind(op_def, node.inputs, attrs)))
+        return node
+
+    def _new_node(
+        self,
+        op_def: OpDef,
+        inputs: Sequence[Any],
+        attrs: Any,
+        name: str | None,
+        location: str | None,
+        control_inputs: Sequence[Node] | None,
+    ) -> Node:
+        node = Node()
+        node.graph, node.op_def, node.attrs, node.error = self, op_def, attrs, None
+        node.name = self.unique_name(name or op_def.name)
+        node.inputs, node.flat_inputs = tuple(inputs), tuple(flatten_args(inputs))
+        node.control_inputs = self.control_inputs if control_inputs is None else tuple(control_inputs)
+        node.location = user_location() if location is _CALLER else location
+        node.captures = node.requirements = node.warnings = node.values_read = ()
+        return node
+
+    def _capture(self, node: Node, captures: Sequence[Tensor] | None) -> dict[Graph, list[TensorSpec]]:
+        bodies = list(self.bodies(node))
+        if captures is None:
+            for body in bodies:
+                body.outputs = [body.adopt(tensor) for tensor in body.outputs]
+            captures = [self.adopt(outer) for body in bodies for outer in body.outer_tensors]
+        if len(captures) != sum(len(body.captured) for body in bodies):
+            raise InvalidArgumentError("the captures do not match the tensors that the bodies read")
+        node.captures = tuple(captures)
+        node.flat_inputs += node.captures
+        specs = (tensor.spec for tensor in captures)
+        return {body: [next(specs) for _ in body.captured] for body in bodies}
+
+    def _finish(self, node: Node, specs: list[Any]) -> None:
+        if len(specs) == 1 and type(specs[0]) is TensorSpec:
+            node.outputs = node.flat_outputs = (Tensor(node, 0, specs[0]),)
+        else:
+            count = iter(range(len(flatten_args(specs))))
+            node.outputs = tuple(map_args(lambda spec: Tensor(node, next(count), spec), specs))
+            node.flat_outputs = tuple(flatten_args(node.outputs))
+        node.index = len(self._nodes)
+        self._nodes.append(node)
+        self._node_names[node.name] = node
+
+    def declare_input(self, shape: Shape, dtype: Any, name: str | None, location: str | None = _CALLER) -> Tensor:
+        """A placeholder for a shape as a user or a file wrote it."""
+        shape = self.symbols.declare_input(shape, self.unique_name(name or core_ops.PLACEHOLDER))
+        return self.add_input(TensorSpec(shape, dtype), name, location)
+
+    # The rest is done in other modules, most of them in higher layers.
+
+    def infer_as_body(self, c: InferenceContext, inputs: Sequence[TensorSpec], runs: Truth) -> list[TensorSpec]:
+        from opreg.graph.copying import infer_body
+
+        return infer_body(self, c, inputs, runs)
+
+    def run(self, fetches: Any, feeds: Mapping[Any, Any] | None = None, *, rewrite: bool = True) -> Any:
+        """Computes `fetches`: tensors, names, ragged tensors or nests of them. `feeds` maps placeholders to data."""
+        from opreg.runtime.session import run_graph
+
+        return run_graph(self, fetches, feeds or {}, rewrite)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an `.opg` or `.opz` file, atomically."""
+        from opreg.formats import save
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        from opreg.formats.text_writer import format_graph
+
+        return format_graph(self)
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self._nodes)} nodes>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from opreg.graph.pickling import reduce_graph
+
+        return reduce_graph(self)
+
+
+def _spec_of(tensor: Tensor) -> TensorSpec:
+    return tensor.spec

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused or inference turns vague. All lie far above real use."""
+
+MAX_RANK = 64  # NumPy's own limit.
+MAX_VALUE_SIZE = 256  # Elements of a tensor whose value inference follows, and so of a folded constant.
+MAX_DIM_SIZE = 400  # Symbols and operators in a dim; a larger one widens to a bounded unknown.
+MAX_INT_BITS = 128  # Bits of a number inside a dim; likewise.
+MAX_SHAPE_TEXT = 100_000  # Characters of a shape, dim or condition.
+MAX_LIST_LENGTH = 100_000  # Tensors in one list argument.
+MAX_NESTING = 32  # Brackets in a spec string, and bodies within bodies.
+MAX_CACHE_ENTRIES = 1024  # Per cache of checked calls.
+MAX_PLANS = 64  # Plans per graph, and traces per function.

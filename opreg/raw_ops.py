@@ -1,0 +1,18 @@
+"""One function per registered op, derived from its declaration: `raw_ops.GatherV2(params=..., indices=..., axis=0)`."""
+
+from __future__ import annotations
+
+from typing import Any as _Any
+
+from opreg.registry.ops import list_ops as _list_ops
+from opreg.runtime.op_functions import op_function as _op_function
+
+
+def __getattr__(name: str) -> _Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return _op_function(name, globals())
+
+
+def __dir__() -> list[str]:
+    return [name for name in _list_ops() if name.isidentifier()]

@@ -1,0 +1,165 @@
+"""`opreg.function`: traces a Python function once per dtypes and ranks, and runs the plan from then on."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from types import MethodType
+from typing import Any, overload
+
+import numpy as np
+
+from opreg.errors import DTypeError
+from opreg.graph.composite import flatten, leaves_of, rebuild
+from opreg.graph.conversion import graph_for
+from opreg.graph.graph import CURRENT, Graph
+from opreg.graph.node import Tensor
+from opreg.limits import MAX_PLANS
+from opreg.registry.binding import freeze
+from opreg.registry.kernels import PREFERENCE
+from opreg.registry.store import Cache
+from opreg.runtime.tracing import Trace, declare_like, declare_signature, parameter_names, signature_feeds, trace
+from opreg.schema.arrays import Array, as_array
+from opreg.shapes.spec import TensorSpec
+
+ndarray = np.ndarray
+_current_graph, _preference = CURRENT.get, PREFERENCE.get
+
+
+def _is_array_like(value: Any) -> bool:
+    protocols = ("__array__", "__dlpack__", "__array_interface__")
+    is_buffer = isinstance(value, memoryview) or type(value).__module__ == "array"
+    return is_buffer or (not isinstance(value, type) and any(hasattr(value, name) for name in protocols))
+
+
+class Function:
+    """Array arguments become placeholders with symbolic dims; any other argument is part of the trace."""
+
+    def __init__(self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> None:
+        if input_signature is not None:
+            is_list = isinstance(input_signature, list | tuple)
+            if not is_list or not all(isinstance(spec, TensorSpec) for spec in leaves_of(input_signature)):
+                raise DTypeError("input_signature must be a list with a TensorSpec, or a nest of them, per argument")
+        functools.update_wrapper(self, python_function, updated=())
+        self.python_function, self.input_signature = python_function, input_signature
+        self.trace_count = 0
+        self._lock = threading.RLock()
+        self._traces: dict[Hashable, list[Trace]] = Cache(MAX_PLANS)
+        self._declared: Cache[tuple[Graph, list[Any]]] = Cache()
+        self._calls: Cache[Callable[..., Any]] = Cache()  # By the dtypes and shapes of the arguments.
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not kwargs and _current_graph() is None:
+            key: tuple[Any, ...] = (_preference(),)
+            for x in args:
+                if type(x) is not ndarray:
+                    break
+                key += (x.dtype, x.shape)
+            else:
+                run = self._calls.get(key)
+                return run(*args) if run is not None else self._call(args, kwargs, key)
+        return self._call(args, kwargs, None)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable) -> Any:
+        leaves: list[Any] = []
+        structure = flatten((args, kwargs), leaves)
+        if _current_graph() is not None or Tensor in map(type, leaves):
+            with graph_for(leaves) or Graph():
+                return self.python_function(*args, **kwargs)
+        kind, arrays = self._classify(args, kwargs, structure, leaves)
+        shapes = tuple([array.shape for array in arrays])
+        key = (_preference(), kind, shapes)
+        if (run := self._calls.get(key)) is None:
+            run = self._calls.put(key, self._find_trace(kind, structure, leaves, arrays).bind(shapes))
+        is_unchanged = plain_key is not None and len(args) == len(arrays)
+        if is_unchanged and all(x is y and not y.dtype.hasobject for x, y in zip(args, arrays, strict=True)):
+            self._calls.put(plain_key, run)
+        return run(*arrays)
+
+    def _classify(self, args: Any, kwargs: Any, structure: Any, leaves: list[Any]) -> tuple[Hashable, list[Array]]:
+        """What decides the trace, and the arrays to feed. Converts the arrays among `leaves`."""
+        if self.input_signature is not None:
+            if kwargs:
+                args = inspect.signature(self.python_function).bind(*args, **kwargs).args
+            return None, signature_feeds(*self._declaration(), args)
+        arrays, kinds = [], []
+        for position, leaf in enumerate(leaves):
+            if type(leaf) is ndarray or _is_array_like(leaf):
+                leaves[position] = array = as_array(leaf)
+                arrays.append(array)
+                kinds.append((array.dtype, array.ndim))
+            elif isinstance(leaf, Hashable):
+                kinds.append((None, freeze(leaf)))  # type: ignore[arg-type]
+            else:
+                raise DTypeError(f"an argument must be an array or hashable, got a {type(leaf).__name__}")
+        return (structure, *kinds), arrays
+
+    def _declare(self) -> tuple[Graph, list[Any]]:
+        signature = self.input_signature or ()
+        with Graph() as graph:
+            return graph, declare_signature(signature, parameter_names(self.python_function, len(signature)))
+
+    def _declaration(self) -> tuple[Graph, list[Any]]:
+        """Placeholders for the input signature, against which the arguments are converted."""
+        return self._declared.get(None) or self._declared.put(None, self._declare())
+
+    def _find_trace(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
+        shapes = None if arrays is None else tuple([array.shape for array in arrays])
+        with self._lock:
+            known = self._traces.get(kind, [])
+            for candidate in known:
+                if not candidate.guards or (shapes is not None and candidate.accepts(shapes)):
+                    return candidate
+            kwargs = {}
+            if self.input_signature is not None:
+                graph, args = self._declare()
+            else:
+                graph, taken = Graph(), set[str]()
+                args, kwargs = rebuild(structure, leaves)
+                names = parameter_names(self.python_function, len(args))
+                args = [declare_like(graph, value, name, taken) for value, name in zip(args, names, strict=True)]
+                kwargs = {name: declare_like(graph, value, name, taken) for name, value in kwargs.items()}
+            inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
+            new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
+            self.trace_count += 1
+            if len(self._traces) >= MAX_PLANS:
+                self._traces.pop(next(iter(self._traces)))
+            self._traces[kind] = [new, *known[: MAX_PLANS - 1]]
+            return new
+
+    def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Array]]:
+        if self.input_signature and not args and not kwargs:
+            return self._find_trace(None, None, [], None), []
+        leaves: list[Any] = []
+        structure = flatten((args, kwargs), leaves)
+        kind, arrays = self._classify(args, kwargs, structure, leaves)
+        return self._find_trace(kind, structure, leaves, arrays), arrays
+
+    def get_graph(self, *args: Any, **kwargs: Any) -> Graph:
+        """The graph traced for these arguments, which an input signature makes optional."""
+        return self._trace_for(args, kwargs)[0].graph
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<opreg.function {getattr(self, '__qualname__', '')}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from opreg.runtime.function_pickling import reduce_function
+
+        return reduce_function(self)
+
+
+@overload
+def function(fn: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> Function: ...
+@overload
+def function(*, input_signature: Sequence[Any] | None = None) -> Callable[[Callable[..., Any]], Function]: ...
+def function(fn: Callable[..., Any] | None = None, input_signature: Sequence[Any] | None = None) -> Any:
+    """Traces `fn` into a graph with symbolic dims, so that new sizes do not trace it again.
+
+    Python code that forces a dim specialises the trace on it. Arrays that `fn` closes over are copied when traced.
+    """
+    return functools.partial(Function, input_signature=input_signature) if fn is None else Function(fn, input_signature)

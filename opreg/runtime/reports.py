@@ -1,0 +1,134 @@
+"""`explain` and `profile`: what a run will do, and what it cost."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.graph import core_ops
+from opreg.graph.composite import leaves_of
+from opreg.graph.conversion import graph_for, lift
+from opreg.graph.copying import ancestors
+from opreg.graph.graph import Graph
+from opreg.graph.node import Node, Tensor
+from opreg.registry.binding import bind, convert_inputs
+from opreg.registry.kernels import choose_kernel, list_kernels
+from opreg.registry.ops import get_op
+from opreg.runtime.dispatch import eagerly
+from opreg.runtime.function import Function
+from opreg.runtime.plan import Plan
+from opreg.runtime.session import convert_feeds, find_plan, flatten_fetches
+from opreg.runtime.steps import Step
+from opreg.schema.arrays import Array
+
+
+def _graph_plan(graph: Graph, fetches: Any = None, feeds: Mapping[Any, Any] | None = None) -> tuple[Plan, list[Array]]:
+    if fetches is None:
+        read = {tensor.op for node in graph.nodes for tensor in node.flat_inputs}
+        fetches = graph.outputs or [t for node in graph.nodes if node not in read for t in node.flat_outputs]
+    leaves = flatten_fetches(graph, fetches)[0]
+    arrays = convert_feeds(graph, feeds or {})
+    needed = ancestors(x.op if isinstance(x, Tensor) else x for x in leaves if isinstance(x, Tensor | Node))
+    fed = tuple(arrays) or tuple(node.flat_outputs[0] for node in needed if node.type == core_ops.PLACEHOLDER)
+    return find_plan(graph, leaves, fed, rewrite=True), list(arrays.values())
+
+
+def _plan_of(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Plan, list[Array]]:
+    if isinstance(target, Graph):
+        return _graph_plan(target, *args, **kwargs)
+    if callable(target):
+        found, arrays = (target if isinstance(target, Function) else Function(target))._trace_for(args, kwargs)
+        return found.plan(), arrays
+    if (graph := graph_for(leaves_of(target))) is None:
+        raise DTypeError(f"expected a graph, a function, tensors or the name of an op, got {target!r:.100}")
+    return _graph_plan(graph, target, *args, **kwargs)
+
+
+def _explain_op(op: str, args: tuple[Any, ...], given: dict[str, Any]) -> str:
+    op_def = get_op(op)
+    inputs = [*args, *(given.pop(arg.name, None) for arg in op_def.inputs[len(args) :])]
+    chosen = None
+    if given or any(x is not None for x in inputs):
+        chosen = choose_kernel(
+            op_def, bind(op_def, convert_inputs(op_def, inputs, given, partial(lift, None)), given).attrs
+        )
+    return "\n".join([str(op_def), *(f"{'->' if k is chosen else '  '} {k}" for k in list_kernels(op))])
+
+
+def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
+    """The steps of a plan, each with its kernel; or for one op, its kernels and the one that wins.
+
+    Call it as `explain(graph, fetches, feeds)`, `explain(function, *args)` or `explain("GatherV2", **inputs)`.
+    """
+    with eagerly():
+        if isinstance(target, str):
+            return _explain_op(target, args, kwargs)
+        plan = _plan_of(target, args, kwargs)[0]
+    lines = [f"feed {tensor.name}: {tensor.spec}" for tensor in plan.inputs]
+    lines += [f"require {requirement}  # {requirement.node}" for requirement in plan.requirements]
+    lines += [f"from shapes {tensor.name} = {tensor.spec.value.tolist()}" for tensor in plan.derived]  # type: ignore[union-attr]
+    for position, step in enumerate(plan.program.steps):
+        node = step.node
+        results = ", ".join(f"{tensor.name}: {tensor.spec}" for tensor in node.flat_outputs) or node.name
+        notes = [str(step.kernel or "kernel chosen by the run"), "checks shapes" * step.is_checked]
+        notes.append("in place" * (position in plan.program.in_place))
+        call = f"{node.type}({', '.join(map(_operand, node.flat_inputs))})"
+        lines.append(f"{results} = {call}  # {', '.join(filter(None, notes))}")
+    return "\n".join([*lines, f"return {', '.join(map(_operand, plan.results))}"])
+
+
+def _operand(tensor: Tensor) -> str:
+    value = tensor.spec.value
+    return str(value.tolist()) if tensor.spec.is_constant and value is not None and value.size <= 4 else tensor.name
+
+
+class NodeCost(NamedTuple):
+    """`bytes` is the size of the node's results."""
+
+    node: str
+    op: str
+    kernel: str
+    seconds: float
+    bytes: int
+
+
+class Profile(list[NodeCost]):
+    """One row per step, in the order they ran. It prints as a table, slowest first."""
+
+    def __str__(self) -> str:
+        width = max((len(row.node) for row in self), default=0) + 4
+        rows = [
+            f"{row.node:<{width}}{row.op:<24}{row.kernel:<12}{row.seconds * 1e6:>12,.1f}{row.bytes:>15,}"
+            for row in sorted(self, key=lambda row: -row.seconds)
+        ]
+        return "\n".join([f"{'node':<{width}}{'op':<24}{'kernel':<12}{'us':>12}{'bytes':>15}", *rows])
+
+
+def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
+    """Runs once, as `profile(graph, fetches, feeds)` or `profile(function, *args)`, timing each node."""
+    costs = Profile()
+
+    def timed(step: Step) -> Callable[..., Any]:
+        def call(*inputs: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            result = step.function(*inputs, **options)
+            seconds, size = time.perf_counter() - start, _size([result])
+            label = (step.kernel.label or "user") if step.kernel else "late"
+            costs.append(NodeCost(step.node.name, step.node.type, label, seconds, size))
+            return result
+
+        return call
+
+    with eagerly():
+        plan, arrays = _plan_of(target, args, kwargs)
+        if len(arrays) != len(plan.inputs):
+            raise InvalidArgumentError(f"a profile needs data for {', '.join(tensor.name for tensor in plan.inputs)}")
+        plan.program.wrapped(timed)(*plan.derive(tuple(array.shape for array in arrays)), *arrays)
+    return costs
+
+
+def _size(results: Sequence[Any]) -> int:
+    return sum(getattr(leaf, "nbytes", 0) for leaf in leaves_of(results))

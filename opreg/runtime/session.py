@@ -1,0 +1,93 @@
+"""`Graph.run`: resolves names and nests, converts the feeds, and finds the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from opreg.errors import DTypeError, InvalidArgumentError, OpError
+from opreg.graph import core_ops
+from opreg.graph.composite import Composite, flatten, map_values, rebuild
+from opreg.graph.graph import CURRENT, Graph
+from opreg.graph.node import Node, Tensor, TensorComparison
+from opreg.registry.kernels import PREFERENCE
+from opreg.runtime.dispatch import eagerly
+from opreg.runtime.plan import Plan
+from opreg.schema.arrays import Array, as_array
+
+
+def _own(graph: Graph, item: Any) -> Any:
+    if isinstance(item, Tensor | Node) and item.graph is not graph:
+        raise InvalidArgumentError(f"{item!r} belongs to another graph")
+    return item
+
+
+def _resolve(graph: Graph, fetch: Any) -> Any:
+    if isinstance(fetch, str):
+        node = graph._node_names.get(fetch)
+        return node if node is not None and not node.flat_outputs else graph.tensor(fetch)
+    if isinstance(fetch, Tensor | Node | Composite | np.ndarray | None):
+        return fetch
+    if isinstance(fetch, TensorComparison):
+        return fetch.tensor
+    raise DTypeError(f"a fetch is a tensor, a name, a node, or a list or dict of them, got {fetch!r:.100}")
+
+
+def convert_feeds(graph: Graph, feeds: Mapping[Any, Any]) -> dict[Tensor, Array]:
+    arrays: dict[Tensor, Array] = {}
+    for key, value in feeds.items():
+        target = graph.tensor(key) if isinstance(key, str) else key
+        if type(target) is Tensor:
+            _add_feed(graph, arrays, target, value)
+        elif isinstance(target, Composite):
+            with eagerly():
+                parts = target._feed(value)
+            for tensor, part in zip(target._flatten()[0], parts, strict=True):
+                _add_feed(graph, arrays, tensor, part)
+        else:
+            raise DTypeError(f"the key of a feed is a placeholder or its name, got {key!r:.100}")
+    return arrays
+
+
+def _add_feed(graph: Graph, arrays: dict[Tensor, Array], tensor: Any, value: Any) -> None:
+    if type(tensor) is not Tensor or tensor.op.graph is not graph or tensor.op.op_def.name not in core_ops.FEEDABLE:
+        raise InvalidArgumentError(f"only placeholders can be fed, and {_own(graph, tensor)!r:.100} is not one")
+    try:
+        array = as_array(value._to_tensor() if isinstance(value, Composite) else value, tensor.spec.dtype)
+    except OpError as error:
+        raise type(error)(f"the feed for {tensor.name!r}: {error.message}") from None
+    if arrays.setdefault(tensor, array) is not array and not np.array_equal(arrays[tensor], array):
+        raise InvalidArgumentError(
+            f"{tensor.name!r} was fed twice with different values; ragged inputs that share a partition must have "
+            "the same row lengths"
+        )
+
+
+def find_plan(graph: Graph, leaves: list[Any], fed: tuple[Tensor, ...], rewrite: bool) -> Plan:
+    wanted = [leaf for leaf in leaves if isinstance(leaf, Tensor | Node)]
+    key = (PREFERENCE.get(), rewrite, *map(id, wanted), None, *map(id, fed))
+    if (plan := graph.plans.get(key)) is None:
+        fetches = [_own(graph, leaf) for leaf in wanted if isinstance(leaf, Tensor)]
+        targets = [_own(graph, leaf) for leaf in wanted if isinstance(leaf, Node)]
+        # A plan found by ids is safe: the graph keeps its tensors alive, and `_own` has refused all others.
+        plan = graph.plans.put(key, Plan(fetches, targets, fed, rewrite=rewrite))
+    return plan  # type: ignore[no-any-return]
+
+
+def flatten_fetches(graph: Graph, fetches: Any) -> tuple[list[Any], Any]:
+    if type(fetches) is Tensor:
+        return [fetches], None
+    leaves: list[Any] = []
+    return leaves, flatten(map_values(lambda fetch: _resolve(graph, fetch), fetches), leaves)
+
+
+def run_graph(graph: Graph, fetches: Any, feeds: Mapping[Any, Any], rewrite: bool) -> Any:
+    if CURRENT.get() is not None:
+        with eagerly():  # A kernel may itself call ops.
+            return run_graph(graph, fetches, feeds, rewrite)
+    leaves, structure = flatten_fetches(graph, fetches)
+    arrays = convert_feeds(graph, feeds)
+    results = iter(find_plan(graph, leaves, tuple(arrays), rewrite).run(list(arrays.values())))
+    return rebuild(structure, [next(results) if type(x) is Tensor else None if type(x) is Node else x for x in leaves])

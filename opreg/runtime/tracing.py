@@ -1,0 +1,163 @@
+"""One trace of a Python function: its graph, and the sizes for which that graph is right."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opreg.errors import ShapeError
+from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_values, rebuild
+from opreg.graph.conversion import convert_to_tensor
+from opreg.graph.graph import Graph
+from opreg.graph.node import Node, Tensor, TensorComparison
+from opreg.graph.scopes import placeholder
+from opreg.limits import MAX_PLANS
+from opreg.registry.kernels import PREFERENCE
+from opreg.registry.store import Cache
+from opreg.runtime.feeds import ShapeMatcher
+from opreg.runtime.plan import Plan, Shapes
+from opreg.runtime.session import convert_feeds
+from opreg.schema.arrays import Array
+from opreg.shapes.conditions import Condition
+from opreg.shapes.dim import Dim
+from opreg.shapes.forcing import TRACING, Specialisation
+from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
+
+
+class Trace(NamedTuple):
+    """`graph.outputs` are the tensors among the leaves of the result, and `others` the rest, by position."""
+
+    graph: Graph
+    inputs: list[Tensor]
+    guards: list[Condition]
+    structure: Structure
+    others: dict[int, Any]
+    matcher: ShapeMatcher
+    plans: Cache[Plan]
+
+    def accepts(self, shapes: Shapes) -> bool:
+        if not self.guards:
+            return True
+        sizes = self.matcher.match(shapes)
+        try:
+            return all(guard.holds(sizes) for guard in self.guards)
+        except ZeroDivisionError:
+            return False
+
+    def plan(self) -> Plan:
+        if (plan := self.plans.get(PREFERENCE.get())) is None:
+            stateful = [node for node in self.graph.nodes if _has_effects(self.graph, node)]
+            is_single = self.structure is None and not self.others
+            plan = self.plans.put(
+                PREFERENCE.get(), Plan(self.graph.outputs, stateful, self.inputs, is_single=is_single)
+            )
+        return plan
+
+    def bind(self, shapes: Shapes) -> Callable[..., Any]:
+        """From the input arrays to the function's result."""
+        run, structure, others = self.plan().bind(shapes), self.structure, self.others
+        if structure is None and not others:
+            return run
+
+        def call(*arrays: Array) -> Any:
+            leaves = run(*arrays)
+            for position, value in others.items():
+                leaves.insert(position, value)
+            return rebuild(structure, leaves)
+
+        return call
+
+
+def _has_effects(graph: Graph, node: Node) -> bool:
+    return node.op_def.stateful or any(_has_effects(b, inner) for b in graph.bodies(node) for inner in b.nodes)
+
+
+def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    """Names for the first `count` positional arguments."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names, *(f"arg{i}" for i in range(len(names), count))][:count]
+
+
+def declare_like(graph: Graph, value: Any, name: str, taken: set[str]) -> Any:
+    """Placeholders for the arrays in `value`, whose dims are symbols such as `x_0`."""
+
+    def declare(item: Any) -> Any:
+        if not isinstance(item, np.ndarray | Composite):
+            return item
+        # With no underscore before a digit, no name can be mistaken for another's dim.
+        base = re.sub(r"_+(?=\d|part)|\W|^\d+", "", name) or "arg"
+        unique = base if base not in taken else f"{base}{len(taken)}"
+        while unique in taken:
+            unique += "x"
+        taken.add(unique)
+        arrays, static = item._flatten() if isinstance(item, Composite) else ([item], None)
+        names = [f"{unique}_part{i}" for i in range(len(arrays))] if isinstance(item, Composite) else [unique]
+        shapes = (item._trace_shapes(unique) if isinstance(item, Composite) else None) or [
+            Shape([Dim.symbol(f"{own}_{axis}") for axis in range(array.ndim)])
+            for own, array in zip(names, arrays, strict=True)
+        ]
+        tensors = [graph.declare_input(s, a.dtype, own) for s, a, own in zip(shapes, arrays, names, strict=True)]
+        return item._rebuild(static, tensors) if isinstance(item, Composite) else tensors[0]
+
+    return map_values(declare, value)
+
+
+def declare_signature(signature: Sequence[Any], names: Sequence[str]) -> list[Any]:
+    """Placeholders in the current graph, for a nest of `TensorSpec` per argument."""
+
+    def declare(name: str, spec: TensorSpec) -> Any:
+        return placeholder(spec.dtype, spec.shape, name)
+
+    return [map_values(partial(declare, name), item) for item, name in zip(signature, names, strict=True)]
+
+
+def trace(graph: Graph, call: Callable[[], Any], inputs: list[Tensor], shapes: Shapes | None) -> Trace:
+    """Runs `call` inside `graph`. Without `shapes`, Python code cannot force a dim."""
+    matcher = ShapeMatcher([tensor.name for tensor in inputs], [tensor.shape for tensor in inputs])
+    specialisation = Specialisation({} if shapes is None else matcher.match(shapes))
+    token = TRACING.set(specialisation)
+    try:
+        with graph:
+            leaves: list[Any] = []
+            structure = flatten(map_values(lambda x: list(x) if isinstance(x, Shape) else x, call()), leaves)
+            for position, leaf in enumerate(leaves):
+                if isinstance(leaf, Tensor | TensorComparison | Dim | np.ndarray | np.generic):
+                    leaves[position] = convert_to_tensor(leaf)
+                elif isinstance(leaf, Condition):
+                    leaves[position] = bool(leaf)
+    finally:
+        TRACING.reset(token)
+    graph.outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    others = {i: None if isinstance(x, Node) else x for i, x in enumerate(leaves) if not isinstance(x, Tensor)}
+    return Trace(graph, inputs, specialisation.guards, structure, others, matcher, Cache(MAX_PLANS))
+
+
+def signature_feeds(graph: Graph, declared: Sequence[Any], args: Sequence[Any]) -> list[Array]:
+    """The arrays for the placeholders of `declare_signature`, in the order of their leaves."""
+    feeds: dict[Any, Any] = {}
+
+    def pair(target: Any, value: Any) -> None:
+        if not isinstance(target, list | tuple | dict):
+            feeds[target] = value
+        elif isinstance(target, dict) and isinstance(value, dict) and target.keys() == value.keys():
+            for key in target:
+                pair(target[key], value[key])
+        elif isinstance(value, list | tuple) and not isinstance(target, dict) and len(value) == len(target):
+            for item, part in zip(target, value, strict=True):
+                pair(item, part)
+        else:
+            raise ShapeError(f"the input signature has {len(target)} entries where the call has {value!r:.100}")
+
+    pair(list(declared), list(args))
+    arrays = convert_feeds(graph, feeds)
+    return [arrays[tensor] for tensor in dict.fromkeys(leaves_of(list(declared)))]

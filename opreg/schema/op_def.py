@@ -1,0 +1,174 @@
+"""An op's declaration: the one home of its names, dtypes, defaults and docs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from opreg.errors import FormatError, did_you_mean
+
+_OP_NAME = re.compile(r"([\w.\-]+::)?[A-Za-z_][\w>]*")
+_IMPLICIT_MINIMUM = 1  # As in TensorFlow, a list argument holds at least one tensor unless its attr says otherwise.
+
+
+class ArgDef(NamedTuple):
+    """An input or output. With no dtype, type attr or type-list attr it takes `any` dtype."""
+
+    name: str
+    dtype_name: str | None = None
+    type_attr: str | None = None
+    number_attr: str | None = None
+    type_list_attr: str | None = None
+    is_ref: bool = False
+    is_optional: bool = False
+    doc: str = ""
+
+    @property
+    def is_list(self) -> bool:
+        return self.number_attr is not None or self.type_list_attr is not None
+
+    def __str__(self) -> str:
+        text = self.dtype_name or self.type_attr or self.type_list_attr or "any"
+        text = f"{self.number_attr} * {text}" if self.number_attr else text
+        return f"{self.name}: {f'Ref({text})' if self.is_ref else text}{'?' * self.is_optional}"
+
+
+class AttrDef(NamedTuple):
+    """An attr. `kind` is `int`, `list(type)` and so on; an optional attr has the default None."""
+
+    name: str
+    kind: str
+    minimum: int | None = None
+    allowed: tuple[str, ...] | None = None
+    has_default: bool = False
+    default: Any = None
+    doc: str = ""
+    spec: str = ""
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind.startswith("list(")
+
+    @property
+    def item_kind(self) -> str:
+        return self.kind[5:-1] if self.is_list else self.kind
+
+    def __str__(self) -> str:
+        return self.spec
+
+
+class OpDef:
+    """A parsed declaration. `inferred_attrs` are those that the inputs determine."""
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Sequence[ArgDef],
+        outputs: Sequence[ArgDef],
+        attrs: Sequence[AttrDef],
+        *,
+        doc: str = "",
+        stateful: bool = False,
+        version: int = 1,
+        inherit_onnx: str | None = None,
+        is_opaque: bool = False,
+    ) -> None:
+        self.name, self.inputs, self.outputs, self.attrs = name, tuple(inputs), tuple(outputs), tuple(attrs)
+        self.stateful, self.version, self.inherit_onnx, self.is_opaque = stateful, version, inherit_onnx, is_opaque
+        self._doc = doc
+        self.attr_defs = {attr.name: attr for attr in self.attrs}
+        self.input_index = {arg.name: index for index, arg in enumerate(self.inputs)}
+        self.inferred_attrs = frozenset(
+            name for arg in self.inputs for name in (arg.type_attr, arg.number_attr, arg.type_list_attr) if name
+        )
+        self.graph_attrs = tuple(attr.name for attr in self.attrs if attr.item_kind == "func")
+
+    @classmethod
+    def parse(
+        cls,
+        name: str,
+        inputs: Sequence[str] = (),
+        outputs: Sequence[str] = (),
+        attrs: Sequence[str] = (),
+        *,
+        doc: str = "",
+        stateful: bool = False,
+        version: int = 1,
+        inherit_onnx: str | None = None,
+    ) -> OpDef:
+        """Parses spec strings without registering the op."""
+        from opreg.schema.spec_parser import parse_arg, parse_attr
+
+        if not isinstance(name, str) or not _OP_NAME.fullmatch(name):
+            raise FormatError(f"{name!r} is not an op name: use letters, digits and underscores, such as 'MyOp'")
+        try:
+            for part, specs in (("inputs", inputs), ("outputs", outputs), ("attrs", attrs)):
+                if isinstance(specs, str) or not all(isinstance(spec, str) for spec in specs):
+                    raise FormatError(f"{part} must be a list of spec strings, got {specs!r}")
+            attr_defs = [parse_attr(spec) for spec in attrs]
+            kinds = {attr.name: attr.kind for attr in attr_defs}
+            ins, outs = ([parse_arg(spec, kinds) for spec in specs] for specs in (inputs, outputs))
+            _check_unique([*ins, *attr_defs])
+            _check_unique(outs)
+        except FormatError as error:
+            error.op = name
+            raise
+        lengths = {arg.number_attr or arg.type_list_attr for arg in ins + outs}
+        attr_defs = [
+            attr._replace(minimum=_IMPLICIT_MINIMUM) if attr.name in lengths and attr.minimum is None else attr
+            for attr in attr_defs
+        ]
+        return cls(name, ins, outs, attr_defs, doc=doc, stateful=stateful, version=version, inherit_onnx=inherit_onnx)
+
+    @classmethod
+    def opaque(cls, name: str, version: int = 1) -> OpDef:
+        """Stands for an op that a file uses and nobody declared: any `inputs`, any attrs, `num_outputs` outputs."""
+        like = cls.parse(
+            "Opaque", ["inputs: N * any"], ["outputs: num_outputs * any"], ["N: int >= 0", "num_outputs: int >= 0 = 1"]
+        )
+        return cls(name, like.inputs, like.outputs, like.attrs, version=version, is_opaque=True)
+
+    @property
+    def doc(self) -> str:
+        """The op's own doc, or else that of its ONNX counterpart."""
+        if self._doc or not self.inherit_onnx:
+            return self._doc
+        return str(getattr(self._onnx_schema(), "doc", "")).strip()
+
+    def arg_doc(self, arg: ArgDef) -> str:
+        """The doc of an input or output, or else that of the ONNX counterpart's argument in the same position."""
+        if arg.doc or not self.inherit_onnx:
+            return arg.doc
+        part = "inputs" if arg in self.inputs else "outputs"
+        position, theirs = getattr(self, part).index(arg), getattr(self._onnx_schema(), part, ())
+        return str(theirs[position].description) if position < len(theirs) else ""
+
+    def _onnx_schema(self) -> Any:
+        import importlib
+
+        try:
+            defs = importlib.import_module("onnx.defs")
+        except ImportError:
+            return None
+        return defs.get_schema(self.inherit_onnx) if defs.has(self.inherit_onnx) else None
+
+    def unknown_name(self, name: str, what: str = "input or attr") -> str:
+        """The message for a misspelt input or attr."""
+        known = [*self.input_index, *self.attr_defs]
+        return f"there is no {what} {name!r}" + (did_you_mean(name, known) or f"; it has {', '.join(known) or 'none'}")
+
+    def __str__(self) -> str:
+        inputs, outputs, attrs = (", ".join(map(str, part)) for part in (self.inputs, self.outputs, self.attrs))
+        return f"{self.name}({inputs}{'; ' * bool(attrs)}{attrs}) -> ({outputs})"
+
+    def __repr__(self) -> str:
+        return f"<OpDef {self}>"
+
+
+def _check_unique(items: Sequence[ArgDef | AttrDef]) -> None:
+    seen = set()
+    for item in items:
+        if item.name in seen:
+            raise FormatError(f"the name {item.name!r} is declared twice")
+        seen.add(item.name)

@@ -1,0 +1,127 @@
+"""The factors of a dim's terms: symbols, and the operations that a polynomial cannot express.
+
+Equal atoms are the same object, so comparing and hashing them costs nothing.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+import threading
+import weakref
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from opreg.shapes.dim import DimLike
+
+INF = math.inf
+A = TypeVar("A", bound="Atom")
+
+# What a symbol stands for.
+INPUT = "input"  # A size that the caller chooses.
+DATA = "data"  # A number that depends on data.
+WILDCARD = "wildcard"  # A `?` as written, which becomes a symbol of its own at each use.
+RAGGED = "ragged"  # Row lengths; the name is that of the partition.
+
+_interned: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_lock = threading.RLock()
+_serial = itertools.count()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+class Atom:
+    """`key` identifies and orders atoms; `low` and `high` bound the value; `size` counts the expression's parts."""
+
+    __slots__ = ("__weakref__", "high", "key", "low", "size")
+    key: str
+    low: float
+    high: float
+    size: int
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        raise NotImplementedError
+
+
+class Symbol(Atom):
+    """An unknown integer. Without a `name` it prints as `?`, or as `label` in conditions."""
+
+    __slots__ = ("label", "limit", "name", "role")
+
+    def __init__(
+        self, name: str | None, role: str, low: float, high: float, limit: DimLike | None, label: str | None
+    ) -> None:
+        self.name, self.role, self.low, self.high, self.limit, self.label = name, role, low, high, limit, label
+        self.size = 1
+        self.key = f"{name} {role}{low}:{high}:{_short(limit)}" if name else f"?{next(_serial):012}"
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset((self,))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_symbol, (self.name, self.role, self.low, self.high, self.limit, self.label)
+
+
+class Call(Atom):
+    """`function` is `//`, `%`, `min`, `max` or `broadcast`."""
+
+    __slots__ = ("_symbols", "args", "function")
+
+    def __init__(self, function: str, args: tuple[DimLike, ...], low: float, high: float) -> None:
+        self.function, self.args, self.low, self.high = function, args, low, high
+        dims = [arg for arg in args if not isinstance(arg, int)]
+        self.size = 1 + len(args) - len(dims) + sum(dim.size for dim in dims)
+        self.key = f"~{function}({','.join(map(key_of, args))})"
+        self._symbols = frozenset(symbol for dim in dims for symbol in dim.symbols)
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return self._symbols
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_call, (self.function, self.args, self.low, self.high)
+
+
+def key_of(dim: DimLike) -> str:
+    """Orders dims: symbols first, numbers last."""
+    return f"~~{dim}" if isinstance(dim, int) else dim.key
+
+
+def _short(limit: DimLike | None) -> str:
+    if limit is None:
+        return ""
+    # The symbol holds its limit, and so these atoms, for as long as the key is in use: their ids are not reused.
+    return str(limit if isinstance(limit, int) else [([*map(id, monomial)], k) for monomial, k in limit.terms])
+
+
+def _intern(atom: A) -> A:
+    with _lock:
+        found: A = _interned.setdefault(atom.key, atom)
+    return found
+
+
+def make_symbol(
+    name: str | None,
+    role: str = INPUT,
+    low: float = 0,
+    high: float = INF,
+    limit: DimLike | None = None,
+    label: str | None = None,
+) -> Symbol:
+    """`limit` is an upper bound in other symbols. Each call without a name makes a new symbol."""
+    symbol = Symbol(name, role, low, high, limit, label)
+    return _intern(symbol) if name else symbol
+
+
+def make_call(function: str, args: tuple[DimLike, ...], low: float, high: float) -> Call:
+    return _intern(Call(function, args, low, high))

@@ -1,0 +1,269 @@
+"""Conditions on dims. Each builder gives True or False where it can prove so, and a simplified `Condition` otherwise.
+
+The normal form is "this polynomial lies in that set of integers", joined by `and` and `or`. Conditions on one
+polynomial then combine exactly, which is how `min(seq, 512) == seq or seq == 1` becomes `seq <= 512`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import opreg.shapes.algebra as algebra
+import opreg.shapes.forcing as forcing
+import opreg.shapes.integer_sets as integer_sets
+import opreg.shapes.printing as printing
+import opreg.shapes.ranges as ranges
+from opreg.shapes.atoms import INF, Call, Symbol
+from opreg.shapes.dim import Dim, DimLike, add, is_same, of_atom, split_constant, symbols_of
+from opreg.shapes.integer_sets import Runs
+
+_CASE_DEPTH = 3  # min and max calls opened in one condition.
+_MAX_CASE_SIZE = 40
+_ZERO: Runs = ((0, 0),)
+
+
+class Condition:
+    """A statement about dims that depends on their symbols."""
+
+    __slots__ = ()
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        raise NotImplementedError
+
+    def holds(self, sizes: Mapping[Any, int]) -> bool:
+        """The truth, given each symbol's value."""
+        raise NotImplementedError
+
+    def rebuild(self, leaf: Callable[[Dim, Runs], Truth]) -> Truth:
+        """The same structure, with `leaf(dim, allowed values)` for each simple statement."""
+        raise NotImplementedError
+
+    def substitute(self, values: Mapping[Any, DimLike]) -> Truth:
+        return self.rebuild(lambda dim, runs: member(algebra.substitute(dim, values), runs))
+
+    def __bool__(self) -> bool:
+        return forcing.force_truth(self)
+
+    def __and__(self, other: Truth) -> Truth:
+        return all_of(self, other)
+
+    def __or__(self, other: Truth) -> Truth:
+        return any_of(self, other)
+
+    def __invert__(self) -> Truth:
+        return negate(self)
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+Truth: TypeAlias = bool | Condition
+
+
+class Member(Condition):
+    """`dim` is in `runs`. The dim has no constant term, no common divisor and a positive first term."""
+
+    __slots__ = ("dim", "runs")
+
+    def __init__(self, dim: Dim, runs: Runs) -> None:
+        self.dim, self.runs = dim, runs
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return self.dim.symbols
+
+    def holds(self, sizes: Mapping[Any, int]) -> bool:
+        return integer_sets.contains(self.runs, algebra.evaluate(self.dim, sizes))
+
+    def rebuild(self, leaf: Callable[[Dim, Runs], Truth]) -> Truth:
+        return leaf(self.dim, self.runs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Member) and self.runs == other.runs and is_same(self.dim, other.dim)
+
+    def __hash__(self) -> int:
+        return hash((self.dim, self.runs))
+
+    def __str__(self) -> str:
+        return printing.format_membership(self.dim, self.runs)
+
+
+class Junction(Condition):
+    """All of `parts`, or any of them."""
+
+    __slots__ = ("is_all", "parts")
+
+    def __init__(self, is_all: bool, parts: tuple[Condition, ...]) -> None:
+        self.is_all, self.parts = is_all, parts
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset(symbol for part in self.parts for symbol in part.symbols)
+
+    def holds(self, sizes: Mapping[Any, int]) -> bool:
+        return (all if self.is_all else any)(part.holds(sizes) for part in self.parts)
+
+    def rebuild(self, leaf: Callable[[Dim, Runs], Truth]) -> Truth:
+        return _join(self.is_all, (part.rebuild(leaf) for part in self.parts))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Junction) and (self.is_all, set(self.parts)) == (other.is_all, set(other.parts))
+
+    def __hash__(self) -> int:
+        return hash((self.is_all, frozenset(self.parts)))
+
+    def __str__(self) -> str:
+        texts = (f"({text})" if self.is_all and " or " in text else text for text in map(str, self.parts))
+        return (" and " if self.is_all else " or ").join(texts)
+
+
+class Comparison(Condition):
+    """`a == b` or `a != b` as written, for two different forms. No proof is tried until one is asked for."""
+
+    __slots__ = ("a", "b", "is_equal")
+
+    def __init__(self, a: Dim, b: DimLike, is_equal: bool) -> None:
+        self.a, self.b, self.is_equal = a, b, is_equal
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return self.a.symbols | symbols_of(self.b)
+
+    def holds(self, sizes: Mapping[Any, int]) -> bool:
+        return (algebra.evaluate(self.a, sizes) == algebra.evaluate(self.b, sizes)) == self.is_equal
+
+    def rebuild(self, leaf: Callable[[Dim, Runs], Truth]) -> Truth:
+        normal = simplify(self)
+        return normal if isinstance(normal, bool) else normal.rebuild(leaf)
+
+    def __bool__(self) -> bool:
+        return forcing.force_truth(self) if forcing.is_traced_user_code(1) else not self.is_equal
+
+    def __str__(self) -> str:
+        return f"{self.a} {'==' if self.is_equal else '!='} {self.b}"
+
+
+def simplify(truth: Any) -> Truth:
+    """The normal form of anything that a comparison of dims or ints gives."""
+    if isinstance(truth, Comparison):
+        return member(add(truth.a, truth.b, -1), _ZERO if truth.is_equal else integer_sets.complement(_ZERO))
+    return truth if isinstance(truth, Condition) else bool(truth)
+
+
+def prove(truth: Truth) -> bool | None:
+    """True if it always holds, False if it never does, None if that is not known."""
+    normal = simplify(truth)
+    return normal if isinstance(normal, bool) else None
+
+
+def equal(a: DimLike, b: DimLike) -> Truth:
+    if is_same(a, b):
+        return True
+    return member(a - b, _ZERO)
+
+
+def is_provably_equal(a: DimLike, b: DimLike) -> bool:
+    """False means "not proven", never "different"."""
+    return equal(a, b) is True
+
+
+def in_range(dim: DimLike, low: float, high: float) -> Truth:
+    return member(dim, ((low, high),))
+
+
+def member(dim: DimLike, runs: Runs, depth: int = _CASE_DEPTH) -> Truth:
+    return _member(dim, runs, depth) if isinstance(dim, Dim) else integer_sets.contains(runs, dim)
+
+
+@lru_cache(16384)
+def _member(original: Dim, runs: Runs, depth: int) -> Truth:
+    variable, constant = split_constant(original)
+    assert isinstance(variable, Dim)
+    scale = math.gcd(*(k for _, k in variable.terms)) * (1 if variable.terms[0][1] > 0 else -1)
+    dim = algebra.divide_terms(variable, (), scale)
+    assert isinstance(dim, Dim)
+    possible = (ranges.bounds(dim),)
+    runs = integer_sets.intersection(integer_sets.preimage(runs, scale, constant), possible)
+    if not runs or runs == possible:
+        return bool(runs)
+    if dim.atom and (divisor := algebra.constant_divisor(dim.atom)):
+        assert isinstance(dim.atom, Call)
+        widened = integer_sets.union((low * divisor, high * divisor + divisor - 1) for low, high in runs)
+        return member(dim.atom.args[0], widened, depth)
+    factors = algebra.common_factor(dim)
+    if factors and not dim.atom:
+        # A product is zero where a factor is.
+        is_zero = runs == _ZERO
+        if is_zero or runs == integer_sets.intersection(integer_sets.complement(_ZERO), possible):
+            parts = [*map(of_atom, factors), algebra.divide_terms(dim, factors)]
+            some_zero = any_of(*(member(part, _ZERO, depth) for part in parts))
+            return some_zero if is_zero else negate(some_zero)
+    if depth and dim.size <= _MAX_CASE_SIZE and (opened := _by_cases(dim, runs, depth - 1)) is not None:
+        return opened
+    return Member(dim, runs)
+
+
+def _by_cases(dim: Dim, runs: Runs, depth: int) -> Truth | None:
+    """The condition without one of its min or max calls, where that is no longer than with it."""
+    calls = (atom for monomial, _ in dim.terms for atom in monomial if isinstance(atom, Call))
+    call = max((c for c in calls if c.function in ("min", "max")), key=lambda c: c.size, default=None)
+    if call is None:
+        return None
+    wins: Runs = ((0, INF),) if call.function == "max" else ((-INF, 0),)
+    cases = []
+    for arg in call.args:
+        chosen = all_of(*(member(arg - other, wins, depth) for other in call.args))
+        cases.append(all_of(chosen, member(algebra.replace_atoms(dim, {call: arg}.get), runs, depth)))  # type: ignore[arg-type]
+    opened = any_of(*cases)
+    if isinstance(opened, Junction) and not all(isinstance(part, Member) for part in opened.parts):
+        return None
+    return opened
+
+
+def _join(is_all: bool, truths: Iterable[Truth]) -> Truth:
+    by_dim: dict[Dim, Runs] = {}
+    others: dict[Condition, None] = {}
+    for truth in map(simplify, truths):
+        if isinstance(truth, bool):
+            if truth != is_all:
+                return truth
+            continue
+        for part in truth.parts if isinstance(truth, Junction) and truth.is_all == is_all else (truth,):
+            if not isinstance(part, Member):
+                others[part] = None
+            elif (runs := by_dim.get(part.dim)) is None:
+                by_dim[part.dim] = part.runs
+            else:
+                merged = integer_sets.intersection(runs, part.runs) if is_all else integer_sets.union(runs + part.runs)
+                by_dim[part.dim] = merged
+    parts: list[Condition] = []
+    for dim, runs in by_dim.items():
+        if not runs or runs == (ranges.bounds(dim),):
+            return bool(runs)
+        parts.append(Member(dim, runs))
+    parts += others
+    return is_all if not parts else parts[0] if len(parts) == 1 else Junction(is_all, tuple(parts))
+
+
+def all_of(*truths: Truth) -> Truth:
+    """`and` for conditions."""
+    return _join(True, truths)
+
+
+def any_of(*truths: Truth) -> Truth:
+    """`or` for conditions."""
+    return _join(False, truths)
+
+
+def negate(truth: Truth) -> Truth:
+    """`not` for conditions."""
+    truth = simplify(truth)
+    if isinstance(truth, Member):
+        return member(truth.dim, integer_sets.complement(truth.runs))
+    return _join(not truth.is_all, map(negate, truth.parts)) if isinstance(truth, Junction) else not truth

@@ -1,0 +1,93 @@
+"""`TensorSpec`: what is known of a tensor without running anything."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opreg.limits import MAX_VALUE_SIZE
+from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType, as_dtype, dtype_name
+from opreg.shapes.atoms import Symbol
+from opreg.shapes.dim import Dim
+from opreg.shapes.shape import Shape, ShapeLike, as_shape
+
+
+class TensorSpec:
+    """A shape, a dtype (None if unknown) and perhaps a `value`.
+
+    A value is an array of the tensor's dtype or, if it is symbolic, an object array of ints and dims.
+    """
+
+    __slots__ = ("dtype", "invented", "shape", "value")
+    shape: Shape
+    dtype: DType | None
+    value: Array | None
+    invented: Array | None  # Symbols standing for the unknown elements, so that two readers get the same ones.
+
+    def __init__(self, shape: ShapeLike = None, dtype: Any = None, value: Any = None) -> None:
+        self.shape, self.dtype = as_shape(shape), None if dtype is None else as_dtype(dtype)
+        self.value = self.invented = None
+        if value is not None:
+            self.value = value if isinstance(value, np.ndarray) else np.array(value, object)
+            self.shape = self.shape.merge_with(self.value.shape)
+
+    @classmethod
+    def of(cls, shape: Shape, dtype: DType | None, value: Array | None = None) -> TensorSpec:
+        """Without conversions or checks."""
+        spec = object.__new__(cls)
+        spec.shape, spec.dtype, spec.value, spec.invented = shape, dtype, value, None
+        return spec
+
+    @classmethod
+    def of_array(cls, array: Array) -> TensorSpec:
+        return cls.of(Shape.of(array.shape), array.dtype, array)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the value is known, with no symbols."""
+        return self.value is not None and self.dtype is not None and self.value.dtype == self.dtype
+
+    @property
+    def value_symbols(self) -> frozenset[Symbol]:
+        if self.value is None or self.is_constant:
+            return frozenset()
+        return frozenset(symbol for item in self.value.flat for symbol in getattr(item, "symbols", ()))
+
+    def __eq__(self, other: object) -> bool:
+        """Compares shapes and dtypes."""
+        return isinstance(other, TensorSpec) and self.shape == other.shape and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+    def __str__(self) -> str:
+        return f"{dtype_name(self.dtype)}{'[...]' if self.shape.dims is None else self.shape}"
+
+    def __repr__(self) -> str:
+        return f"TensorSpec({str(self.shape)!r}, {None if self.dtype is None else dtype_name(self.dtype)!r})"
+
+
+def settle_value(value: Array, dtype: DType | None) -> Array | None:
+    """A shape function's value as a spec keeps it: typed if it has no symbols, and dropped if it cannot be trusted."""
+    if dtype is None or value.dtype == dtype:
+        return None if dtype is None else value
+    if value.size > MAX_VALUE_SIZE:
+        return None
+    items = [item.item() if isinstance(item, np.generic) else item for item in value.flat]
+    if all(isinstance(item, int | float | complex) for item in items):
+        try:
+            with np.errstate(all="ignore"):
+                return np.array(items, dtype).reshape(value.shape)
+        except (OverflowError, ValueError):
+            return None  # A run would wrap around.
+    if dtype.kind == "i" and dtype.itemsize >= 4:
+        limit = 1 << (8 * dtype.itemsize - 1)
+        if not all(isinstance(item, Dim) or (isinstance(item, int) and -limit <= item < limit) for item in items):
+            return None
+    elif dtype.kind not in "fb":
+        return None  # Sizes overflow narrow integers, and differences wrap in unsigned ones.
+    settled = np.empty(len(items), object)
+    settled[:] = items
+    return settled.reshape(value.shape)

@@ -1,0 +1,1 @@
+"""TensorFlow's submodules, such as `opreg.math`. Each only gathers names from the families."""

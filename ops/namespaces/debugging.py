@@ -1,0 +1,3 @@
+"""What TensorFlow keeps in `tf.debugging`."""
+
+# ruff: noqa: F401, F403

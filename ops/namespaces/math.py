@@ -1,0 +1,3 @@
+"""What TensorFlow keeps in `tf.math`."""
+
+# ruff: noqa: F401, F403

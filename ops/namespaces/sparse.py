@@ -1,0 +1,3 @@
+"""What TensorFlow keeps in `tf.sparse`."""
+
+# ruff: noqa: F401, F403
