@@ -13,6 +13,7 @@ import sys as _sys
 
 from opreg import errors, raw_ops
 from opreg.analysis import Finding, check
+from opreg.formats import load
 from opreg.graph import (
     Graph,
     IndexedSlices,
