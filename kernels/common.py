@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,3 +30,10 @@ def check_in_range(name: str, indices: Array, limit: int, low: int = 0) -> None:
 def zeros(shape: tuple[int, ...] | list[int], dtype: np.dtype[np.generic]) -> Array:
     """The zero of a string is empty."""
     return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
+
+
+def take(array: Array, key: tuple[Any, ...]) -> Array:
+    """`array[key]` as a new array, even of rank 0. Unlike `np.take`, it never copies a strided `array` whole."""
+    result = array[(*key, ...)]
+    # NumPy reads an index of rank 0 as an integer, which gives a view.
+    return result if any(np.ndim(part) for part in key) else result.copy()

@@ -53,7 +53,9 @@ for _folder in ("ops", "shape_fns", "kernels"):
 
 # The functions of each family, as listed in its `__all__`.
 from opreg.ops.basic import *
+from opreg.ops.gather import *
 from opreg.ops.namespaces import debugging, linalg, math, nn, ragged, random, sparse
+from opreg.ops.scatter import *
 
 for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):
     _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.

@@ -74,6 +74,7 @@ def _node_findings(graph: Graph) -> Iterator[Finding]:
             yield Finding("error", node.name, "\n  ".join(filter(None, [node.error.message, node.error.inputs])))
         elif node.op_def.is_opaque and find_rule(SHAPE_RULES, node.op_def) is None:
             unknown.setdefault(node.type, []).append(node)
+        yield from (Finding("error", node.name, message) for message in node.data_errors)
         yield from (Finding("warning", node.name, warning) for warning in node.warnings)
     for op, nodes in unknown.items():
         others = f" and {len(nodes) - 1} more nodes" if len(nodes) > 1 else ""

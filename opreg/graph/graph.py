@@ -186,7 +186,7 @@ class Graph:
                 c.captured = self._capture(node, captures)
             outputs = infer(c, binding)
             node.requirements, node.warnings = tuple(c.requirements), tuple(c.warnings)
-            node.values_read = tuple(c.values_read)
+            node.values_read, node.data_errors = tuple(c.values_read), tuple(c.data_errors)
         except OpError as error:
             node.locate(error)
             if lenient_outputs is None:
@@ -233,7 +233,7 @@ class Graph:
         node.inputs, node.flat_inputs = tuple(inputs), tuple(flatten_args(inputs))
         node.control_inputs = self.control_inputs if control_inputs is None else tuple(control_inputs)
         node.location = user_location() if location is _CALLER else location
-        node.captures = node.requirements = node.warnings = node.values_read = ()
+        node.captures = node.requirements = node.warnings = node.data_errors = node.values_read = ()
         return node
 
     def _capture(self, node: Node, captures: Sequence[Tensor] | None) -> dict[Graph, list[TensorSpec]]:

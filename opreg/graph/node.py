@@ -43,6 +43,7 @@ class Node:
         "attrs",
         "captures",
         "control_inputs",
+        "data_errors",
         "error",
         "flat_inputs",
         "flat_outputs",
@@ -70,6 +71,7 @@ class Node:
     control_inputs: tuple[Node, ...]
     requirements: tuple[Requirement, ...]
     warnings: tuple[str, ...]
+    data_errors: tuple[str, ...]  # What the kernel is sure to raise.
     values_read: tuple[int, ...]  # The inputs whose values the shape function asked for.
     location: str | None
     error: OpError | None

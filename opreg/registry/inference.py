@@ -117,7 +117,9 @@ def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
     try:
         with np.errstate(all="ignore"):
             found = kernel.with_attrs(op_def, c.attrs)(*map_args(lambda spec: values[id(spec)], c.specs))
-    except (OpError, ValueError, ArithmeticError, LookupError):
+    except OpError as error:
+        return None if c.data_errors else c.foresee(error.message)
+    except (ValueError, ArithmeticError, LookupError):
         return  # The run reports it.
     for spec, value in zip(results, flatten_args([found] if len(outputs) == 1 else found), strict=False):
         if spec.value is None:

@@ -115,7 +115,7 @@ class Plan:
             if not holds:
                 facts = ", ".join(sorted(f"{s.name or s.label} = {sizes[s]}" for s in requirement.condition.symbols))
                 because = f" ({requirement.reason})" if requirement.reason else ""
-                raise self._locate(requirement, ShapeError(f"needs {requirement}{because}, but {facts}"))
+                raise self._locate(requirement, requirement.error(f"needs {requirement}{because}, but {facts}"))
         return [_evaluate(tensor, sizes) for tensor in self.derived]
 
     def bind(self, shapes: Shapes) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from opreg.errors import InvalidArgumentError, NotFoundError, ShapeError
+from opreg.errors import InvalidArgumentError, NotFoundError, OpError, ShapeError
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
 from opreg.schema.op_def import OpDef
@@ -46,6 +46,7 @@ class InferenceContext:
         self.requirements: list[Requirement] = []
         self.values_read: set[int] = set()
         self.warnings: list[str] = []
+        self.data_errors: list[str] = []
         self.captured: Mapping[Any, Sequence[TensorSpec]] = {}
 
     # Reading the call.
@@ -133,15 +134,15 @@ class InferenceContext:
 
     # Stating demands.
 
-    def require(self, condition: Truth, reason: Reason = "") -> None:
+    def require(self, condition: Truth, reason: Reason = "", error: type[OpError] = ShapeError) -> None:
         """Demands `condition`: an error if it is provably false, a requirement of the node if it is undecided."""
         if condition is True or (condition := simplify(condition)) is True:
             return
         reason = reason if isinstance(reason, str) else reason()
         if condition is False:
-            raise ShapeError(reason or "the shapes of the inputs do not meet the op's requirement")
+            raise error(reason or "the shapes of the inputs do not meet the op's requirement")
         parts = condition.parts if isinstance(condition, Junction) and condition.is_all else (condition,)
-        self.requirements += [Requirement(part, self.node, reason) for part in parts]
+        self.requirements += [Requirement(part, self.node, reason, error=error) for part in parts]
 
     def assume(self, condition: Truth, reason: str = "") -> bool:
         """Whether the shape function may rely on `condition`, a size not being zero. If not, it must stay vague."""
@@ -156,6 +157,10 @@ class InferenceContext:
     def warn(self, message: str) -> None:
         """Has `check` report something doubtful that does not stop a run."""
         self.warnings.append(message)
+
+    def foresee(self, message: str) -> None:
+        """Has `check` report an error that the kernel is sure to find in constant data."""
+        self.data_errors.append(message)
 
     def new_dim(self, name: str | None = None, max: DimLike | None = None, min: int = 0) -> DimLike:
         """A fresh symbol for a size that depends on data."""

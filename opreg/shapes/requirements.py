@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from opreg.errors import OpError, ShapeError
 from opreg.shapes import integer_sets
 from opreg.shapes.algebra import substitute
 from opreg.shapes.atoms import INF, Symbol, make_symbol
@@ -23,6 +24,7 @@ class Requirement(NamedTuple):
     node: str | None = None
     reason: str = ""
     is_assumption: bool = False
+    error: type[OpError] = ShapeError  # What a run that breaks it raises.
 
     def __str__(self) -> str:
         return str(self.condition)

@@ -1,3 +1,4 @@
 """What TensorFlow keeps in `tf.math`."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F403
+from opreg.ops.segment import *

@@ -1,3 +1,4 @@
 """What TensorFlow keeps in `tf.nn`."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F401
+from opreg.ops.gather import embedding_lookup
