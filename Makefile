@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*)
 
-.PHONY: install demo test test-all lint typecheck clean
+.PHONY: install demo test test-all lint typecheck sanitize clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -27,6 +27,10 @@ test: install $(VENV)/.with-test
 
 test-all: install $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/pytest -q -n auto
+
+# For a longer run: make sanitize FUZZ_SECONDS=600
+sanitize: install
+	PYTHON=$(BIN)/python tests/native/sanitize.sh
 
 lint: $(VENV)/.with-lint $(VENV)/.with-test typecheck
 	$(BIN)/ruff check .

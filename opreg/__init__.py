@@ -26,6 +26,7 @@ from opreg.graph import (
     name_scope,
     placeholder,
 )
+from opreg.kernels.native import get_num_threads, set_buffer_cache_limit, set_num_threads
 from opreg.registry import (
     get_op,
     gradient,
