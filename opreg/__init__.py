@@ -49,7 +49,7 @@ from opreg.version import __version__
 # Importing a module registers its contents. ONNX ops are registered when a model first needs them.
 for _folder in ("ops", "shape_fns", "kernels"):
     for _module in _pkgutil.iter_modules(_importlib.import_module(f"opreg.{_folder}").__path__):
-        if _module.name != "onnx":
+        if _module.name != "onnx" or _folder == "ops":
             _importlib.import_module(f"opreg.{_folder}.{_module.name}")
 
 # The functions of each family, as listed in its `__all__`.

@@ -11,6 +11,7 @@ from opreg.errors import DTypeError, did_you_mean
 DType: TypeAlias = np.dtype[Any]
 
 STRING: DType = np.dtype(object)
+VARIANT: DType = np.dtype([("variant", object)])  # Holds what is no tensor, such as an ONNX sequence.
 _INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 _FLOATS = ("half", "bfloat16", "float", "double")
 _QUANTIZED = ("qint8", "quint8", "qint16", "quint16", "qint32")
@@ -18,6 +19,7 @@ _COMPLEX = ("complex64", "complex128")
 _EXOTIC = (
     *("resource", "variant", "int2", "uint2", "int4", "uint4", "float4_e2m1fn", "float8_e8m0fnu"),
     *("float8_e5m2", "float8_e5m2fnuz", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz"),
+    *("float6_e2m3fn", "float6_e3m2fn"),
 )
 SPEC_NAMES = frozenset((*_INTEGERS, *_FLOATS, *_QUANTIZED, *_COMPLEX, *_EXOTIC, "bool", "string"))
 TYPE_CLASSES = {
@@ -31,7 +33,7 @@ _NUMPY_TO_SPEC = {"float16": "half", "float32": "float", "float64": "double", "o
 _SPEC_TO_NUMPY = {spec: name for name, spec in _NUMPY_TO_SPEC.items()}
 _PYTHON_TYPES = {float: "float32", int: "int32", str: "object", bytes: "object"}
 # `dtype.name` takes microseconds, which every new node would pay.
-_NAMES: dict[DType, str] = {STRING: "string"}
+_NAMES: dict[DType, str] = {STRING: "string", VARIANT: "variant"}
 
 
 def find_spec_name(word: str) -> str | None:
@@ -44,7 +46,7 @@ def find_spec_name(word: str) -> str | None:
 def as_dtype(value: Any) -> DType:
     """The NumPy dtype that `value` names. As in TensorFlow, "float" is float32."""
     if isinstance(value, str) and (name := find_spec_name(value)):
-        value = _SPEC_TO_NUMPY.get(name, name)
+        value = VARIANT if name == "variant" else _SPEC_TO_NUMPY.get(name, name)
     elif isinstance(value, type):
         value = _PYTHON_TYPES.get(value, value)
     if value is None:  # NumPy would read it as float64.

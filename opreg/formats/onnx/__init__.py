@@ -1,0 +1,29 @@
+"""ONNX models. The onnx package is imported on first use."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from opreg.extras import import_extra
+from opreg.formats.onnx.containers import unwrap, wrap
+from opreg.graph import Graph
+
+__all__ = ["load_onnx", "unwrap", "wrap", "write_annotated"]
+
+
+def load_onnx(path: str | os.PathLike[str]) -> Graph:
+    """The model's graph. External weights are mapped rather than read, and may be missing."""
+    import_extra("onnx", "onnx")
+    from opreg.formats.onnx.importer import import_model
+    from opreg.formats.onnx.model_file import read_model
+
+    return import_model(read_model(Path(path)), Path(path).parent)
+
+
+def write_annotated(path: str | os.PathLike[str], inferred_graph: Graph, out_path: str | os.PathLike[str]) -> None:
+    """Copies the model at `path` to `out_path`, with the shapes and dtypes of `inferred_graph` written into it."""
+    import_extra("onnx", "onnx")
+    from opreg.formats.onnx.annotating import annotate_file
+
+    annotate_file(Path(path), inferred_graph, Path(out_path))

@@ -1,0 +1,298 @@
+"""Builds a `Graph` from a `ModelProto`. A broken file is refused; a node that fails its checks gets an `error`."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
+from opreg.formats.onnx.model_file import check_nesting, check_node_count, check_size, local_functions, subgraphs
+from opreg.formats.onnx.schemas import FIRST_OPSET, NUM_OUTPUTS, STORED_TENSOR, all_schemas, op_name
+from opreg.formats.onnx.tensors import TensorReader
+from opreg.formats.onnx.types import TypeReader, dtype_of
+from opreg.formats.protobuf import dependency_order
+from opreg.graph import Graph, Node, Tensor, core_ops
+from opreg.registry.ops import find_op, get_op
+from opreg.schema.arrays import as_array, frozen
+from opreg.schema.dtypes import STRING
+from opreg.schema.op_def import OpDef
+from opreg.shapes.spec import TensorSpec
+
+_Kind = onnx.AttributeProto
+_SCALARS = {_Kind.INT: "i", _Kind.FLOAT: "f", _Kind.STRING: "s"}
+_LISTS = {_Kind.INTS: "ints", _Kind.FLOATS: "floats", _Kind.STRINGS: "strings"}
+_CONSTANT_DTYPES = {"int": np.dtype("int64"), "float": np.dtype("float32"), "string": STRING}
+_FIRST_IR_WITH_DEFAULTS = 4
+# ONNX Runtime runs these in opsets that do not have them yet.
+_BACKPORTED = ("onnx::LayerNormalization", "onnx::MeanVarianceNormalization", "onnx::ThresholdedRelu")
+
+
+class _Scope(NamedTuple):
+    """Where nodes go and what their names mean: a graph, a body, or one call of a function."""
+
+    graph: Graph
+    tensors: MutableMapping[str, Tensor | None]  # None: an optional input that the call left out.
+    opsets: Mapping[str, int]
+    arguments: Mapping[str, tuple[Any, _Scope]]  # A call's attributes, each with the scope that wrote it.
+    prefix: str
+    depth: int
+
+
+def import_model(model: Any, folder: Path) -> Graph:
+    check_size(model)
+    return _Importer(model, folder).run()
+
+
+def _opsets(imports: Any) -> dict[str, int]:
+    opsets = {op_name(entry.domain, ""): entry.version for entry in imports}
+    if (version := opsets.get("onnx::", 0)) > (newest := onnx.defs.onnx_opset_version()):
+        raise FormatError(f"the model has opset {version}, but onnx {onnx.__version__} ends at {newest}; upgrade onnx")
+    return opsets
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """The names that a node, or a body of it, takes from outside."""
+    yield from node.input
+    for graph in subgraphs(node.attribute):
+        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [*(name for inner in graph.node for name in _reads(inner)), *(value.name for value in graph.output)]
+        yield from (name for name in used if name not in own)
+
+
+def _in_order(nodes: Any) -> list[Any]:
+    nodes = list(nodes)
+    producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
+    sources = [[producers[name] for name in _reads(node) if name in producers] for node in nodes]
+    order = dependency_order(sources, lambda position: repr(nodes[position].name or nodes[position].op_type))
+    return [nodes[position] for position in order]
+
+
+def _text(value: str | bytes) -> str:
+    """Protobuf gives bytes for a name that is not UTF-8."""
+    if isinstance(value, bytes):
+        raise FormatError(f"the name {value!r:.100} is not UTF-8")
+    return value
+
+
+class _Importer:
+    def __init__(self, model: Any, folder: Path) -> None:
+        self._model, self._functions = model, local_functions(model)
+        self._types, self._tensors = TypeReader(model.graph.input), TensorReader(folder)
+        self._op_defs: dict[tuple[str, int], OpDef] = {}
+        self._node_count = 0
+
+    def run(self) -> Graph:
+        graph, proto = Graph(), self._model.graph
+        self._fill(_Scope(graph, {}, _opsets(self._model.opset_import), {}, "", 0), proto)
+        for value in (*proto.value_info, *proto.output):
+            if value.name in graph.tensor_names and value.type.HasField("tensor_type"):
+                with suppress(FormatError):  # A hint that cannot be read is no reason to refuse the model.
+                    graph.annotations[value.name] = self._types.spec(value)
+        return graph
+
+    def _fill(self, scope: _Scope, proto: Any) -> None:
+        graph = scope.graph
+        stored = {_text(tensor.name): tensor for tensor in proto.initializer}
+        stored |= {_text(tensor.values.name): tensor for tensor in proto.sparse_initializer}
+        has_defaults = graph.parent is None and self._model.ir_version >= _FIRST_IR_WITH_DEFAULTS
+        for value in proto.input:
+            name, spec = _text(value.name), self._types.spec(value)
+            if name not in stored:
+                # The node that owns a body decides the shapes of its inputs.
+                shape = spec.shape if graph.parent is None else TensorSpec().shape
+                self._define(scope, name, graph.declare_input(shape, spec.dtype, name, None))
+            elif has_defaults:
+                default = self._add_stored(graph, stored.pop(name), f"{name}/default")
+                op_def, attrs = get_op(core_ops.PLACEHOLDER_WITH_DEFAULT), {"shape": spec.shape, "dtype": spec.dtype}
+                node = graph.add_node(op_def, [default], attrs, name, location=None, lenient_outputs=1)
+                self._define(scope, name, node.flat_outputs[0])
+        for name, tensor in stored.items():
+            self._define(scope, name, self._add_stored(graph, tensor, name))
+        for node in _in_order(proto.node):
+            self._add(scope, node)
+        for value in proto.output:
+            if (output := scope.tensors.get(value.name)) is None:
+                raise FormatError(f"nothing computes the output {value.name!r}")
+            graph.outputs.append(graph.adopt(output))
+
+    def _define(self, scope: _Scope, name: str, tensor: Tensor | None) -> None:
+        scope.tensors[_text(name)] = tensor
+        if tensor is not None and not scope.prefix:
+            if name in scope.graph.tensor_names:
+                raise FormatError(f"two tensors are named {name!r}")
+            scope.graph.name_tensor(tensor, name)
+
+    def _add_stored(self, graph: Graph, proto: Any, name: str) -> Tensor:
+        is_sparse = isinstance(proto, onnx.SparseTensorProto)
+        return (self._tensors.add_sparse if is_sparse else self._tensors.add)(graph, proto, name)
+
+    def _add(self, scope: _Scope, proto: Any) -> None:
+        self._node_count += 1
+        check_node_count(self._node_count)
+        graph, domain, op_type, names = scope.graph, _text(proto.domain), _text(proto.op_type), list(proto.output)
+        op = op_name(domain, op_type)
+        name = scope.prefix + _text(proto.name or next(filter(None, names), op_type))
+        found = [scope.tensors.get(source) if source else None for source in proto.input]
+        inputs = [tensor if tensor is None else graph.adopt(tensor) for tensor in found]
+        attributes = self._attributes(scope, proto)
+        outputs: list[Any]
+        try:
+            for source in proto.input if any(tensor is None for tensor in found) else ():
+                if source and source not in scope.tensors:
+                    raise NotFoundError(f"nothing computes its input {source!r}")
+            if op == "onnx::Constant":
+                outputs = [self._add_constant(graph, attributes, name)]
+            elif not all_schemas(op) and (function := self._functions.get((domain, op_type, proto.overload))):
+                outputs = self._call(scope, function, inputs, attributes, name)
+            else:
+                op_def = self._op_def(op, scope.opsets.get(op_name(domain, "")))
+                outputs = _by_position(self._add_op(scope, op_def, inputs, attributes, names, name))
+            if any(names[len(outputs) :]):
+                raise InvalidArgumentError(f"the node lists {len(names)} outputs, but the op gives {len(outputs)}")
+        except FormatError:
+            raise
+        except OpError as error:
+            present = [tensor for tensor in inputs if tensor is not None]
+            outputs = list(graph.add_failed_node(op, present, len(names), error, name).flat_outputs)
+        for output_name, tensor in zip(names, outputs, strict=False):
+            if output_name:
+                self._define(scope, output_name, tensor)
+
+    def _attributes(self, scope: _Scope, proto: Any) -> dict[str, tuple[Any, _Scope]]:
+        attributes = {}
+        for attribute in proto.attribute:
+            if not attribute.ref_attr_name:
+                attributes[_text(attribute.name)] = attribute, scope
+            elif attribute.ref_attr_name in scope.arguments:
+                attributes[_text(attribute.name)] = scope.arguments[attribute.ref_attr_name]
+        return attributes
+
+    def _op_def(self, op: str, opset: int | None) -> OpDef:
+        if (op, opset or 0) not in self._op_defs:
+            self._op_defs[op, opset or 0] = _find_op_def(op, opset)
+        return self._op_defs[op, opset or 0]
+
+    def _add_constant(self, graph: Graph, attributes: Mapping[str, tuple[Any, _Scope]], name: str) -> Tensor:
+        if len(attributes) != 1:
+            raise InvalidArgumentError(f"a Constant needs one value, got {list(attributes)}")
+        ((key, (attribute, _)),) = attributes.items()
+        if attribute.HasField("t") or attribute.HasField("sparse_tensor"):
+            return self._add_stored(graph, attribute.t if attribute.HasField("t") else attribute.sparse_tensor, name)
+        dtype = _CONSTANT_DTYPES.get(key.removeprefix("value_").removesuffix("s"))
+        if dtype is None or (value := _plain_value(attribute)) is None:
+            raise InvalidArgumentError(f"a Constant cannot take its value from the attr {key!r}")
+        return graph.add_constant(frozen(as_array(value, dtype)), name, None)
+
+    def _call(self, scope: _Scope, function: Any, inputs: list[Any], attributes: Any, name: str) -> list[Any]:
+        """Writes the function's nodes out in place."""
+        check_nesting(scope.depth + 1)
+        if len(inputs) > len(function.input):
+            raise InvalidArgumentError(f"the function takes {len(function.input)} inputs, got {len(inputs)}")
+        tensors = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
+        opsets = {**scope.opsets, **_opsets(function.opset_import)}
+        arguments = {default.name: (default, scope) for default in function.attribute_proto} | attributes
+        inner = _Scope(scope.graph, tensors, opsets, arguments, f"{name}/", scope.depth + 1)
+        for node in _in_order(function.node):
+            self._add(inner, node)
+        if missing := [output for output in function.output if output not in tensors]:
+            raise FormatError(f"nothing computes the output {missing[0]!r} of the function {function.name!r}")
+        return [tensors[output] for output in function.output]
+
+    def _add_op(
+        self, scope: _Scope, op_def: OpDef, inputs: list[Any], attributes: Any, outputs: list[str], name: str
+    ) -> Node:
+        attrs = {}
+        for key, (attribute, owner) in attributes.items():
+            value = self._value(attribute, owner._replace(graph=scope.graph, depth=scope.depth))
+            kind = op_def.attr_defs[key].kind if key in op_def.attr_defs else None
+            if op_def.is_opaque and kind:
+                key += "_"  # `N` and `num_outputs` are taken.
+            elif kind in ("bool", "type") and isinstance(value, int):  # ONNX writes both as ints.
+                value = bool(value) if kind == "bool" else dtype_of(value)
+            if op_def.is_opaque or kind or not key.startswith("__"):  # Tools keep their own notes under such names.
+                attrs[key] = value
+        count = len(outputs)
+        while count and not outputs[count - 1] and not (op_def.outputs and op_def.outputs[-1].is_list):
+            count -= 1
+        counters = [arg.number_attr for arg in op_def.outputs[-1:] if arg.number_attr not in op_def.inferred_attrs]
+        if counters and counters[0]:
+            count_attr, count = counters[0], max(count - len(op_def.outputs) + 1, 0)
+        else:
+            count_attr = NUM_OUTPUTS
+        if count_attr in op_def.attr_defs and attrs.setdefault(count_attr, count) != count:
+            raise InvalidArgumentError(f"{count_attr} is {attrs[count_attr]}, but the node lists {count} outputs")
+        args = _arguments(op_def, inputs)
+        return scope.graph.add_node(op_def, args, attrs, name, location=None, lenient_outputs=len(outputs))
+
+    def _value(self, attribute: Any, scope: _Scope) -> Any:
+        if (value := _plain_value(attribute)) is not None:
+            return value
+        if attribute.type == _Kind.TENSOR:
+            return self._tensors.array(attribute.t)
+        if attribute.type == _Kind.TENSORS:
+            return list(map(self._tensors.array, attribute.tensors))
+        if attribute.type == _Kind.GRAPH:
+            return self._body(attribute.g, scope)
+        if attribute.type == _Kind.GRAPHS:
+            return [self._body(proto, scope) for proto in attribute.graphs]
+        if attribute.type == _Kind.TYPE_PROTO:
+            return " ".join(str(attribute.tp).split())
+        raise InvalidArgumentError(f"the attr {attribute.name!r} is of no kind that opreg reads")
+
+    def _body(self, proto: Any, scope: _Scope) -> Graph:
+        check_nesting(scope.depth + 1)
+        body, tensors = Graph(scope.graph), ChainMap({}, scope.tensors)
+        self._fill(scope._replace(graph=body, tensors=tensors, prefix="", depth=scope.depth + 1), proto)
+        return body
+
+
+def _find_op_def(op: str, opset: int | None) -> OpDef:
+    schemas = all_schemas(op)
+    if not schemas:
+        op_def = None if op == STORED_TENSOR else find_op(op, opset) or find_op(op)
+        return op_def or OpDef.opaque(op if op != STORED_TENSOR else f"{op}_", opset or 1)
+    if opset is None:
+        raise FormatError(f"the model uses {op}, but names no opset for its domain")
+    version = max((version for version in schemas if version <= opset), default=None)
+    if version is None and op not in _BACKPORTED:
+        raise NotFoundError(f"the op is new in opset {min(schemas)}, but the model has opset {opset}")
+    if (op_def := find_op(op, version or min(schemas))) is None or op_def.version != (version or min(schemas)):
+        raise FormatError(
+            f"{op} differs in opset {opset}, and opreg reads opsets from {FIRST_OPSET} on; "
+            "convert the model with onnx.version_converter"
+        )
+    return op_def
+
+
+def _plain_value(attribute: Any) -> Any:
+    """The value of an attribute that holds numbers or strings, and otherwise None."""
+    kind = attribute.type
+    if kind in _SCALARS:
+        return _decoded(getattr(attribute, _SCALARS[kind]))
+    return list(map(_decoded, getattr(attribute, _LISTS[kind]))) if kind in _LISTS else None
+
+
+def _decoded(value: Any) -> Any:
+    return value.decode("utf-8", "surrogateescape") if type(value) is bytes else value
+
+
+def _arguments(op_def: OpDef, inputs: list[Any]) -> list[Any]:
+    """One entry per declared input. A list takes all that are left."""
+    args: list[Any] = []
+    for arg in op_def.inputs:
+        args.append(inputs if arg.is_list else inputs[0] if inputs else None)
+        inputs = [] if arg.is_list else inputs[1:]
+    if any(tensor is not None for tensor in inputs):
+        raise InvalidArgumentError(f"the op takes at most {len(args)} inputs, got {len(args) + len(inputs)}")
+    return args
+
+
+def _by_position(node: Node) -> list[Any]:
+    return [tensor for output in node.outputs for tensor in (output if type(output) is list else [output])]

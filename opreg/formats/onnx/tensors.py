@@ -1,0 +1,166 @@
+"""Tensors stored in a model or beside it. Nothing is allocated that the file does not itself hold."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from opreg.errors import FormatError, OpError
+from opreg.formats.onnx.schemas import STORED_TENSOR
+from opreg.formats.onnx.types import CODES, check_rank, dtype_of
+from opreg.graph import Graph, Tensor
+from opreg.limits import MAX_VALUE_SIZE
+from opreg.registry import get_op
+from opreg.schema.arrays import Array
+from opreg.schema.dtypes import STRING, DType
+
+_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
+_COPIED_BYTES = 4096  # Less than a page is not worth a mapping.
+# Before Python 3.13 each mapping holds a file descriptor, and a process may have as few as 1024.
+_MAP_OPTIONS: dict[str, Any] = {"trackfd": False} if sys.version_info >= (3, 13) and sys.platform != "win32" else {}
+_MAX_MAPPED_FILES = 30_000 if _MAP_OPTIONS else 768
+
+
+def _bits(dtype: DType) -> int:
+    return _PACKED_BITS.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)
+
+
+def _shape(dims: Any, name: str) -> tuple[int, ...]:
+    check_rank(len(dims), name)
+    if any(size < 0 for size in dims) or math.prod(size or 1 for size in dims) >= 2**59:
+        raise FormatError(f"the tensor {name!r} has the impossible shape {list(dims)}")
+    return tuple(dims)
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def inline_array(proto: Any) -> Array:
+    """The elements of a `TensorProto` that holds them itself."""
+    dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
+    try:
+        if dtype == STRING:
+            flat = np.empty(len(proto.string_data), object)
+            flat[:] = list(proto.string_data)
+            return _read_only(flat.reshape(shape))
+        if _bits(dtype) < 8 and math.prod(shape) > 4 * max(len(proto.raw_data), len(proto.int32_data)):
+            raise ValueError("there is too little")
+        return _read_only(numpy_helper.to_array(proto))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise FormatError(f"the data of the tensor {proto.name!r} does not fit {list(shape)}: {error}") from None
+
+
+def unpack(data: Array, dtype: DType, shape: Any) -> Array:
+    """The tensor whose `raw_data` is `data`."""
+    if _bits(dtype) >= 8 and sys.byteorder == "little":
+        return data.view(dtype).reshape(shape)
+    return inline_array(onnx.TensorProto(data_type=CODES[dtype], dims=shape, raw_data=data.tobytes()))
+
+
+def is_external(proto: Any) -> bool:
+    return bool(proto.data_location == onnx.TensorProto.EXTERNAL)
+
+
+def external_path(folder: Path, location: str) -> Path:
+    """The file that `location` names, which must lie in `folder` once all links are followed."""
+    try:
+        path = (folder / location).resolve()
+        if Path(location).is_absolute() or not path.is_relative_to(folder.resolve()):
+            raise FormatError(f"its data, {location!r}, lies outside the model's folder")
+        if not path.is_file():
+            raise FormatError(f"its data file {location!r} is missing")
+    except OpError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise FormatError(f"its data file {location!r} cannot be found: {error}") from None
+    return path
+
+
+class TensorReader:
+    """Reads the tensors of a model in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._maps: dict[Path, Array] = {}
+
+    def array(self, proto: Any) -> Array:
+        if not is_external(proto):
+            return inline_array(proto)
+        dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
+        return unpack(self._external_bytes(proto, dtype, shape), dtype, shape)
+
+    def add(self, graph: Graph, proto: Any, name: str) -> Tensor:
+        """A Const, unless the data is external and either packed or unreadable."""
+        if not is_external(proto):
+            return graph.add_constant(inline_array(proto), name, None)
+        dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
+        try:
+            data = self._external_bytes(proto, dtype, shape)
+        except FormatError as error:
+            return _add_stored(graph, None, dtype, shape, name, error.message)
+        if _bits(dtype) < 8 and data.size > _COPIED_BYTES:
+            return _add_stored(graph, graph.add_constant(data, f"{name}/packed", None), dtype, shape, name)
+        return graph.add_constant(unpack(data, dtype, shape), name, None)
+
+    def add_sparse(self, graph: Graph, proto: Any, name: str) -> Tensor:
+        """The dense form: a Const if it is small, and otherwise a ScatterNd, so that only a run allocates it."""
+        dtype, shape = dtype_of(proto.values.data_type), _shape(proto.dims, name)
+        try:
+            values, indices = self.array(proto.values), self.array(proto.indices)
+        except FormatError as error:
+            if not (is_external(proto.values) or is_external(proto.indices)):
+                raise
+            return _add_stored(graph, None, dtype, shape, name, error.message)
+        try:
+            flat = indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), shape)
+            positions = np.stack(np.unravel_index(flat, shape), -1)
+            if values.shape != flat.shape or values.ndim != 1:
+                raise ValueError("their number differs from that of the values")
+        except (ValueError, TypeError) as error:
+            raise FormatError(f"the sparse tensor {name!r} has bad indices: {error}") from None
+        if math.prod(shape) <= MAX_VALUE_SIZE:
+            dense = np.full(shape, b"", object) if dtype == STRING else np.zeros(shape, dtype)
+            dense[tuple(positions.T)] = values
+            return graph.add_constant(_read_only(dense), name, None)
+        parts = {"indices": positions.astype(np.int64), "values": values, "shape": np.array(shape, np.int64)}
+        inputs = [graph.add_constant(_read_only(part), f"{name}/{role}", None) for role, part in parts.items()]
+        return graph.add_node(get_op("ScatterNd"), inputs, {}, name, location=None).flat_outputs[0]
+
+    def _external_bytes(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
+        fields = {entry.key: entry.value for entry in proto.external_data}
+        location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
+        path = external_path(self._folder, location)
+        try:
+            start, length = int(fields.get("offset") or 0), int(fields.get("length") or size)
+            if dtype == STRING or start < 0 or length != size or start + size > path.stat().st_size:
+                raise ValueError(f"it does not hold {size} bytes of numbers at offset {start}")
+            if size <= _COPIED_BYTES:
+                with path.open("rb") as file:
+                    file.seek(start)
+                    return np.frombuffer(file.read(size), np.uint8)
+            return self._mapped(path)[start : start + size]
+        except (OSError, ValueError) as error:
+            raise FormatError(f"its data file {location!r} cannot be read: {error}") from None
+
+    def _mapped(self, path: Path) -> Array:
+        if path not in self._maps:
+            if len(self._maps) >= _MAX_MAPPED_FILES:
+                raise ValueError(f"the weights lie in more than {_MAX_MAPPED_FILES} files; save them into one")
+            with path.open("rb") as file:
+                mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, **_MAP_OPTIONS)
+            self._maps[path] = np.frombuffer(mapping, np.uint8)
+        return self._maps[path]
+
+
+def _add_stored(graph: Graph, data: Tensor | None, dtype: DType, shape: Any, name: str, problem: str = "") -> Tensor:
+    attrs = {"dtype": dtype, "shape": shape, "problem": problem}
+    return graph.add_node(get_op(STORED_TENSOR), [data], attrs, name, location=None).flat_outputs[0]
