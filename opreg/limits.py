@@ -7,5 +7,6 @@ MAX_INT_BITS = 128  # Bits of a number inside a dim; likewise.
 MAX_SHAPE_TEXT = 100_000  # Characters of a shape, dim or condition.
 MAX_LIST_LENGTH = 100_000  # Tensors in one list argument.
 MAX_NESTING = 32  # Brackets in a spec string, and bodies within bodies.
+MAX_NODES = 1_000_000  # In a file, with bodies counted and functions written out.
 MAX_CACHE_ENTRIES = 1024  # Per cache of checked calls.
 MAX_PLANS = 64  # Plans per graph, and traces per function.

@@ -45,7 +45,7 @@ def _signature(schema: Any) -> tuple[list[str], list[str], list[str]]:
     inputs, outputs = schema.inputs, schema.outputs
     shared = {p.type_str: None for p in inputs if p.type_str in allowed and (p.is_homogeneous or not is_variadic(p))}
     attrs = [f"{name}: {{{', '.join(allowed[name])}}}" for name in shared]
-    attrs += [_attr_spec(attr) for name, attr in schema.attributes.items() if name != NUM_OUTPUTS]
+    attrs += [_attr_spec(attr) for name, attr in sorted(schema.attributes.items()) if name != NUM_OUTPUTS]
     attrs += [f"N: int >= {p.min_arity}" for p in inputs if is_variadic(p)]
     if any(is_variadic(p) or is_optional(p) for p in outputs):
         attrs.append(f"{NUM_OUTPUTS}: int >= 0 = 1  # How many outputs the node lists.")

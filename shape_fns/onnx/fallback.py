@@ -71,7 +71,9 @@ def _type_proto(spec: TensorSpec, names: dict[DimLike, str]) -> Any:
         return dim if isinstance(dim, int) and dim < 2**63 else names.setdefault(dim, f"opreg_{len(names)}")
 
     assert spec.dtype is not None
-    return helper.make_tensor_type_proto(CODES[spec.dtype], None if spec.shape.dims is None else [*map(name, spec.shape)])
+    return helper.make_tensor_type_proto(
+        CODES[spec.dtype], None if spec.shape.dims is None else [*map(name, spec.shape)]
+    )
 
 
 def _spec(proto: Any, dims: dict[str, DimLike]) -> TensorSpec:
