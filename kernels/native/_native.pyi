@@ -16,8 +16,10 @@ def scatter_nd(indices: _Array, updates: _Array, shape: _Array, /) -> _Array | N
 def scatter_reduce(data: _Array, ids: _Array, count: _Array | int, reduction: str, /) -> _Array | None:
     """Row r is the "sum", "prod", "min" or "max" of `data[ids == r]`. Negative ids are dropped."""
 
-def reduce_rows(data: _Array, indices: _Array | None, row_splits: _Array, reduction: str, /) -> _Array | None:
-    """Reduces each row of `data[indices]`. Also takes "mean", which is NaN for an empty row, and "mean_or_zero"."""
+def reduce_rows(
+    data: _Array, indices: _Array | None, row_splits: _Array, reduction: str, empty_is_zero: bool, /
+) -> _Array | None:
+    """Reduces each row of `data[indices]`. Also takes "mean", which is otherwise NaN for an empty row."""
 
 def ragged_gather(
     nested_splits: Sequence[_Array], values: _Array, indices: _Array, /
@@ -32,7 +34,7 @@ def ragged_range(starts: _Array, limits: _Array, deltas: _Array, int64: bool, /)
     """Row splits and values, for integers."""
 
 def splits_to_ids(row_splits: _Array, int64: bool, /) -> _Array | None: ...
-def ids_to_splits(sorted_ids: _Array, /) -> _Array | None: ...
+def ids_to_splits(sorted_ids: _Array, rows: _Array | None, /) -> _Array | None: ...
 def set_num_threads(threads: int, /) -> None: ...
 def set_buffer_cache_limit(size: int, /) -> None: ...
 def cached_bytes() -> int: ...

@@ -162,7 +162,9 @@ def reduce_rows(draw):
     else:
         indices, data = draw.indices(splits[-1], 50), draw.terms((50, *inner), reduction).copy()[:: draw.pick(1, -1)]
     terms = data if indices is None else data[indices]
-    return (data, indices, splits, reduction), _reduced(terms, _row_ids(splits), len(splits) - 1, reduction)
+    expected, empty_is_zero = _reduced(terms, _row_ids(splits), len(splits) - 1, reduction), draw.pick(False, True)
+    expected[(np.diff(splits) == 0) & empty_is_zero] = 0
+    return (data, indices, splits, reduction, empty_is_zero), expected
 
 
 def ragged_gather(draw):
@@ -216,7 +218,8 @@ def splits_to_ids(draw):
 
 def ids_to_splits(draw):
     ids = draw.layout(np.sort(draw.indices(draw.count(), draw.count())))
-    return (ids,), np.searchsorted(ids, np.arange(ids[-1] + 2)).astype(np.int64)
+    rows = draw.pick(None, np.array(ids[-1] + draw.number(1, 3)))
+    return (ids, rows), np.searchsorted(ids, np.arange((rows or ids[-1] + 1) + 1)).astype(np.int64)
 
 
 CASES = {
@@ -237,11 +240,11 @@ def assert_same(got, expected):
         np.testing.assert_array_equal(a, b, strict=True)
 
 
-def spoil(draw, argument):
+def spoil(draw, argument, far=2**63):
     """The argument with one fault, such as an extreme index, a decreasing split or a missing row."""
     if isinstance(argument, list):
         at = draw.number(0, len(argument) - 1)
-        return argument[:at] + [spoil(draw, argument[at])] + argument[at + 1 :]
+        return argument[:at] + [spoil(draw, argument[at], far)] + argument[at + 1 :]
     if not isinstance(argument, np.ndarray) or not argument.size:
         return argument
     if argument.dtype.kind != "i" or (argument.ndim and not draw.number(0, 5)):
@@ -249,5 +252,5 @@ def spoil(draw, argument):
     spoilt, limits = argument.copy(), np.iinfo(argument.dtype)
     at = draw.number(0, spoilt.size - 1)
     near = [int(spoilt.flat[at]) + step for step in (-2, -1, 1, 2)] + [int(spoilt.max()) + 1, -1, 0]
-    spoilt.flat[at] = min(max(draw.pick(*near, *near, limits.min, limits.max), limits.min), limits.max)
+    spoilt.flat[at] = min(max(draw.pick(*near, *near, -far, far), limits.min), limits.max)
     return spoilt

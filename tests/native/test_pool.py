@@ -39,8 +39,8 @@ def test_sums_have_the_same_bits_at_any_thread_count_and_instruction_set(width):
     for threads, avx2 in [(1, False), (2, True), (3, False), (8, True)]:
         opreg.set_num_threads(threads)
         _native.allow_avx2(avx2)
-        sums = [_native.scatter_reduce(data, ids, 50, "sum"), _native.reduce_rows(data, ids, splits, "sum")]
-        assert_same(_native.reduce_rows(data[ids], None, splits, "sum"), sums[1])
+        sums = [_native.scatter_reduce(data, ids, 50, "sum"), _native.reduce_rows(data, ids, splits, "sum", False)]
+        assert_same(_native.reduce_rows(data[ids], None, splits, "sum", False), sums[1])
         results.add(np.concatenate(sums).tobytes())
     assert len(results) == 1
 

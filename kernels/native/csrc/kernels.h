@@ -10,13 +10,13 @@
     X(gather_gradient, 5)                                                                                              \
     X(scatter_nd, 3)                                                                                                   \
     X(scatter_reduce, 4)                                                                                               \
-    X(reduce_rows, 4)                                                                                                  \
+    X(reduce_rows, 5)                                                                                                  \
     X(ragged_gather, 3)                                                                                                \
     X(ragged_to_dense, 4)                                                                                              \
     X(dense_to_ragged, 2)                                                                                              \
     X(ragged_range, 4)                                                                                                 \
     X(splits_to_ids, 2)                                                                                                \
-    X(ids_to_splits, 1)
+    X(ids_to_splits, 2)
 
 #define DECLARE_KERNEL(name, arity) KERNEL(name);
 FOR_EACH_KERNEL(DECLARE_KERNEL)

@@ -114,10 +114,10 @@ KERNEL(ids_to_splits) {
     Grouping job;
     Ints splits;
     if (!read_vector(call, call->args[0], &job.ids) || job.ids.count == 0) return NULL;
-    int64_t last = int_at(job.ids, job.ids.count - 1);
-    PyArrayObject *out = is_below(last, INT64_MAX - 1) ? new_ints(call, true, last + 2, &splits) : NULL;
+    job.rows = (int64_t)((uint64_t)int_at(job.ids, job.ids.count - 1) + 1);
+    if (call->args[1] != Py_None && !read_int(call->args[1], &job.rows)) return NULL;
+    PyArrayObject *out = job.rows > 0 && job.rows < INT64_MAX ? new_ints(call, true, job.rows + 1, &splits) : NULL;
     if (!out) return NULL;
-    job.rows = last + 1;
     job.splits = PyArray_DATA(out);
     return run(find_splits, &job, 1, 8.0 * ((double)job.ids.count + (double)job.rows)) ? out : NULL;
 }

@@ -1,5 +1,5 @@
 /* A picked row is one span of rows at every level below it, and in the end one span of values. The first pass finds
- * and measures the spans; the second copies them. Only the splits inside those spans are read. */
+ * and measures the spans; the second copies them. Only the first and last splits and those in a span are read. */
 #include "kernels.h"
 
 /* Picks are measured in groups, so that each thread of the second pass knows where its output starts. */
@@ -136,6 +136,8 @@ static bool read_levels(Call *call, PyObject *nested, RaggedGather *job) {
         PyObject *splits = is_list ? PyList_GetItem(nested, depth) : PyTuple_GetItem(nested, depth);
         splits = hold(call, Py_XNewRef(splits));
         if (!splits || !read_vector(call, splits, &level->splits) || level->splits.count == 0) return false;
+        if (!is_span(0, int_at(level->splits, 0), below)) return false;
+        if (!is_span(0, int_at(level->splits, level->splits.count - 1), below)) return false;
         level->below = below;
         below = level->splits.count - 1;
     }

@@ -18,8 +18,7 @@ KERNEL(reduce_rows) {
         /* A table is never copied whole for the sake of a few rows. */
         if (indirect || !read_rows(data = as_packed(call, call->args[0]), &rows)) return NULL;
     }
-    bool empty_is_nan = strcmp(reduction, "mean") == 0;
-    job.averages = empty_is_nan || strcmp(reduction, "mean_or_zero") == 0;
+    job.averages = strcmp(reduction, "mean") == 0;
     const Fold *fold = find_fold(data, job.averages ? "sum" : reduction);
     job.positions = indirect ? job.indices.count : rows.count;
     if (!fold || (job.averages && !PyArray_ISFLOAT(data))) return NULL;
@@ -33,7 +32,8 @@ KERNEL(reduce_rows) {
     job.stride = rows.stride;
     job.width = rows.slice.size / fold->item_size;
     job.empty = fold->empty;
-    if (empty_is_nan) job.empty = fold->item_size == 4 ? (const void *)&nan32 : (const void *)&nan64;
+    if (call->args[4] == Py_True) job.empty = find_fold(data, "sum")->empty;
+    else if (job.averages) job.empty = fold->item_size == 4 ? (const void *)&nan32 : (const void *)&nan64;
     job.out = PyArray_BYTES(out);
     double size = (double)rows.slice.size;
     double cost = (double)job.positions * (size + indirect * INDEX_COST) + (double)count * (size + INDEX_COST);
