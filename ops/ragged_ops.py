@@ -1,0 +1,178 @@
+"""Ops on the flat values and row splits of ragged tensors: ranges, padding and reductions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opreg import raw_ops
+from opreg.graph import IndexedSlices, Node, gradients
+from opreg.registry import gradient, not_differentiable, register_op, rewrite
+
+_SPLITS = "Tsplits: {int32, int64} = DT_INT64"
+_ROW_SPLITS = "row_splits: Tsplits  # Starts at 0, never decreases, and ends at the number of values."
+_REDUCTION = "reduction: {'sum', 'prod', 'min', 'max', 'mean'}"
+
+register_op(
+    "RaggedRange",
+    ["starts: T", "limits: T", "deltas: T"],
+    ["rt_nested_splits: Tsplits", "rt_dense_values: T"],
+    ["T: {bfloat16, float, double, int32, int64} = DT_INT32", _SPLITS],
+    doc="Row i is `range(starts[i], limits[i], deltas[i])`. The inputs are vectors of one length, or scalars.",
+)
+register_op(
+    "RaggedTensorToTensor",
+    [
+        "shape: Tshape  # The result's sizes, with -1 for the smallest that cuts nothing. A scalar -1 says so of all.",
+        "values: T",
+        "default_value: T  # Broadcasts to the shape of one value.",
+        "row_partition_tensors: num_row_partition_tensors * Tindex  # Outermost first.",
+    ],
+    ["result: T"],
+    [
+        "T: type",
+        "Tindex: {int64, int32}",
+        "Tshape: {int64, int32}",
+        "num_row_partition_tensors: int >= 1",
+        "row_partition_types: list(string)  # ROW_SPLITS or VALUE_ROWIDS each; FIRST_DIM_SIZE precedes outer row ids.",
+    ],
+    doc="A ragged tensor, cut to `shape` or padded to it with `default_value`.",
+)
+register_op(
+    "TensorToRagged",
+    ["padded: T  # Of shape [nrows, width, ...].", "row_splits: Tsplits"],
+    ["values: T"],
+    ["T: type", _SPLITS],
+    doc="The flat values of the rows `padded[i, :row_splits[i + 1] - row_splits[i]]`. A longer row is an error.",
+)
+register_op(
+    "RaggedTensorToSparse",
+    ["rt_nested_splits: RAGGED_RANK * Tsplits", "rt_dense_values: T"],
+    ["sparse_indices: int64", "sparse_values: T", "sparse_dense_shape: int64"],
+    ["RAGGED_RANK: int >= 1", "T: type", _SPLITS],
+    doc="The coordinates and the value of each element of a ragged tensor, in order, and its bounding shape.",
+)
+register_op(
+    "RaggedReduce",
+    ["values: T", _ROW_SPLITS],
+    ["output: T"],
+    ["T: numbertype", _SPLITS, _REDUCTION],
+    doc="""Reduces each row `values[row_splits[i]:row_splits[i + 1]]` along its first axis.
+
+    An empty row has the sum 0, the product 1, the dtype's largest and lowest numbers as its min and max, and the mean
+    NaN. NaN wins a min or max. Integers have no mean.""",
+)
+register_op(
+    "GatherReduce",
+    ["params: T", "indices: Tindices  # A vector.", _ROW_SPLITS],
+    ["output: T"],
+    ["T: numbertype", "Tindices: {int32, int64}", _SPLITS, _REDUCTION],
+    doc="`RaggedReduce(params[indices], row_splits)`: an embedding bag.",
+)
+register_op(
+    "RaggedCumsum",
+    ["values: T", _ROW_SPLITS],
+    ["output: T"],
+    ["T: numbertype", _SPLITS, "exclusive: bool = false", "reverse: bool = false"],
+    doc="`Cumsum` along the first axis of `values`, starting afresh in each row.",
+)
+not_differentiable("RaggedRange")
+
+
+def _shape(x: Any) -> Any:
+    return raw_ops.Shape(x, out_type="int64")
+
+
+def _size(x: Any) -> Any:
+    return raw_ops.Size(x, out_type="int64")
+
+
+def _numbered(x: Any) -> Any:
+    return raw_ops.Reshape(raw_ops.Range(0, _size(x), 1), _shape(x))
+
+
+@gradient("RaggedTensorToTensor")
+def ragged_tensor_to_tensor_grad(op: Node, grad: Any) -> Any:
+    """Converting numbered elements tells where each output came from, whatever was cut, padded or broadcast."""
+    _, values, default, partitions = op.inputs
+    kinds, nowhere = op.attr("row_partition_types"), np.int64(-1)
+
+    def sources(shape: Any, numbers: Any, default_numbers: Any) -> Any:
+        return raw_ops.RaggedTensorToTensor(shape, numbers, default_numbers, partitions, row_partition_types=kinds)
+
+    def collect(ids: Any, x: Any) -> Any:
+        return raw_ops.Reshape(raw_ops.UnsortedSegmentSum(grad, ids, _size(x)), _shape(x))
+
+    outer_rank = 1 + sum(kind != "FIRST_DIM_SIZE" for kind in kinds)
+    if values.shape[1:].is_provably_equal(grad.shape[outer_rank:]):
+        nvals = _shape(values)[0]
+        rows = sources(_shape(grad)[:outer_rank], raw_ops.Range(0, nvals, 1), nowhere)
+        d_values = raw_ops.UnsortedSegmentSum(grad, rows, nvals)
+    else:
+        d_values = collect(sources(_shape(grad), _numbered(values), nowhere), values)
+    d_default = collect(sources(_shape(grad), raw_ops.Fill(_shape(values), nowhere), _numbered(default)), default)
+    return None, d_values, d_default, None
+
+
+@gradient("TensorToRagged")
+def tensor_to_ragged_grad(op: Node, grad: Any) -> Any:
+    padded, row_splits = op.inputs
+    zero, kinds = np.zeros((), grad.dtype), ["ROW_SPLITS"]
+    return raw_ops.RaggedTensorToTensor(_shape(padded), grad, zero, [row_splits], row_partition_types=kinds), None
+
+
+@gradient("RaggedTensorToSparse")
+def ragged_tensor_to_sparse_grad(op: Node, _indices: Any, grad: Any, _dense_shape: Any) -> Any:
+    return None, raw_ops.Reshape(grad, _shape(op.inputs[1]))
+
+
+def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
+    """The gradient of `RaggedReduce` by its values."""
+    rows = raw_ops.RowSplitsToSegmentIds(row_splits)
+    rows = raw_ops.CheckShape(rows, _shape(values)[:1])
+    if reduction in ("prod", "min", "max"):
+        # The segment ops already know what to do about zeros and ties.
+        reduced = getattr(raw_ops, f"UnsortedSegment{reduction.title()}")(values, rows, _shape(row_splits)[0] - 1)
+        return gradients([reduced], [values], [grad])[0]
+    if reduction == "mean":
+        counts = raw_ops.Maximum(raw_ops.RowSplitsToLengths(row_splits), 1)
+        column = raw_ops.ConcatV2([_shape(counts), raw_ops.OnesLike(_shape(grad)[1:])], 0)
+        # A half cannot hold a large count, but can hold its inverse.
+        grad = grad * raw_ops.Reshape(raw_ops.Cast(1 / counts, DstT=grad.dtype), column)
+    return raw_ops.GatherV2(grad, rows, 0)
+
+
+@gradient("RaggedReduce")
+def ragged_reduce_grad(op: Node, grad: Any) -> Any:
+    values, row_splits = op.inputs
+    return _spread(op.attr("reduction"), values, row_splits, grad), None
+
+
+@gradient("GatherReduce")
+def gather_reduce_grad(op: Node, grad: Any) -> Any:
+    params, indices, row_splits = op.inputs
+    d_rows = _spread(op.attr("reduction"), raw_ops.GatherV2(params, indices, 0), row_splits, grad)
+    return IndexedSlices(d_rows, indices, _shape(params)), None, None
+
+
+@gradient("RaggedCumsum")
+def ragged_cumsum_grad(op: Node, grad: Any) -> Any:
+    exclusive, reverse = op.attr("exclusive"), op.attr("reverse")
+    return raw_ops.RaggedCumsum(grad, op.inputs[1], exclusive=exclusive, reverse=not reverse), None
+
+
+@rewrite("RaggedReduce")
+def fuse_gather_and_reduce(op: Node) -> Any:
+    """RaggedReduce(params[indices], splits) -> GatherReduce(params, indices, splits)."""
+    gather = op.inputs[0].op
+    if gather.type == "GatherV2":
+        axis = gather.inputs[2].spec
+        if not axis.is_constant or axis.value != 0 or gather.attr("batch_dims") != 0:
+            return None
+    elif gather.type != "Gather":
+        return None
+    params, indices = gather.inputs[:2]
+    if indices.ndim != 1 or indices.dtype not in (np.int32, np.int64):
+        return None
+    return raw_ops.GatherReduce(params, indices, op.inputs[1], reduction=op.attr("reduction"))
