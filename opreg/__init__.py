@@ -10,6 +10,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
 import importlib as _importlib
 import pkgutil as _pkgutil
 import sys as _sys
+import typing as _typing
 
 from opreg import errors, raw_ops
 from opreg.analysis import Finding, check
@@ -71,3 +72,13 @@ complex64, complex128 = as_dtype("complex64"), as_dtype("complex128")
 string = as_dtype("string")
 newaxis = None
 TensorShape = Shape
+
+if _typing.TYPE_CHECKING:
+    from opreg import testing
+else:
+
+    def __getattr__(name):
+        """`opreg.testing` is imported on first use."""
+        if name == "testing":
+            return _importlib.import_module("opreg.testing")
+        raise AttributeError(f"module 'opreg' has no attribute {name!r}{errors.did_you_mean(name, globals())}")

@@ -1,0 +1,199 @@
+"""Holds each kernel to the declaration, to the shape function and to the reference kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opreg.registry.binding import flatten_args
+from opreg.registry.kernels import Kernel, list_kernels
+from opreg.runtime.bodies import BodyBinder
+from opreg.runtime.checked_call import box
+from opreg.schema.arrays import Array, as_array
+from opreg.schema.dtypes import dtype_name
+from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
+from opreg.testing.cases import Case, tensor_names
+from opreg.testing.comparing import difference, is_identical
+from opreg.testing.faults import Fault, describe_error
+
+_WRITES = "work on a copy: write `x = x + 1`, not `x += 1`, and `np.sort(x)`, not `x.sort()`"
+_STRIDES = "call np.ascontiguousarray before reading raw memory, and avoid `.strides`, `.view` and order='K'"
+
+
+class Result(NamedTuple):
+    """`outputs` has one entry per declared output, and `arrays` and `names` one per tensor."""
+
+    outputs: list[Any]
+    arrays: list[Array]
+    names: list[str]
+
+
+def serving_kernels(case: Case) -> list[Kernel]:
+    """The reference comes first: the kernel with that label, or else the plainest CPU kernel."""
+    kernels = [k for k in list_kernels(case.op_def.name)[::-1] if k.serves(case.op_def, case.binding.attrs)]
+    return sorted(kernels, key=lambda k: (k.label != "reference", k.device != "CPU", bool(k.types)))
+
+
+class BoundKernel:
+    """A kernel with a case's attrs, whose results are held to the case's specs."""
+
+    def __init__(self, kernel: Kernel, case: Case, function: Callable[..., Any] | None = None) -> None:
+        self.kernel, self.case = kernel, case
+        self.title = f"the kernel {kernel}" + (", once specialised," if function else "")
+        attrs = case.binding.attrs
+        if case.op_def.graph_attrs:
+            attrs = attrs | BodyBinder(attrs)()
+        self.function = function or kernel.with_attrs(case.op_def, attrs)
+
+    def __call__(self, arrays: Sequence[Array]) -> Result:
+        found, declared = self.function(*self.case.nest(arrays)), self.case.op_def.outputs
+        values = [found] if len(declared) == 1 else () if found is None else found
+        if not isinstance(values, list | tuple) or len(values) != len(declared):
+            raise self._miscount(f"{len(declared)} outputs", found)
+        outputs: list[Any] = []
+        for arg, value, spec in zip(declared, values, self.case.specs, strict=True):
+            if type(spec) is not list:
+                is_absent = spec is None or (value is None and arg.is_optional)
+                outputs.append(None if is_absent else self._verify(arg.name, value, spec))
+            elif isinstance(value, list | tuple) and len(value) == len(spec):
+                outputs.append([self._verify(f"{arg.name}[{i}]", value[i], spec[i]) for i in range(len(spec))])
+            else:
+                raise self._miscount(f"a list of {len(spec)} arrays for {arg.name}", value)
+        return Result(outputs, flatten_args(outputs), tensor_names(declared, outputs))
+
+    def _miscount(self, wanted: str, value: Any) -> Fault:
+        found = f"{len(value)} values" if isinstance(value, list | tuple) else "None" if value is None else "one value"
+        fix = "return one array per declared output, as a tuple if there are several, and a list for a list output"
+        return Fault("count", f"{self.title} must return {wanted}, but returned {found}", fix)
+
+    def _verify(self, name: str, value: Any, spec: TensorSpec) -> Array:
+        if value is None or isinstance(value, tuple):
+            raise self._miscount(f"one array for {name}", value)
+        try:
+            is_plain = isinstance(value, int | float | list)
+            array = as_array(box(value) if self.kernel.origin.is_builtin else value, spec.dtype if is_plain else None)
+        except (TypeError, ValueError) as error:
+            raise Fault("dtype", f"{self.title} returned a bad value for {name}: {error}", "return an array") from None
+        if spec.dtype is not None and array.dtype != spec.dtype:
+            found, wanted = dtype_name(array.dtype), dtype_name(spec.dtype)
+            problem = f"{self.title} returned {found} for {name}, whose declared dtype is {wanted}"
+            raise Fault("dtype", problem, "convert the result with `.astype`, or change the declared dtypes")
+        if spec.shape.dims != array.shape and not spec.shape.is_compatible_with(Shape.of(array.shape)):
+            problem = f"{self.title} returned the shape {Shape(array.shape)} for {name}"
+            fix = "correct the shape function or the kernel; a size that depends on data is `c.new_dim(...)`"
+            raise Fault("shape", f"{problem}, but the shape function gives {spec.shape}", fix)
+        return array
+
+
+def _spaced(array: Array, step: int) -> Array:
+    """A view with gaps. It lies inside a larger buffer, so that a kernel that ignores strides stays in bounds."""
+    filler = b"gap" if array.dtype.hasobject else 0 if array.dtype.kind in "iu" else 77
+    buffer = np.full((3, 2 * array.size), filler).astype(array.dtype)
+    view = buffer[1, ::step].reshape(array.shape)
+    view[...] = array
+    return view
+
+
+def _read_only(array: Array) -> Array:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+_LAYOUTS: dict[str, Callable[[Array], Array]] = {
+    "have gaps": lambda x: _spaced(x, 2),
+    "are in Fortran order": lambda x: x.copy("F"),
+    "have negative strides": lambda x: _spaced(x, -2),
+    "are read-only": _read_only,
+}
+
+
+def first_difference(found: Result, expected: Result, operands: Sequence[Array] | None) -> str | None:
+    if found.names != expected.names:
+        return f"the outputs are {found.names}, not {expected.names}"
+    pairs = zip(found.names, found.arrays, expected.arrays, strict=True)
+    return next(filter(None, (difference(name, a, b, operands) for name, a, b in pairs)), None)
+
+
+def _soil_free_memory(result: Result) -> None:
+    """Leaves rubbish where the next call's `np.empty` is likely to land."""
+    for array in result.arrays:
+        blocks = [np.full(array.nbytes, 0x5A, np.uint8) for _ in range(3)]
+        del blocks
+
+
+def _check_alone(bound: BoundKernel, tries_layouts: bool) -> Result:
+    case, title = bound.case, bound.title
+    inputs = [x.copy() for x in case.arrays]
+    first = bound(inputs)
+    for name, after, before in zip(case.names, inputs, case.arrays, strict=True):
+        if not is_identical(after, before):
+            raise Fault("writes", f"{title} writes to its input {name}", _WRITES)
+    if bound.kernel.is_native and any(np.shares_memory(y, x) for y in first.arrays for x in inputs):
+        raise Fault("aliases", f"{title} returns a view of an input", "plans overwrite native results, so copy it")
+    if case.op_def.stateful:
+        return first
+    expected = first._replace(arrays=[y.copy() for y in first.arrays])
+    _soil_free_memory(first)
+    second = bound(inputs)
+    if problem := first_difference(second, expected, None):
+        fix = "set every element of the result and keep no state, or declare the op with stateful=True"
+        raise Fault("varies", f"{title} varies between calls on the same inputs: {problem}", fix)
+    for name, a, b in zip(first.names, first.arrays, second.arrays, strict=True):
+        if a.flags.writeable and np.shares_memory(a, b) and not any(np.shares_memory(a, x) for x in inputs):
+            fix = "return a new array, or a read-only one if it never changes"
+            raise Fault("aliases", f"{title} returns the same writable memory for {name} from every call", fix)
+    for layout, arrange in _LAYOUTS.items() if tries_layouts and inputs else ():
+        try:
+            problem = first_difference(bound([arrange(x) for x in case.arrays]), expected, case.arrays)
+        except Exception as error:
+            problem = str(error) if isinstance(error, Fault) else f"it raises {describe_error(error)}"
+        if problem and arrange is _read_only:
+            raise Fault("writes", f"{title} writes to an input, or needs to be able to: {problem}", _WRITES)
+        if problem:
+            raise Fault("strides", f"{title} depends on strides. When the inputs {layout}, {problem}", _STRIDES)
+    return expected
+
+
+def _rivals(case: Case, kernels: Sequence[Kernel]) -> list[BoundKernel]:
+    """Every other way in which a run may compute the case."""
+    rivals = [BoundKernel(kernel, case) for kernel in kernels[1:]]
+    for kernel in kernels:
+        specs = case.nest([TensorSpec.of_array(x) for x in case.arrays])
+        if kernel.specialise and (function := kernel.specialise(case.binding.attrs, specs)):
+            rivals.append(BoundKernel(kernel, case, function))
+    return rivals
+
+
+def check_kernels(case: Case, tries_layouts: bool = True) -> Result:
+    """The reference kernel's result. An error other than a `Fault` is the reference refusing the case."""
+    kernels = serving_kernels(case)
+    reference = BoundKernel(kernels[0], case)
+    fix = "make it compute what the reference does, or narrow the `types` that it is registered for"
+    try:
+        expected = _check_alone(reference, tries_layouts)
+    except Fault:
+        raise
+    except Exception as refusal:
+        # A user's kernel is spared bad data, on which it might read out of bounds.
+        for rival in (rival for rival in _rivals(case, kernels) if rival.kernel.is_native):
+            try:
+                rival([x.copy() for x in case.arrays])
+            except Exception:
+                continue
+            raise Fault("disagrees", f"{rival.title} accepts what the reference refuses: {refusal}", fix) from None
+        raise
+    for rival in _rivals(case, kernels):
+        try:
+            found = _check_alone(rival, tries_layouts)
+        except Fault:
+            raise
+        except Exception as error:
+            problem = f"{rival.title} raises {describe_error(error)}, where the reference gives a result"
+            raise Fault("disagrees", problem, fix) from error
+        if not case.op_def.stateful and (mismatch := first_difference(found, expected, case.arrays)):
+            raise Fault("disagrees", f"{rival.title} disagrees with the reference, {kernels[0]}: {mismatch}", fix)
+    return expected
