@@ -1,4 +1,4 @@
-"""Tells a file's format from its first bytes."""
+"""Tells a file's format from its first bytes, and reads text in the encoding that those name."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import stat
 from typing import Literal
 
 from opreg.errors import FormatError
+from opreg.limits import MAX_TEXT_BYTES
 
 Format = Literal["opg", "opz", "onnx", "graphdef", "graphdef-text"]
 
@@ -34,9 +35,24 @@ _ONNX_TAGS = b"\x08\x12\x1a\x28\x32\x3a\x42"
 _GRAPHDEF_TAGS = b"\x0a\x22"
 
 
-def text_encoding(data: bytes) -> str:
+def _encoding(data: bytes) -> str:
     """The encoding that a byte order mark names, or else UTF-8."""
     return next((encoding for mark, encoding in _BOMS if data.startswith(mark)), "utf-8-sig")
+
+
+def decode_text(data: bytes, source: str) -> str:
+    """Bytes that are not UTF-8 become surrogates: harmless in a comment, and refused with their line elsewhere."""
+    try:
+        return data.decode(_encoding(data), "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise FormatError(f"{source} is not valid {error.encoding}: {error.reason}") from None
+
+
+def read_text(path: str) -> str:
+    if (size := os.path.getsize(path)) > MAX_TEXT_BYTES:
+        raise FormatError(f"{path} has {size} bytes; the limit for text is {MAX_TEXT_BYTES}")
+    with open(path, "rb") as file:
+        return decode_text(file.read(), path)
 
 
 def detect_format(path: str) -> Format:
@@ -51,7 +67,7 @@ def detect_format(path: str) -> Format:
     for start, what in _IMPOSTORS.items():
         if head.startswith(start):
             raise FormatError(f"{path} is {what}")
-    text = head.decode(text_encoding(head), errors="replace")
+    text = head.decode(_encoding(head), errors="replace")
     if not _CONTROL.search(text):
         return "graphdef-text" if _TEXT_GRAPHDEF.match(_COMMENT.sub("", text)) else "opg"
     if head[0] in _ONNX_TAGS:
