@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,13 @@ def gather(params: Array, indices: Array) -> Any:
     return defer("Gather", params, indices) if out is None else out
 
 
-@native("GatherV2")
-def gather_v2(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Any:
+def _without_attrs(attrs: Mapping[str, Any], inputs: Sequence[Any]) -> Callable[..., Any] | None:
+    """Passing a keyword would take as long as a small gather does."""
+    return gather_v2 if attrs["batch_dims"] == 0 else None
+
+
+@native("GatherV2", specialise=_without_attrs)
+def gather_v2(params: Array, indices: Array, axis: Array, *, batch_dims: int = 0) -> Any:
     out = _native.gather(params, indices, axis, batch_dims)
     return defer("GatherV2", params, indices, axis, batch_dims=batch_dims) if out is None else out
 
