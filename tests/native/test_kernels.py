@@ -43,6 +43,40 @@ def ragged_gather(draw):
     return [nested, values, indices], {"OUTPUT_RAGGED_RANK": len(nested) + indices.ndim - 1}
 
 
+def ragged_range(draw):
+    *inputs, int64 = cases.ragged_range(draw)[0]
+    return inputs, {"Tsplits": "int64" if int64 else "int32"}
+
+
+def ragged_tensor_to_tensor(draw):
+    nested, values, _ = cases.ragged_gather(draw)[0]
+    inner = values.shape[1:]
+    default = draw.data(tuple(draw.pick(1, dim) for dim in inner[draw.number(0, len(inner)) :]), [values.dtype])
+    widths = [draw.pick(-1, draw.number(4, 9)) for _ in nested]
+    shape = draw.pick(-1, [draw.pick(-1, len(nested[0]) - 1), *widths, *(draw.pick(-1, dim) for dim in inner)])
+    return [np.array(shape), values, default, nested], {"row_partition_types": ["ROW_SPLITS"] * len(nested)}
+
+
+def ragged_reduce(draw):
+    data, indices, splits, reduction, _ = cases.reduce_rows(draw)[0]
+    return [data if indices is None else data[indices], splits], {"reduction": reduction}
+
+
+def gather_reduce(draw):
+    (values, splits), attrs = ragged_reduce(draw)
+    return [draw.layout(values), draw.indices(len(values), len(values)), splits], attrs
+
+
+def row_splits_to_segment_ids(draw):
+    splits, int64 = cases.splits_to_ids(draw)[0]
+    return [splits], {"out_type": "int64" if int64 else "int32"}
+
+
+def segment_ids_to_row_splits(draw):
+    ids, _ = cases.ids_to_splits(draw)[0]
+    return [ids, np.array(ids[-1] + draw.number(1, 3), "int64")], {"out_type": "int64"}
+
+
 def segments(op):
     kind = next(kind for kind in ("sum", "prod", "min", "max", "mean") if kind in op.lower())
 
@@ -59,7 +93,7 @@ def segments(op):
 
 
 NATIVE_OPS = [op for op in opreg.list_ops() if any(kernel.is_native for kernel in opreg.list_kernels(op))]
-OP_CASES = {op: segments(op) for op in NATIVE_OPS if "Segment" in op} | {
+OP_CASES = {op: segments(op) for op in NATIVE_OPS if "Segment" in op and "Ids" not in op} | {
     "Gather": gather,
     "GatherV2": gather_v2,
     "GatherV2Gradient": gather_v2_gradient,
@@ -68,6 +102,13 @@ OP_CASES = {op: segments(op) for op in NATIVE_OPS if "Segment" in op} | {
     "GatherNd": lambda draw: (cases.gather_nd(draw)[0], {}),
     "ScatterNd": lambda draw: (cases.scatter_nd(draw)[0], {}),
     "RaggedGather": ragged_gather,
+    "RaggedRange": ragged_range,
+    "RaggedTensorToTensor": ragged_tensor_to_tensor,
+    "TensorToRagged": lambda draw: (cases.dense_to_ragged(draw)[0], {}),
+    "RaggedReduce": ragged_reduce,
+    "GatherReduce": gather_reduce,
+    "RowSplitsToSegmentIds": row_splits_to_segment_ids,
+    "SegmentIdsToRowSplits": segment_ids_to_row_splits,
 }
 
 

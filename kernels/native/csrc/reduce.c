@@ -14,7 +14,7 @@ KERNEL(reduce_rows) {
     Rows rows;
     if (!read_rows(data, &rows) || !read_vector(call, call->args[2], &job.splits)) return NULL;
     if (indirect && !read_vector(call, call->args[1], &job.indices)) return NULL;
-    if (rows.slice.runs.rank || !PyArray_ISALIGNED(data)) {
+    if (rows.count && (rows.slice.runs.rank || !PyArray_ISALIGNED(data))) {
         /* A table is never copied whole for the sake of a few rows. */
         if (indirect || !read_rows(data = as_packed(call, call->args[0]), &rows)) return NULL;
     }
