@@ -136,8 +136,8 @@ def _solve(fact: Member) -> tuple[Symbol, DimLike, Truth] | None:
     low, high = fact.runs[0][0], fact.runs[-1][1]
     if low == high:
         candidates = [a for m, _ in fact.dim.terms for a in m if isinstance(a, Symbol)]
-        # Unnamed symbols go first, so that names survive.
-        for symbol in sorted(candidates[::-1], key=lambda symbol: symbol.name is not None):
+        # Unnamed symbols are solved for first, so that names survive.
+        for symbol in sorted(candidates, key=lambda symbol: symbol.name is None)[::-1]:
             sign, rest = cofactor(fact.dim, symbol) or (0, 0)
             if isinstance(sign, int) and abs(sign) == 1 and symbol not in symbols_of(rest):
                 value = sign * (int(low) - rest)
