@@ -13,6 +13,7 @@ from opreg.graph.composite import Composite
 from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.node import Tensor
 from opreg.graph.operators import Operators
+from opreg.graph.scopes import eagerly
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, dtype_name
 from opreg.shapes.shape import Shape
@@ -57,8 +58,6 @@ class IndexedSlices(Operators, Composite):
         rows, positions = np.unique(self.indices, return_inverse=True)
         for bad in np.flatnonzero((self.indices < 0) | (self.indices >= len(array)))[:1]:
             raise OutOfRangeError(f"indices[{bad}] = {self.indices[bad]} is not in [0, {len(array)})")
-        from opreg.runtime.dispatch import eagerly
-
         with eagerly():
             array[rows] += scale * core_ops.call(core_ops.SEGMENT_SUM, self.values, positions, len(rows))
         return array

@@ -20,6 +20,16 @@ def current_graph() -> Graph | None:
     return CURRENT.get()
 
 
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Runs ops at once, even inside a graph."""
+    token = CURRENT.set(None)
+    try:
+        yield
+    finally:
+        CURRENT.reset(token)
+
+
 def placeholder(dtype: Any, shape: ShapeLike = None, name: str | None = None) -> Any:
     """An input of the current graph. A shape with a ragged dim, as in `[batch,(words)]`, gives a ragged tensor."""
     graph, shape = CURRENT.get(), as_shape(shape)

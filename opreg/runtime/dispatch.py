@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from opreg.errors import OpError, locate
 from opreg.graph.conversion import graph_for, lift
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, user_location
+from opreg.graph.scopes import eagerly as eagerly
 from opreg.registry.binding import bind, convert_inputs, freeze
 from opreg.registry.inference import describe_inputs
 from opreg.registry.kernels import PREFERENCE, choose_kernel
@@ -37,16 +37,6 @@ class _Prepared(NamedTuple):
 
 _prepared: Cache[_Prepared] = Cache(4096)
 _op_defs: Cache[OpDef] = Cache(4096)
-
-
-@contextmanager
-def eagerly() -> Iterator[None]:
-    """Runs ops at once, even inside a graph."""
-    token = CURRENT.set(None)
-    try:
-        yield
-    finally:
-        CURRENT.reset(token)
 
 
 def call_op(op: str, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Any:

@@ -108,11 +108,7 @@ class Plan:
             self._declared.match(shapes)
         sizes = self._matcher.match(shapes)
         for requirement in self.requirements:
-            try:
-                holds = requirement.condition.holds(sizes)
-            except ZeroDivisionError:
-                holds = False
-            if not holds:
+            if not requirement.condition.holds(sizes):
                 facts = ", ".join(sorted(f"{s.name or s.label} = {sizes[s]}" for s in requirement.condition.symbols))
                 because = f" ({requirement.reason})" if requirement.reason else ""
                 raise self._locate(requirement, requirement.error(f"needs {requirement}{because}, but {facts}"))

@@ -45,10 +45,7 @@ class Trace(NamedTuple):
         if not self.guards:
             return True
         sizes = self.matcher.match(shapes)
-        try:
-            return all(guard.holds(sizes) for guard in self.guards)
-        except ZeroDivisionError:
-            return False
+        return all(guard.holds(sizes) for guard in self.guards)
 
     def plan(self) -> Plan:
         if (plan := self.plans.get(PREFERENCE.get())) is None:

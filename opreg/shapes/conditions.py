@@ -43,7 +43,13 @@ class Condition:
         raise NotImplementedError
 
     def substitute(self, values: Mapping[Any, DimLike]) -> Truth:
-        return self.rebuild(lambda dim, runs: member(algebra.substitute(dim, values), runs))
+        def leaf(dim: Dim, runs: Runs) -> Truth:
+            try:
+                return member(algebra.substitute(dim, values), runs)
+            except ZeroDivisionError:
+                return False
+
+        return self.rebuild(leaf)
 
     def __bool__(self) -> bool:
         return forcing.force_truth(self)
@@ -79,7 +85,10 @@ class Member(Condition):
         return self.dim.symbols
 
     def holds(self, sizes: Mapping[Any, int]) -> bool:
-        return integer_sets.contains(self.runs, algebra.evaluate(self.dim, sizes))
+        try:
+            return integer_sets.contains(self.runs, algebra.evaluate(self.dim, sizes))
+        except ZeroDivisionError:
+            return False  # The other side of an `or` may still hold.
 
     def rebuild(self, leaf: Callable[[Dim, Runs], Truth]) -> Truth:
         return leaf(self.dim, self.runs)
@@ -219,7 +228,11 @@ def _by_cases(dim: Dim, runs: Runs, depth: int) -> Truth | None:
     cases = []
     for arg in call.args:
         chosen = all_of(*(member(arg - other, wins, depth) for other in call.args))
-        cases.append(all_of(chosen, member(algebra.replace_atoms(dim, {call: arg}.get), runs, depth)))  # type: ignore[arg-type]
+        try:
+            case = algebra.replace_atoms(dim, {call: arg}.get)  # type: ignore[arg-type]
+        except ZeroDivisionError:
+            return None
+        cases.append(all_of(chosen, member(case, runs, depth)))
     opened = any_of(*cases)
     if isinstance(opened, Junction) and not all(isinstance(part, Member) for part in opened.parts):
         return None

@@ -53,10 +53,7 @@ class Solver:
         used: set[Requirement] = set()
         while not isinstance(truth, bool) and (found := [s for s in truth.symbols if s in self._solved]):
             used.update(*(self._solved[symbol][1] for symbol in found))
-            try:
-                truth = truth.substitute({symbol: self._solved[symbol][0] for symbol in found})
-            except ZeroDivisionError:
-                truth = False
+            truth = truth.substitute({symbol: self._solved[symbol][0] for symbol in found})
 
         def against_known(dim: Dim, runs: integer_sets.Runs) -> Truth:
             if (known := self._allowed.get(dim)) is not None:

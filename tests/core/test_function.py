@@ -43,7 +43,9 @@ def test_forcing_a_dim_specialises(python, traces):
     assert f.trace_count == traces
 
 
-@pytest.mark.parametrize("python", [lambda x: x if x[0] > 0 else -x, lambda x: x if opreg.where(x > 0).shape[0] == 1 else -x])
+@pytest.mark.parametrize(
+    "python", [lambda x: x if x[0] > 0 else -x, lambda x: x if opreg.where(x > 0).shape[0] == 1 else -x]
+)
 def test_data_cannot_steer_python(python):
     with pytest.raises(errors.OpError, match="until"):
         opreg.function(python)(np.ones(1))

@@ -27,7 +27,9 @@ def test_add_to_touches_only_its_rows():
 
 def test_any_order_and_any_structure():
     assert opreg.grad(opreg.grad(opreg.grad(lambda x: x * x * x * x)))(2.0) == 48
-    value, (params, scale) = opreg.value_and_grad(lambda p, s: opreg.reduce_sum(p["w"] * s), (0, 1))({"w": X, "b": X}, np.float64(2))
+    value, (params, scale) = opreg.value_and_grad(lambda p, s: opreg.reduce_sum(p["w"] * s), (0, 1))(
+        {"w": X, "b": X}, np.float64(2)
+    )
     assert (value, scale) == (12, 6) and params["w"].tolist() == [2] * 3 and params["b"].tolist() == [0] * 3
 
 

@@ -213,7 +213,11 @@ def test_equality_is_elementwise_and_tensors_stay_keys(g):
 def test_a_body_captures_and_keeps_its_symbols_inside(g):
     opreg.register_op("Twice", ["x: T"], ["y: T"], ["T: type", "body: func"])
     opreg.kernel("Twice")(lambda x, *, body: body(*body(x))[0])
-    opreg.shape_fn("Twice")(lambda c: c.infer_body(c.attr("body"), c.infer_body(c.attr("body"), [opreg.TensorSpec(c.input("x"), c.dtype("x"))]))[0])
+    opreg.shape_fn("Twice")(
+        lambda c: c.infer_body(
+            c.attr("body"), c.infer_body(c.attr("body"), [opreg.TensorSpec(c.input("x"), c.dtype("x"))])
+        )[0]
+    )
     x, tail = opreg.placeholder("int64", "[n]", "x"), opreg.placeholder("int64", "[m]", "tail")
     results = []
     for build in (lambda v: opreg.concat([v, tail], 0), lambda v: opreg.where(v > 0)[:, 0]):

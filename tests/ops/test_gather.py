@@ -7,7 +7,9 @@ from opreg import errors, raw_ops
 
 def infer(op, shapes, **attrs):
     names = [arg.name for arg in opreg.get_op(op).inputs]
-    specs = [opreg.TensorSpec(shape, dtype) for shape, dtype in zip(shapes.split(";"), ("float32", "int32"), strict=True)]
+    specs = [
+        opreg.TensorSpec(shape, dtype) for shape, dtype in zip(shapes.split(";"), ("float32", "int32"), strict=True)
+    ]
     return str(opreg.infer_op(op, dict(zip(names, specs, strict=True)), attrs)[0].shape)
 
 
@@ -48,7 +50,9 @@ def test_ragged_gather_shapes(indices, rank, outputs):
         "params_dense_values": opreg.TensorSpec("[n,d]", "float32"),
         "indices": opreg.TensorSpec(indices, "int32"),
     }
-    assert " ".join(str(s.shape) for s in opreg.infer_op("RaggedGather", inputs, {"OUTPUT_RAGGED_RANK": rank})) == outputs
+    assert (
+        " ".join(str(s.shape) for s in opreg.infer_op("RaggedGather", inputs, {"OUTPUT_RAGGED_RANK": rank})) == outputs
+    )
 
 
 def test_batch_gather_by_hand_keeps_its_dims():
@@ -58,7 +62,9 @@ def test_batch_gather_by_hand_keeps_its_dims():
         offsets = raw_ops.Reshape(raw_ops.Mul(raw_ops.Range(0, shape[0], 1), shape[1]), raw_ops.Pack([shape[0], 1]))
         flat_indices = raw_ops.Reshape(raw_ops.AddV2(indices, offsets), [-1])
         rows = raw_ops.Reshape(params, raw_ops.ConcatV2([[raw_ops.Prod(shape[:2], [0])], shape[2:]], 0))
-        result = raw_ops.Reshape(raw_ops.Gather(rows, flat_indices), raw_ops.ConcatV2([raw_ops.Shape(indices), shape[2:]], 0))
+        result = raw_ops.Reshape(
+            raw_ops.Gather(rows, flat_indices), raw_ops.ConcatV2([raw_ops.Shape(indices), shape[2:]], 0)
+        )
     assert str(result.shape) == "[batch,k,d]" and opreg.check(g) == []
     x, i = np.arange(24, dtype="f").reshape(2, 4, 3), [[3, 0], [1, 1]]
     assert g.run(result, {params: x, indices: i}).tolist() == opreg.batch_gather(x, i).tolist()
@@ -66,7 +72,9 @@ def test_batch_gather_by_hand_keeps_its_dims():
 
 @pytest.mark.parametrize("batch_dims, shape", [(-2, (4, 5, 6)), (-3, (4, 4, 5, 6))])
 def test_negative_batch_dims_count_from_the_rank_of_indices(run, batch_dims, shape):
-    result = run(lambda x, i: opreg.gather(x, i, axis=1, batch_dims=batch_dims), np.ones((4, 7)), np.zeros((4, 5, 6), "i"))
+    result = run(
+        lambda x, i: opreg.gather(x, i, axis=1, batch_dims=batch_dims), np.ones((4, 7)), np.zeros((4, 5, 6), "i")
+    )
     assert result.shape == shape
 
 
@@ -137,5 +145,10 @@ def test_the_starting_value_never_leaks(run, kind, sign, data, expected):
 def test_segment_means_and_lookups():
     data = np.array([[3.0, 4.0], [0.0, 0.0], [1.0, 2.0]])
     assert opreg.math.unsorted_segment_mean(data, [2, -1, 2], 3).tolist() == [[0, 0], [0, 0], [2, 3]]
-    assert opreg.sparse.segment_mean(data, [0, 2, 0], [0, 0, 2], num_segments=4).tolist() == [[2, 3], [0, 0], [3, 4], [0, 0]]
+    assert opreg.sparse.segment_mean(data, [0, 2, 0], [0, 0, 2], num_segments=4).tolist() == [
+        [2, 3],
+        [0, 0],
+        [3, 4],
+        [0, 0],
+    ]
     np.testing.assert_allclose(opreg.nn.embedding_lookup(data, [0, 1], max_norm=1.0), [[0.6, 0.8], [0, 0]])
