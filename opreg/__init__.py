@@ -55,8 +55,11 @@ for _folder in ("ops", "shape_fns", "kernels"):
 
 # The functions of each family, as listed in its `__all__`.
 from opreg.ops.basic import *
+from opreg.ops.elementwise import *
 from opreg.ops.gather import *
+from opreg.ops.linalg import *
 from opreg.ops.namespaces import debugging, linalg, math, nn, ragged, random, sparse
+from opreg.ops.reduction import *
 from opreg.ops.scatter import *
 
 for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):

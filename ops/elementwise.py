@@ -152,7 +152,9 @@ declare(
 
 # TensorFlow's graphs hold these.
 for _op in ("Tanh", "Sigmoid", "Sqrt", "Rsqrt", "Reciprocal"):
-    declare(f"{_op}Grad", ["y", "dy"], "z", INEXACT, f"The gradient of {_op}, from its result `y` and the gradient `dy`.")
+    declare(
+        f"{_op}Grad", ["y", "dy"], "z", INEXACT, f"The gradient of {_op}, from its result `y` and the gradient `dy`."
+    )
 
 
 def kind_of(x: Any) -> str:

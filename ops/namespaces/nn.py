@@ -1,4 +1,26 @@
 """What TensorFlow keeps in `tf.nn`."""
 
 # ruff: noqa: F401
+from opreg.ops.elementwise import sigmoid, tanh
 from opreg.ops.gather import embedding_lookup
+from opreg.ops.linalg import l2_normalize
+from opreg.ops.nn import (
+    bias_add,
+    elu,
+    gelu,
+    l2_loss,
+    leaky_relu,
+    log_softmax,
+    moments,
+    relu,
+    relu6,
+    selu,
+    sigmoid_cross_entropy_with_logits,
+    silu,
+    softmax,
+    softmax_cross_entropy_with_logits,
+    softplus,
+    softsign,
+    sparse_softmax_cross_entropy_with_logits,
+    swish,
+)

@@ -1,3 +1,1 @@
 """What TensorFlow keeps in `tf.random`."""
-
-# ruff: noqa: F401, F403
