@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from opreg.analysis.annotations import stale_annotations
 from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
 from opreg.errors import InvalidArgumentError
 from opreg.graph.copying import reinfer
@@ -63,6 +64,7 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
     findings += errors
     findings += _narrowing(given, [r for r in sound if not r.is_assumption])
     findings += _assumptions(given, [r for r in graph.requirements if r.is_assumption])
+    findings += _stale(graph, given, sound)
     order = {node.name: node.index for node in graph.nodes}
     return Analysis(graph, sorted(findings, key=lambda finding: order.get(finding.node or "", -1)))
 
@@ -141,3 +143,11 @@ def _assumptions(given: Sequence[Truth], assumptions: Sequence[Requirement]) -> 
     if kept := _independent(given, list(filter(_is_sayable, assumptions))):
         because = f": {kept[0].reason}" if kept[0].reason else ""
         yield Finding("warning", kept[0].node, f"the shapes assume {', '.join(map(str, kept))}{because}")
+
+
+def _stale(graph: Graph, given: Sequence[Truth], requirements: Sequence[Requirement]) -> Iterator[Finding]:
+    if graph.annotations:
+        solver = _solver(given)
+        for requirement in requirements:
+            solver.add(requirement.condition, requirement)
+        yield from (Finding("warning", node, message) for node, message in stale_annotations(graph, solver))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from opreg.errors import InvalidArgumentError
+from opreg.graph.copying import reinfer
 from opreg.graph.graph import Graph
 from opreg.limits import MAX_PLANS
 from opreg.registry.kernels import PREFERENCE
@@ -15,6 +15,7 @@ from opreg.registry.store import Cache
 from opreg.schema.arrays import Array, as_array
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
+from opreg.shapes.symbols import SymbolTable
 
 
 class _Body:
@@ -39,6 +40,21 @@ class _Body:
         return plan.run(arrays)  # type: ignore[no-any-return]
 
 
+class BoundBody:
+    """A body with the outer arrays that it reads."""
+
+    def __init__(self, body: _Body, captures: Sequence[Array]) -> None:
+        self._body, self._captures = body, captures
+
+    def __call__(self, *values: Any) -> list[Array]:
+        return self._body(*self._captures, *values)
+
+    def infer(self, inputs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        """What a call would give, for a loop that makes none."""
+        specs = dict(zip(self._body.fed, [*map(TensorSpec.of_array, self._captures), *inputs], strict=True))
+        return [tensor.spec for tensor in reinfer(self._body.graph, specs, SymbolTable(may_assume=False)).outputs]
+
+
 class BodyBinder:
     """Given a node's captured arrays, gives each of its graph-valued attrs as a function, or a list of them."""
 
@@ -53,6 +69,6 @@ class BodyBinder:
         remaining = iter(captures)
 
         def bound(body: _Body) -> Any:
-            return partial(body, *islice(remaining, len(body.graph.captured)))
+            return BoundBody(body, list(islice(remaining, len(body.graph.captured))))
 
         return {name: list(map(bound, b)) if isinstance(b, list) else bound(b) for name, b in self._bodies.items()}

@@ -33,6 +33,8 @@ def make_steps(rewriter: Rewriter, nodes: Sequence[Node]) -> list[Step]:
     steps = []
     for node in nodes:
         kernel, op_def = rewriter.kernel(node), node.op_def
+        if kernel is None and (node.captures or op_def.graph_attrs):
+            kernel = _kernel_for_any_dtypes(node)  # Its bodies are planned for the dtypes that they meet.
         if kernel is None:
             steps.append(Step(node, None, _late_dispatch(node), is_checked=True, is_fresh=False))
             continue
@@ -65,13 +67,16 @@ def _with_bodies(node: Node, kernel: Kernel, function: Callable[..., Any]) -> Ca
     return call
 
 
+def _kernel_for_any_dtypes(node: Node) -> Kernel:
+    try:
+        return choose_kernel(node.op_def, node.attrs)
+    except NotFoundError as error:
+        raise node.locate(error) from None
+
+
 def _late_dispatch(node: Node) -> Callable[..., Any]:
     """For a node whose dtypes only a run will tell."""
-    if node.captures or all(tensor.dtype is not None for tensor in node.flat_inputs):
-        try:
-            choose_kernel(node.op_def, node.attrs)
-        except NotFoundError as error:
-            raise node.locate(error) from None
-        raise node.locate(NotFoundError("a node with a body needs inputs of known dtypes"))
+    if all(tensor.dtype is not None for tensor in node.flat_inputs):
+        _kernel_for_any_dtypes(node)  # There is none, and this says why.
     attrs = given_attrs(node)
     return lambda *args: apply(node.op_def, args, attrs, node.name)

@@ -35,7 +35,8 @@ def infer_with_onnx(c: InferenceContext) -> Any:
     schema, inputs = all_schemas(c.op_def.name)[c.version], positional(c.specs)
     count = c.attr(NUM_OUTPUTS, len(schema.outputs))
     outputs = [TensorSpec() for _ in range(count)]
-    if c.op_def.graph_attrs or not all(spec is None or spec.dtype in CODES for spec in inputs):
+    has_body = any(c.attr(name) is not None for name in c.op_def.graph_attrs)
+    if has_body or not all(spec is None or spec.dtype in CODES for spec in inputs):
         return by_argument(schema, outputs)
     present = {f"x{position}": spec for position, spec in enumerate(inputs) if spec is not None}
     names: dict[DimLike, str] = {}

@@ -11,9 +11,9 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, KernelError, NotFoundError, OpError
 from opreg.formats.onnx.containers import unwrap, wrap
 from opreg.formats.onnx.nodes import by_argument, node_proto, positional
-from opreg.formats.onnx.schemas import all_schemas, declared_schemas
+from opreg.formats.onnx.schemas import all_schemas
 from opreg.formats.onnx.types import CODES
-from opreg.registry import get_op, kernel
+from opreg.registry import get_op
 from opreg.registry.binding import bind, freeze, map_args
 from opreg.registry.inference import infer
 from opreg.registry.store import Cache
@@ -25,20 +25,10 @@ from opreg.shapes.symbols import SymbolTable
 _evaluators: Cache[Any] = Cache()
 
 
-def attach(name: str) -> None:
-    for version in declared_schemas(name):
-        kernel(name, label="onnx", priority=-20, version=version)(_kernel_for(name, version))
-
-
-def _kernel_for(name: str, version: int) -> Any:
-    def onnx_reference(*args: Any, **attrs: Any) -> Any:
-        return run_reference(name, version, args, attrs)
-
-    return onnx_reference
-
-
-def run_reference(name: str, version: int, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+def run_with_onnx(name: str, version: int, /, *args: Any, **attrs: Any) -> Any:
     """Runs one op, and holds what comes back to the op's shape function."""
+    if any(map(callable, attrs.values())):
+        raise NotFoundError("no kernel runs this op with a body")
     schema, inputs = all_schemas(name)[version], positional(args)
     feeds = {f"x{position}": _to_onnx(unwrap(x)) for position, x in enumerate(inputs) if x is not None}
     expected = _expected(name, version, args, attrs)
@@ -81,11 +71,14 @@ def _expected(name: str, version: int, args: Sequence[Any], attrs: Mapping[str, 
 
 
 def _to_onnx(value: Any) -> Any:
-    """onnx's strings are `str`."""
+    """onnx's strings are `str`. Arrays are read-only, so that no implementation can write to an input."""
     if isinstance(value, list):
         return list(map(_to_onnx, value))
     if isinstance(value, np.ndarray) and value.dtype == STRING:
         return np.array([item.decode("utf-8", "surrogateescape") for item in value.flat], object).reshape(value.shape)
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
     return value
 
 

@@ -1,0 +1,101 @@
+"""Writes inferred shapes and dtypes into a copy of a model."""
+
+from __future__ import annotations
+
+import filecmp
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from opreg.errors import AlreadyExistsError, FormatError
+from opreg.formats.atomic import atomic_write
+from opreg.formats.onnx.model_file import read_model
+from opreg.formats.onnx.tensors import external_path, is_external
+from opreg.formats.onnx.types import CODES, TypeReader
+from opreg.graph import Graph
+from opreg.shapes.dim import Dim
+from opreg.shapes.spec import TensorSpec
+
+
+def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
+    model = read_model(path)
+    proto, tensors = model.graph, graph.tensor_names
+    reader = TypeReader(proto.input)
+    # The model's own spelling, for the dims of its inputs.
+    texts = {
+        str(dim): written.dim_param
+        for value in proto.input
+        for dim, written in zip(reader.spec(value).shape.dims or (), value.type.tensor_type.shape.dim, strict=False)
+        if isinstance(dim, Dim) and dim.is_named
+    }
+    for value in (*proto.input, *proto.output):
+        if value.name in tensors:
+            _write_type(value, tensors[value.name].spec, texts)
+    outputs = {value.name for value in proto.output}
+    old = {value.name: onnx.ValueInfoProto.FromString(value.SerializeToString()) for value in proto.value_info}
+    del proto.value_info[:]
+    for name in (name for node in proto.node for name in node.output if name in tensors and name not in outputs):
+        value = old.get(name) or onnx.ValueInfoProto(name=name)
+        _write_type(value, tensors[name].spec, texts)
+        if value.HasField("type"):
+            proto.value_info.append(value)
+    _bring_external_data(model, path.parent, out_path)
+    with atomic_write(out_path) as file:
+        file.write(model.SerializeToString())
+
+
+def _write_type(value: Any, spec: TensorSpec, texts: dict[str, str]) -> None:
+    """What inference does not know stays as the file has it, down to whole shapes."""
+    if spec.dtype not in CODES or value.type.WhichOneof("value") not in (None, "tensor_type"):
+        return
+    tensor = value.type.tensor_type
+    tensor.elem_type = CODES[spec.dtype]
+    if spec.shape.dims is not None:
+        tensor.shape.Clear()
+        tensor.shape.SetInParent()
+        for dim in spec.shape:
+            written = tensor.shape.dim.add()
+            if isinstance(dim, int) and dim < 2**63:
+                written.dim_value = dim
+            elif isinstance(dim, Dim) and dim.is_named:
+                written.dim_param = texts.get(str(dim), str(dim))
+
+
+def _stored_tensors(message: Any) -> Iterator[Any]:
+    for field, content in message.ListFields():
+        if field.message_type is not None and field.message_type.name != "ValueInfoProto":
+            for item in [content] if hasattr(content, "ListFields") else content:
+                yield from [item] if isinstance(item, onnx.TensorProto) else _stored_tensors(item)
+
+
+def _bring_external_data(model: Any, folder: Path, out_path: Path) -> None:
+    """A model finds its data only inside its own folder, so a copy in another folder needs a copy of the data."""
+    entries = [entry for tensor in _stored_tensors(model) if is_external(tensor) for entry in tensor.external_data]
+    out_folder, locations = out_path.parent.resolve(), {}
+    for entry in (entry for entry in entries if entry.key == "location"):
+        if entry.value not in locations:
+            locations[entry.value] = _place(folder, entry.value, out_folder, out_path)
+        entry.value = locations[entry.value]
+
+
+def _place(folder: Path, location: str, out_folder: Path, out_path: Path) -> str:
+    try:
+        source = external_path(folder, location)
+    except FormatError:
+        return location  # It did not resolve before, either.
+    if source == out_path.resolve():
+        raise AlreadyExistsError(f"{out_path} holds the model's weights; choose another name")
+    if source.is_relative_to(out_folder):
+        return source.relative_to(out_folder).as_posix()
+    # Named after the output, so that a model cannot choose which file is written.
+    relative = source.relative_to(folder.resolve()).as_posix().replace("%", "%25").replace("/", "%2F")
+    target = out_folder / f"{out_path.name}.{relative}"
+    if target.is_symlink() or (target.exists() and not filecmp.cmp(source, target)):
+        raise AlreadyExistsError(f"{target} is in the way of the model's external data")
+    if not target.exists():
+        with source.open("rb") as data, atomic_write(target) as file:
+            shutil.copyfileobj(data, file)
+    return target.name
