@@ -19,11 +19,12 @@ def _num_segments(c: InferenceContext) -> DimLike:
 
 
 def unsorted_segment_shape(c: InferenceContext) -> Shape:
-    data, ids, count = c.input("data"), c.input("segment_ids"), _num_segments(c)
+    data: Shape = c.input("data")
+    ids, count = c.input("segment_ids"), _num_segments(c)
     if ids.rank is None:
         return Shape(None)
     c.merge(c.with_rank_at_least(data, ids.rank)[: ids.rank], ids, "the leading dims of data and segment_ids")
-    return Shape([count]) + data[ids.rank :]
+    return Shape([count]) + data[len(ids) :]
 
 
 def sorted_segment_shape(c: InferenceContext) -> Shape:

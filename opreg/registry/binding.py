@@ -51,11 +51,11 @@ def map_args(function: Callable[[Any], Any], args: Iterable[Any]) -> list[Any]:
     return [None if a is None else map_args(function, a) if type(a) is list else function(a) for a in args]
 
 
-def freeze(value: Any) -> Hashable:
+def freeze(value: Any) -> Any:
     """A key that is equal only for attr values that mean the same. Large arrays compare by identity."""
     kind = type(value)
     if kind is int or kind is str or value is None:
-        return value  # type: ignore[no-any-return]
+        return value
     if kind is list or kind is tuple:
         return tuple(map(freeze, value))
     if isinstance(value, np.ndarray):
@@ -236,5 +236,5 @@ def _shared_dtype(op_def: OpDef, name: str, items: list[Any]) -> DType | None:
             with suppress(OpError):
                 for sample in samples:
                     as_array(sample, dtype)
-                return dtype  # type: ignore[no-any-return]
+                return dtype
     return None

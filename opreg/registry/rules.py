@@ -88,7 +88,8 @@ def rewrite(op: str, *, replace: bool = False) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         key = function.__module__, definition_of(function)
-        _attach(REWRITES, "this rewrite", op, key, function, function, replace)
+        rule: Callable[..., Any] = function
+        _attach(REWRITES, "this rewrite", op, key, rule, function, replace)
         return function
 
     return register

@@ -47,7 +47,7 @@ def call_op(op: str, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
     return apply(op_def, inputs, attrs)
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """What decides how an argument that is not an array is converted; `_OTHER` if that takes a closer look."""
     kind = type(value)
     if kind is int:

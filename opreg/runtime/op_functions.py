@@ -80,7 +80,7 @@ def _make_function(op_def: OpDef) -> Callable[..., Any]:
     takes_name = "name" not in (*inputs, *spellings)
     known = frozenset(op_def.attr_defs)
     outputs = [arg.name for arg in op_def.outputs]
-    result: Any = namedtuple("Outputs", outputs, rename=True) if len(outputs) > 1 else None  # type: ignore[misc]
+    result: Any = namedtuple("Outputs", outputs, rename=True) if len(outputs) > 1 else None
     if result:
         result.__reduce__ = lambda self: (tuple, (tuple(self),))  # The class has no name to be found by.
 

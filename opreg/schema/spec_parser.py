@@ -127,7 +127,7 @@ def _read_value(s: Scanner, kind: str) -> Any:
         return s.items("[", "]", lambda: -1 if s.accept("?") else s.integer())
     start, message = s.position, _read_message(s)
     try:
-        return {"shape": _shape_from, "tensor": _tensor_from, "func": lambda m: m["name"][0]}[kind](message)
+        return message["name"][0] if kind == "func" else (_shape_from if kind == "shape" else _tensor_from)(message)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise s.error(f"this is not a {kind} in protobuf text form", start) from None
 

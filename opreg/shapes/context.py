@@ -105,7 +105,7 @@ class InferenceContext:
         """The value of an integer input that must be a scalar."""
         self.with_rank(self.input(name), 0)
         elements = self.ints(name, symbol)
-        return self.symbols.fresh(symbol, -INF) if elements is None else elements[0]  # type: ignore[no-any-return]
+        return self.symbols.fresh(symbol, -INF) if elements is None else elements[0]
 
     def as_shape(self, name: str | int, symbol: str | None = None) -> Shape:
         """The shape that an input, which must be a vector of sizes, holds."""
