@@ -26,6 +26,19 @@ _LARGEST_SIZE = 2**63 - 2
 _LARGEST_INT32 = 2**31 - 1
 
 
+def constant_ints(c: InferenceContext, name: str | int) -> list[int] | None:
+    """The elements of an integer input, if each is a known number."""
+    value = c.value(name)
+    return None if value is None or value.dtype.hasobject else value.ravel().tolist()
+
+
+def constant_axis(c: InferenceContext, name: str | int) -> int | None:
+    """The value of a scalar input, if it is a known number."""
+    c.with_rank(c.input(name), 0)
+    values = constant_ints(c, name)
+    return None if values is None else values[0]
+
+
 def distinct_axes(c: InferenceContext, axes: Sequence[int], rank: int, what: str = "axis") -> list[int]:
     """`axes` counted from the front. None may repeat."""
     resolved = [c.axis(axis, rank, what) for axis in axes]
@@ -128,7 +141,7 @@ def reshaped(c: InferenceContext, shape: Shape, sizes: Sequence[DimLike], assume
     c.require(len(marked) <= 1, lambda: f"{reason()}: only one size may be -1")
     for axis, size in enumerate(dims):
         c.require(size >= (0 if marked and axis not in marked else -1), lambda: f"{reason()}: a size is negative")
-    open_axes = marked or [axis for axis, size in enumerate(dims) if not prove(size >= 0)]
+    open_axes = marked or [i for i, size in enumerate(dims) if not (prove(size >= 0) or size in (shape.dims or ()))]
     if len(open_axes) > 1:
         return Shape([c.new_dim() if axis in open_axes else size for axis, size in enumerate(dims)])
     for axis in open_axes:

@@ -1,0 +1,89 @@
+"""What the array families' functions, gradient makers and rewrites share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opreg import raw_ops
+from opreg.errors import InvalidArgumentError, ShapeError
+from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.shapes import Dim, Shape
+from opreg.shapes.atoms import INPUT
+
+
+def sizes_of(x: Any) -> Any:
+    """The shape of `x` as a tensor that no size overflows."""
+    return raw_ops.Shape(x, out_type="int64")
+
+
+def size_of(x: Any, axis: int) -> Any:
+    """One size of `x`: an int where it is known, and otherwise an int64 tensor."""
+    size = Shape(x.shape)[axis]
+    return size if isinstance(size, int) else sizes_of(x)[axis]
+
+
+def rank_of(x: Any, user: str) -> int:
+    if x.ndim is None:
+        raise ShapeError(f"{user} needs to know the rank of its input; declare it with opreg.ensure_shape")
+    return int(x.ndim)
+
+
+def resolve_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ShapeError(f"axis {axis} is not in [{-rank}, {rank})")
+    return axis % rank
+
+
+def as_dtype_of(x: Any, dtype: Any) -> Any:
+    """`x` as a tensor of `dtype`, cast if it has another."""
+    x = convert_to_tensor(x, dtype_hint=dtype)
+    return x if x.dtype is not None and x.dtype == dtype else raw_ops.Cast(x, DstT=dtype)
+
+
+def as_int64(x: Any) -> Any:
+    return as_dtype_of(x, np.dtype(np.int64))
+
+
+def as_sizes(shape: Any) -> Any:
+    """A shape argument as ops take it. It may be a string, or one size for a vector."""
+    if isinstance(shape, str):
+        return Shape(shape)
+    return [shape] if isinstance(shape, int | Dim) or getattr(shape, "ndim", None) == 0 else shape
+
+
+def constant_of(x: Any) -> Any:
+    """The value of a tensor or an array as Python data, or None if only a run will tell."""
+    if isinstance(x, Tensor):
+        return x.spec.value.tolist() if x.spec.is_constant and x.spec.value is not None else None
+    return x.tolist()
+
+
+def choice(name: str, value: str, allowed: tuple[str, ...]) -> str:
+    if value not in allowed:
+        raise InvalidArgumentError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
+    return value
+
+
+def reshape_like(grad: Any, x: Tensor) -> Any:
+    return grad if grad.shape.is_provably_equal(x.shape) else raw_ops.Reshape(grad, sizes_of(x))
+
+
+def with_dims_of(grad: Any, x: Tensor) -> Any:
+    """A gradient under the dims of `x`, which inference found in another form or not at all."""
+    return grad if x.ndim is None or grad.shape.is_provably_equal(x.shape) else raw_ops.CheckShape(grad, sizes_of(x))
+
+
+def cannot_fail(op: Node) -> bool:
+    """Whether inference settled every check of an op whose first input is data and whose others are sizes or axes."""
+    data, *others = op.flat_inputs
+    if op.requirements or data.ndim is None or op.flat_outputs[0].ndim is None:
+        return False
+    return all(x.spec.value is not None and all(s.role == INPUT for s in x.spec.value_symbols) for x in others)
+
+
+def skip_if_shape_is_kept(op: Node) -> Any:
+    """The rewrite for ops that change nothing unless they change the shape."""
+    x = op.flat_inputs[0]
+    return x if cannot_fail(op) and x.shape.is_provably_equal(op.flat_outputs[0].shape) else None
