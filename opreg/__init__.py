@@ -57,10 +57,15 @@ for _folder in ("ops", "shape_fns", "kernels"):
 from opreg.ops.basic import *
 from opreg.ops.elementwise import *
 from opreg.ops.gather import *
+from opreg.ops.generating import *
+from opreg.ops.joining import *
 from opreg.ops.linalg import *
 from opreg.ops.namespaces import debugging, linalg, math, nn, ragged, random, sparse
 from opreg.ops.reduction import *
 from opreg.ops.scatter import *
+from opreg.ops.selecting import *
+from opreg.ops.shaping import *
+from opreg.ops.slicing import *
 
 for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):
     _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.
