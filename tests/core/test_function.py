@@ -63,9 +63,9 @@ def test_input_signature():
 def test_stateful_nodes_always_run_in_order():
     log = []
     with opreg.registry_scope():
-        opreg.register_op("Log", ["x: int32"], stateful=True)
-        opreg.kernel("Log")(lambda x: log.append(int(x)))
-        f = opreg.function(lambda x: [raw_ops.Log(x), raw_ops.Log(1), raw_ops.Log(1), x][-1])
+        opreg.register_op("Record", ["x: int32"], stateful=True)
+        opreg.kernel("Record")(lambda x: log.append(int(x)))
+        f = opreg.function(lambda x: [raw_ops.Record(x), raw_ops.Record(1), raw_ops.Record(1), x][-1])
         f(np.int32(5)), f(np.int32(6))
     assert log == [5, 1, 1, 6, 1, 1]
 
