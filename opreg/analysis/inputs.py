@@ -37,10 +37,11 @@ def narrowed_inputs(
     given = {_input(graph, name): Shape(shape) for name, shape in inputs.items()}
     problems: list[Problem] = []
     renamed: dict[str, DimLike] = {}
-    for tensor, shape in given.items():
+    for tensor, shape in list(given.items()):
         if not _bind(tensor.shape, shape, renamed):
             facts = "".join(f", with {s.name} = {renamed[s.name]}" for s in tensor.shape.symbols if s.name in renamed)
             problems.append((tensor.op.name, f"the input is declared {tensor.shape}{facts}, so it cannot be {shape}"))
+            del given[tensor]  # Or the nodes that read it would echo the error.
     symbols, shapes = SymbolTable(), {}
     for tensor in graph.inputs:
         shape = tensor.shape.map(lambda dim: substitute(dim, renamed))
