@@ -66,6 +66,7 @@ from opreg.ops.scatter import *
 from opreg.ops.selecting import *
 from opreg.ops.shaping import *
 from opreg.ops.slicing import *
+from opreg.ops.sorting import *
 
 for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):
     _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.

@@ -43,7 +43,9 @@ def split_shape(c: InferenceContext) -> list[Shape]:
     shape, axis = c.with_rank_at_least(c.input("value"), 1), constant_axis(c, "split_dim")
     if axis is None:
         # The parts share their dims, whatever those are.
-        return [shape.map(lambda dim: c.new_dim(max=dim)) if c.attr("num_split") > 1 else shape] * int(c.attr("num_split"))
+        return [shape.map(lambda dim: c.new_dim(max=dim)) if c.attr("num_split") > 1 else shape] * int(
+            c.attr("num_split")
+        )
     return split_evenly(c, shape, axis, c.attr("num_split"))
 
 
@@ -52,6 +54,7 @@ def split_v_shape(c: InferenceContext) -> list[Shape]:
     shape, axis, count = c.with_rank_at_least(c.input("value"), 1), constant_axis(c, "split_dim"), c.attr("num_split")
     c.merge(c.input("size_splits"), [count], "the shape of size_splits and [num_split]")
     sizes = c.ints("size_splits")
+    c.require(sum(is_provably_equal(size, -1) for size in sizes or ()) <= 1, "only one size may be -1")
     if axis is None or sizes is None:
         cut = None if axis is None or shape.rank is None else c.axis(axis, shape.rank)
         return [Shape.unknown(shape.rank) if cut is None else with_dim(shape, cut, c.new_dim()) for _ in range(count)]
@@ -63,7 +66,9 @@ def tile_shape(c: InferenceContext) -> Shape:
     shape = c.input("input")
     c.merge(c.with_rank(c.input("multiples"), 1), [shape.rank], "the shape of multiples and [rank]")
     multiples = c.ints("multiples")
-    return Shape.unknown(shape.rank) if multiples is None else tiled(c, shape, multiples)
+    if multiples is None:
+        return shape.map(lambda dim: dim * c.new_dim())
+    return tiled(c, shape, multiples)
 
 
 def _repeated_size(c: InferenceContext, size: DimLike) -> DimLike | None:

@@ -78,12 +78,16 @@ def invert_permutation_shape(c: InferenceContext) -> Shape:
 @shape_fn("BroadcastTo", moves=["input"])
 def broadcast_to_shape(c: InferenceContext) -> Shape:
     source, target = c.input("input"), c.as_shape("shape")
-    if source.dims is not None and target.dims is not None:
-        reason = f"cannot broadcast {source} to {target}"
-        c.require(len(source) <= len(target), reason)
-        for have, want in zip(source[::-1], target[::-1], strict=False):
-            c.require(any_of(equal(have, want), equal(have, 1)), reason)
-    return target
+    if source.dims is None or target.dims is None:
+        return target
+    reason = f"cannot broadcast {source} to {target}"
+    c.require(len(source) <= len(target), reason)
+    dims = list(target)
+    for axis, have in enumerate(source, len(target) - len(source)):
+        c.require(any_of(equal(have, dims[axis]), equal(have, 1)), reason)
+        if equal(have, 1) is False:
+            dims[axis] = c.merge(dims[axis], have)
+    return Shape(dims)
 
 
 @shape_fn("BroadcastArgs")
