@@ -25,7 +25,11 @@ register_op(
 )
 register_op(
     "GatherV2",
-    ["params: Tparams", "indices: Tindices", "axis: Taxis  # A scalar; if negative, from the rank of params."],
+    [
+        "params: Tparams  # Of rank at least axis + 1.",
+        "indices: Tindices  # Of any rank.",
+        "axis: Taxis  # A scalar; if negative, from the rank of params.",
+    ],
     ["output: Tparams  # Of shape params.shape[:axis] + indices.shape[batch_dims:] + params.shape[axis + 1:]."],
     [
         "batch_dims: int = 0  # Leading axes that the two share; if negative, from the rank of indices.",

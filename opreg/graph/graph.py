@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Self
 
 from opreg.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError, did_you_mean
 from opreg.graph import core_ops
+from opreg.graph.answers import Answer, is_repeatable, question
 from opreg.graph.node import Node, Tensor, user_location
 from opreg.limits import MAX_NESTING, MAX_PLANS
-from opreg.registry.binding import bind, flatten_args, map_args
+from opreg.registry.binding import Binding, bind, flatten_args, map_args
 from opreg.registry.inference import infer, unknown_outputs
 from opreg.registry.ops import get_op
 from opreg.registry.store import Cache
@@ -53,6 +54,7 @@ class Graph:
         self.plans: Cache[Any] = Cache(MAX_PLANS)
         self.dim_sources: dict[DimLike, tuple[Tensor, int]] = {}
         self.dim_sources_scanned = 0
+        self._answers: Cache[Answer] = Cache()
         self._nodes: list[Node] = []
         self._node_names: dict[str, Node] = {}
         self._name_counts: dict[str, int] = {}
@@ -177,16 +179,14 @@ class Graph:
         """
         node = self._new_node(op_def, inputs, attrs, name, location, control_inputs)
         specs = [x.spec if type(x) is Tensor else x and map_args(_spec_of, x) for x in inputs]
-        binding = None
+        binding, key = None, question(op_def, specs, attrs)
         try:
-            binding = bind(op_def, specs, attrs)
-            node.attrs = binding.attrs
-            c = InferenceContext(op_def, specs, binding.attrs, self.symbols, node.name)
-            if op_def.graph_attrs or op_def.is_opaque:
-                c.captured = self._capture(node, captures)
-            outputs = infer(c, binding)
-            node.requirements, node.warnings = tuple(c.requirements), tuple(c.warnings)
-            node.values_read, node.data_errors = tuple(c.values_read), tuple(c.data_errors)
+            if (answer := self._answers.get(key)) is not None:
+                answer = answer.copy_for(node.name)
+            else:
+                binding = bind(op_def, specs, attrs)
+                answer = self._infer(node, specs, binding, captures, key)
+            node.attrs, outputs, node.requirements, node.warnings, node.values_read, node.data_errors = answer
         except OpError as error:
             node.locate(error)
             if lenient_outputs is None:
@@ -200,6 +200,20 @@ class Graph:
             raise
         self._finish(node, outputs)
         return node
+
+    def _infer(
+        self, node: Node, specs: Sequence[Any], binding: Binding, captures: Sequence[Tensor] | None, key: Hashable
+    ) -> Answer:
+        node.attrs, names = binding.attrs, len(self.symbols.named)
+        c = InferenceContext(node.op_def, specs, binding.attrs, self.symbols, node.name)
+        if node.op_def.graph_attrs or node.op_def.is_opaque:
+            c.captured = self._capture(node, captures)
+        outputs = infer(c, binding)
+        found = tuple(c.requirements), tuple(c.warnings), tuple(c.values_read), tuple(c.data_errors)
+        answer = Answer(binding.attrs, outputs, *found)
+        if key is not None and names == len(self.symbols.named) and is_repeatable(c, answer):
+            self._answers.put(key, answer.copy_for(node.name))
+        return answer
 
     def add_failed_node(
         self,

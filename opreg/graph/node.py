@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def user_location() -> str | None:
     """The file and line of the nearest caller outside opreg."""
     frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("opreg."):
+    while frame is not None and frame.f_globals.get("__name__", "")[:6] == "opreg.":
         frame = frame.f_back
     return None if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 

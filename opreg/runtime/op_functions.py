@@ -6,6 +6,7 @@ import inspect
 import keyword
 from collections import namedtuple
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opreg.errors import InvalidArgumentError, NotFoundError, locate
@@ -22,6 +23,11 @@ class UnknownOpError(NotFoundError, AttributeError):
 
 class BadCallError(InvalidArgumentError, TypeError):
     """Also a TypeError, as for any Python function that gets the wrong keywords."""
+
+
+class _WithLateDoc(partial[Any]):
+    # Docs taken from ONNX cost a second to import, so only their reader pays for them.
+    __doc__ = property(lambda self: op_docstring(self.op_def))  # type: ignore[assignment]
 
 
 _functions: Cache[Callable[..., Any]] = Cache(4096)
@@ -102,8 +108,10 @@ def _make_function(op_def: OpDef) -> Callable[..., Any]:
         outputs = apply(op_def, args, attrs, name)
         return tuple.__new__(result, outputs) if result else outputs if op_def.outputs or outputs != () else None
 
-    call.__name__ = call.__qualname__ = op_def.name
-    call.__module__ = "opreg.raw_ops"
-    call.__doc__ = op_docstring(op_def)
-    call.__dict__.update(__signature__=op_signature(op_def), op_def=op_def)
-    return call
+    function: Any = _WithLateDoc(call) if op_def.borrows_docs else call
+    function.__name__ = function.__qualname__ = op_def.name
+    function.__module__ = "opreg.raw_ops"
+    function.__dict__.update(__signature__=op_signature(op_def), op_def=op_def)
+    if function is call:
+        function.__doc__ = op_docstring(op_def)
+    return function  # type: ignore[no-any-return]

@@ -144,6 +144,11 @@ class OpDef:
         position, theirs = getattr(self, part).index(arg), getattr(self._onnx_schema(), part, ())
         return str(theirs[position].description) if position < len(theirs) else ""
 
+    @property
+    def borrows_docs(self) -> bool:
+        """Whether reading the docs would import the onnx package."""
+        return bool(self.inherit_onnx) and not all([self._doc, *(arg.doc for arg in (*self.inputs, *self.outputs))])
+
     def _onnx_schema(self) -> Any:
         import importlib
 

@@ -227,3 +227,14 @@ def test_a_body_captures_and_keeps_its_symbols_inside(g):
     assert [str(result.shape) for result in results] == ["[2*m + n]", "[?]"]
     copy, results = pickle.loads(pickle.dumps((g, results)))
     assert [r.tolist() for r in copy.run(results, {"x": [4, 0, 5], "tail": [9]})] == [[4, 0, 5, 9, 9], [1]]
+
+
+def test_repeated_calls_share_no_spec_requirement_or_fresh_symbol(g):
+    x, y = opreg.placeholder("float32", "[n]"), opreg.placeholder("float32", "[m]")
+    first, second = x + y, x + y
+    assert [r.node for r in g.requirements] == [first.op.name, second.op.name]
+    first.set_shape([3])
+    assert second.shape != first.shape and (x + y).shape == second.shape
+    assert opreg.where(x > 0).shape[0] is not opreg.where(x > 0).shape[0]
+    sizes = [opreg.placeholder("int32", [1]) for _ in range(2)]
+    assert not opreg.fill(sizes[0], 1).shape.is_provably_equal(opreg.fill(sizes[1], 1).shape)

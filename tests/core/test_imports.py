@@ -1,0 +1,20 @@
+import subprocess
+import sys
+from pathlib import Path
+
+PROGRAM = """
+import sys, numpy as np, opreg
+opreg.register_op("Mine", ["x: float"], ["y: float"], inherit_onnx="Abs")
+opreg.kernel("Mine")(lambda x: abs(x))
+opreg.function(lambda x: opreg.raw_ops.Mine(opreg.gather(x, [0])))(np.ones(2, "f"))
+for name in opreg.list_ops():
+    getattr(opreg.raw_ops, name)
+print(sorted({"onnx", "google", "pyarrow", "graphviz", "opreg.testing", "opreg.cli"} & set(sys.modules)))
+print("Absolute" in opreg.raw_ops.Mine.__doc__)
+"""
+
+
+def test_extras_are_imported_only_when_they_are_needed():
+    root = Path(__file__).parents[2]
+    output = subprocess.run([sys.executable, "-c", PROGRAM], cwd=root, capture_output=True, text=True, check=True)
+    assert output.stdout.split() == ["[]", "True"]
