@@ -8,7 +8,6 @@ if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 
 import importlib as _importlib
-import pkgutil as _pkgutil
 import sys as _sys
 import typing as _typing
 
@@ -42,16 +41,13 @@ from opreg.registry import (
     shape_fn,
     use_kernels,
 )
+from opreg.registry.plugins import import_families as _import_families
 from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
 from opreg.schema import OpDef, as_dtype
 from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec
 from opreg.version import __version__
 
-# Importing a module registers its contents. ONNX ops are registered when a model first needs them.
-for _folder in ("ops", "shape_fns", "kernels"):
-    for _module in _pkgutil.iter_modules(_importlib.import_module(f"opreg.{_folder}").__path__):
-        if _module.name != "onnx" or _folder == "ops":
-            _importlib.import_module(f"opreg.{_folder}.{_module.name}")
+_import_families("ops")
 
 # The functions of each family, as listed in its `__all__`.
 from opreg.ops.basic import *

@@ -1,7 +1,9 @@
-"""Packages that add ops through the `opreg.plugins` entry point."""
+"""What the registry loads on its first use: opreg's own kernels and shape functions, then plug-in packages."""
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 import threading
 import warnings
 from typing import NamedTuple
@@ -18,23 +20,34 @@ _lock = threading.RLock()
 _is_started = _is_done = False
 
 
+def import_families(folder: str) -> None:
+    """Importing a module registers its contents. ONNX ops are registered when a model first needs them."""
+    for module in pkgutil.iter_modules(importlib.import_module(f"opreg.{folder}").__path__):
+        if module.name != "onnx" or folder == "ops":
+            importlib.import_module(f"opreg.{folder}.{module.name}")
+
+
 def load_plugins() -> list[Plugin]:
-    """Loads them on the registry's first use, since finding them would double the time of `import opreg`."""
+    """The packages at the `opreg.plugins` entry point. Finding them would double the time of `import opreg`."""
     global _is_started, _is_done
     if not _is_done:
         with _lock:
             if not _is_started:
                 _is_started = True
                 try:
-                    _load_all()
-                finally:
+                    import_families("shape_fns")
+                    import_families("kernels")
+                    _load_entry_points()
                     _is_done = True
+                finally:
+                    _is_started = _is_done  # After Ctrl-C, the next use starts again.
     return _plugins
 
 
-def _load_all() -> None:
+def _load_entry_points() -> None:
     from importlib.metadata import entry_points
 
+    _plugins.clear()
     for point in entry_points(group="opreg.plugins"):
         failure = None
         try:
