@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from opreg.errors import FormatError
+from opreg.limits import MAX_NESTING, MAX_NODES
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # Protobuf's own limit.
 
@@ -28,6 +29,16 @@ def parse_binary(message: Any, data: bytes, what: str) -> Any:
     except (DecodeError, UnicodeDecodeError) as error:
         raise FormatError(f"this is not {what}, or it is cut short or nests too deeply ({error})") from None
     return message
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise FormatError(f"bodies and function calls nest deeper than the limit of {MAX_NESTING}")
+
+
+def check_node_count(count: int) -> None:
+    if count > MAX_NODES:
+        raise FormatError(f"the model has more nodes than the limit of {MAX_NODES}")
 
 
 def dependency_order(sources: Sequence[Iterable[int]], describe: Callable[[int], str]) -> list[int]:

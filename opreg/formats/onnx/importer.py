@@ -12,11 +12,11 @@ import numpy as np
 import onnx
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
-from opreg.formats.onnx.model_file import check_nesting, check_node_count, check_size, local_functions, subgraphs
+from opreg.formats.onnx.model_file import check_size, local_functions, subgraphs
 from opreg.formats.onnx.schemas import FIRST_OPSET, NUM_OUTPUTS, STORED_TENSOR, all_schemas, op_name
 from opreg.formats.onnx.tensors import TensorReader
 from opreg.formats.onnx.types import TypeReader, dtype_of
-from opreg.formats.protobuf import dependency_order
+from opreg.formats.protobuf import check_nesting, check_node_count, dependency_order
 from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.registry.ops import find_op, get_op
 from opreg.schema.arrays import as_array, frozen

@@ -9,8 +9,8 @@ from typing import Any
 import onnx
 
 from opreg.errors import FormatError
-from opreg.formats.protobuf import parse_binary, read_bytes
-from opreg.limits import MAX_NESTING, MAX_NODES
+from opreg.formats.protobuf import check_nesting, check_node_count, parse_binary, read_bytes
+from opreg.limits import MAX_NODES
 
 FunctionKey = tuple[str, str, str]
 
@@ -53,13 +53,3 @@ def check_size(model: Any) -> None:
 
     graph = model.graph
     check_node_count(count(graph.node, 0) + len(graph.initializer) + len(graph.input))
-
-
-def check_nesting(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise FormatError(f"bodies and function calls nest deeper than the limit of {MAX_NESTING}")
-
-
-def check_node_count(count: int) -> None:
-    if count > MAX_NODES:
-        raise FormatError(f"the model has more nodes than the limit of {MAX_NODES}")
