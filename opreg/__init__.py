@@ -12,7 +12,7 @@ import sys as _sys
 import typing as _typing
 
 from opreg import errors, raw_ops
-from opreg.analysis import Finding, check
+from opreg.analysis import Finding, check, draw
 from opreg.formats import load
 from opreg.graph import (
     Graph,

@@ -8,29 +8,43 @@ from typing import Literal, NamedTuple
 
 from opreg.analysis.annotations import stale_annotations
 from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
+from opreg.analysis.provenance import Chain, trace_conflict
 from opreg.errors import InvalidArgumentError
+from opreg.formats import load
 from opreg.graph.copying import reinfer
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node
+from opreg.printable import printable
+from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import SHAPE_RULES, find_rule
 from opreg.shapes.conditions import Condition, Truth
 from opreg.shapes.requirements import Requirement, Solver, describe_clash
 from opreg.shapes.shape import ShapeLike
 
+_MOST_TRACED = 20  # Errors whose sizes are followed back.
+
 
 class Finding(NamedTuple):
     """An error fails for every input, or for all but empty ones. A warning narrows the inputs, or leaves doubt.
 
-    `node` is a node's name, and `condition` what the inputs must meet, if that is the finding.
+    `node` is a node's name, and `condition` what the inputs must meet, if that is the finding. For an error,
+    `chains` lead back from each size in the conflict to where it came from.
     """
 
     severity: Literal["error", "warning"]
     node: str | None
     message: str
     condition: Condition | None = None
+    op: str | None = None
+    location: str | None = None
+    chains: tuple[Chain, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.severity}: {f'{self.node}: ' if self.node else ''}{self.message}"
+        subject = " ".join(filter(None, [self.op, self.node and repr(self.node)]))
+        first, *rest = (line.strip() for line in self.message.split("\n"))
+        rest += [f"at {self.location}"] * bool(self.location)
+        rest += [line for chain in self.chains for line in chain.lines()]
+        return "\n  ".join(map(printable, [": ".join(filter(None, [self.severity, subject, first])), *rest]))
 
 
 class Analysis(NamedTuple):
@@ -46,11 +60,11 @@ def check(
     assume: Iterable[str] = (),
 ) -> list[Finding]:
     """What breaks, where, and for which sizes. `inputs` gives shapes by name; `assume` takes `"batch >= 1"`."""
-    if not isinstance(graph_or_path, Graph):
-        from opreg.formats import load
+    return analyse(as_graph(graph_or_path), inputs, assume).findings
 
-        graph_or_path = load(graph_or_path)
-    return analyse(graph_or_path, inputs, assume).findings
+
+def as_graph(graph_or_path: Graph | str | os.PathLike[str]) -> Graph:
+    return graph_or_path if isinstance(graph_or_path, Graph) else load(graph_or_path)
 
 
 def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()) -> Analysis:
@@ -60,20 +74,36 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
     given = assumed_conditions(assume, graph.symbols.named)
     findings = [Finding("error", node, message) for node, message in problems]
     findings += _node_findings(graph)
-    errors, sound = _contradictions(graph, given)
+    errors, sound, clashes = _contradictions(graph, given)
     findings += errors
     findings += _narrowing(given, [r for r in sound if not r.is_assumption])
     findings += _assumptions(given, [r for r in graph.requirements if r.is_assumption])
     findings += _stale(graph, given, sound)
-    order = {node.name: node.index for node in graph.nodes}
-    return Analysis(graph, sorted(findings, key=lambda finding: order.get(finding.node or "", -1)))
+    findings.sort(key=lambda finding: graph.node(finding.node).index if finding.node else -1)
+    return Analysis(graph, list(_located(graph, findings, given, clashes)))
+
+
+def _located(
+    graph: Graph, findings: list[Finding], given: Sequence[Truth], clashes: Mapping[Node, list[Truth]]
+) -> Iterator[Finding]:
+    traced = 0
+    for finding in findings:
+        if finding.node is not None:
+            node = graph.node(finding.node)
+            finding = finding._replace(op=node.type, location=node.location)
+            if finding.severity == "error" and node.flat_inputs:
+                traced += 1
+                chains = trace_conflict(node, [*given, *clashes.get(node, ())]) if traced <= _MOST_TRACED else ()
+                inputs = (node.error and node.error.inputs) or describe_inputs(node.op_def, node.inputs)
+                finding = finding._replace(message=f"{finding.message}\n  {inputs}".rstrip(), chains=chains)
+        yield finding
 
 
 def _node_findings(graph: Graph) -> Iterator[Finding]:
     unknown: dict[str, list[Node]] = {}
     for node in graph.nodes:
         if node.error is not None:
-            yield Finding("error", node.name, "\n  ".join(filter(None, [node.error.message, node.error.inputs])))
+            yield Finding("error", node.name, node.error.message)
         elif node.op_def.is_opaque and find_rule(SHAPE_RULES, node.op_def) is None:
             unknown.setdefault(node.type, []).append(node)
         yield from (Finding("error", node.name, message) for message in node.data_errors)
@@ -92,11 +122,14 @@ def _solver(given: Sequence[Truth]) -> Solver:
     return solver
 
 
-def _contradictions(graph: Graph, given: Sequence[Truth]) -> tuple[list[Finding], list[Requirement]]:
-    """The requirements that only empty inputs could meet, as errors; and all the others."""
+def _contradictions(
+    graph: Graph, given: Sequence[Truth]
+) -> tuple[list[Finding], list[Requirement], dict[Node, list[Truth]]]:
+    """The requirements that only empty inputs could meet, as errors; all the others; and what each error defies."""
     solver = _solver(given)
     solver.assume_nonzero(sorted({s for tensor in graph.inputs for s in tensor.shape.symbols}, key=lambda s: s.key))
     errors, sound = [], []
+    clashes: dict[Node, list[Truth]] = {}
     failed: set[Node] = set()  # With all that follows them, whose shapes came from an impossible node.
     seen: set[Condition] = set()
     for node in graph.nodes:
@@ -112,9 +145,10 @@ def _contradictions(graph: Graph, given: Sequence[Truth]) -> tuple[list[Finding]
                 continue
             message = describe_clash(requirement, clash) + ("" if clash else " unless an input is empty")
             errors.append(Finding("error", node.name, message, requirement.condition))
+            clashes[node] = [other.condition for other in clash]
             failed.add(node)
             break
-    return errors, sound
+    return errors, sound, clashes
 
 
 def _independent(given: Sequence[Truth], requirements: Sequence[Requirement]) -> list[Requirement]:

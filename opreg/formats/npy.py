@@ -91,7 +91,7 @@ class Archive:
         with _zip_errors("the zip file"):
             self._zip = zipfile.ZipFile(file)
         self.sizes = {entry.filename: entry.file_size for entry in self._zip.infolist()}
-        size, total = os.fstat(file.fileno()).st_size, sum(self.sizes.values())
+        size, total = file.seek(0, os.SEEK_END), sum(self.sizes.values())
         limit = min(max(MAX_UNZIPPED_AT_ANY_RATIO, MAX_UNZIP_RATIO * size), MAX_UNZIPPED_BYTES)
         if total > limit:
             raise FormatError(f"it would unzip to {total} bytes; the limit for a file of {size} bytes is {limit}")

@@ -306,6 +306,11 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph of {len(self._nodes)} nodes>"
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from opreg.analysis.drawing import notebook_bundle
+
+        return notebook_bundle(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         from opreg.graph.pickling import reduce_graph
 

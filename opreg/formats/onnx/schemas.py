@@ -39,6 +39,10 @@ def all_schemas(name: str) -> dict[int, Any]:
     return _history().get(name, {})
 
 
+def declared_names() -> list[str]:
+    return list(_history())
+
+
 def declared_schemas(name: str) -> dict[int, Any]:
     """The versions in use from `FIRST_OPSET` on, and those of the two opsets before that take the same inputs."""
     schemas = all_schemas(name)

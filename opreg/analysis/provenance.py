@@ -1,0 +1,183 @@
+"""Chains of nodes that say where a size comes from, or where it was lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from opreg.analysis.probing import RANK, Part, Slot, conflict, elements, sources
+from opreg.graph import core_ops
+from opreg.graph.node import Node, Tensor
+from opreg.printable import printable, shortened
+from opreg.registry.binding import flatten_args
+from opreg.registry.rules import SHAPE_RULES, find_rule
+from opreg.shapes.atoms import DATA, INF
+from opreg.shapes.conditions import Truth
+from opreg.shapes.dim import Dim, DimLike, is_same, symbols_of
+
+_MOST_STEPS = 2000
+_MOST_CHAINS = 6  # Per error.
+_FIRST_SHOWN, _LAST_SHOWN = 4, 2
+_WIDEST_NAME = 48
+
+
+class Step(NamedTuple):
+    """One tensor on the way. `what` says where in it the size stands; a step that changes nothing `is_idle`."""
+
+    node: str
+    op: str
+    what: str
+    note: str = ""
+    is_idle: bool = False
+
+
+class Chain(NamedTuple):
+    """`steps` lead from the tensor back to the origin of `subject`, such as `A.shape[2] = seq`."""
+
+    subject: str
+    steps: tuple[Step, ...]
+
+    def lines(self, is_full: bool = False) -> list[str]:
+        """Unless `is_full`, without idle steps and without the middle of a long chain."""
+        last = len(self.steps) - 1
+        shown = [i for i, step in enumerate(self.steps) if i in (0, last) or not step.is_idle]
+        if not is_full and len(shown) > _FIRST_SHOWN + _LAST_SHOWN + 1:
+            shown = shown[:_FIRST_SHOWN] + shown[-_LAST_SHOWN:]
+        labels = {i: _label(self.steps[i]) for i in shown}
+        if len(shown) == 1:
+            return [printable(f"{self.subject}, from {labels[0]}: {_fact(self.steps[0])}")]
+        width, lines = max(map(len, labels.values())), [f"{self.subject}, from"]
+        for i, following in zip(shown, [*shown[1:], last + 1], strict=True):
+            lines.append(f"  {labels[i]:<{width}}  {_fact(self.steps[i])}")
+            if (skipped := following - i - 1) > 0 and not all(s.is_idle for s in self.steps[i + 1 : following]):
+                lines.append(f"  ... {skipped} more node{'s' * (skipped > 1)}")
+        return list(map(printable, lines))
+
+
+def _label(step: Step) -> str:
+    op = "input" if step.op in core_ops.FEEDABLE else step.op.rpartition("::")[2]
+    return f"{op} {shortened(printable(step.node), _WIDEST_NAME)}"
+
+
+def _fact(step: Step) -> str:
+    return f"{step.what}; {step.note}" if step.note else step.what
+
+
+def operand_names(node: Node) -> list[str]:
+    """What the declaration calls each of the node's `flat_inputs`."""
+    names = []
+    for arg, value in zip(node.op_def.inputs, node.inputs, strict=True):
+        if isinstance(value, list):
+            names += [f"{arg.name}[{position}]" for position, item in enumerate(value) if item is not None]
+        elif value is not None:
+            names.append(arg.name)
+    return names + [tensor.name for tensor in node.captures]
+
+
+def _subject(name: str, tensor: Tensor, part: Part) -> str:
+    found = part.of(tensor.spec)
+    if part.kind == "rank":
+        return f"the rank of {name} is {'unknown' if found is None else found}"
+    index = f"[{part.position}]" * (tensor.shape.rank != 0)
+    return f"{name}{'.shape' * (part.kind == 'axis')}{index} = {'?' if found is None else found}"
+
+
+def _what(tensor: Tensor, part: Part) -> str:
+    if part.kind == "axis":
+        return f"axis {part.position} of {tensor.shape}"
+    if part.kind == "rank" or not (items := elements(tensor.spec)):
+        return str(tensor.spec)
+    listed = shortened(",".join(map(str, items)), 100)
+    return f"the value {listed}" if len(items) == 1 else f"element {part.position} of the value [{listed}]"
+
+
+def _is_vague(dim: Any) -> bool:
+    """Whether more than the shapes of the graph's inputs would be needed to know it."""
+    return dim is None or (isinstance(dim, Dim) and any(symbol.role == DATA for symbol in dim.symbols))
+
+
+def _next_slots(tensor: Tensor, part: Part) -> list[Slot]:
+    node, dim = tensor.op, part.of(tensor.spec)
+    if node.type in core_ops.FEEDABLE or _why_unchecked(node):
+        return []
+    if part.kind == "rank":
+        return [(operand, RANK) for operand, x in enumerate(node.flat_inputs) if x.shape.rank == dim]
+    if part.kind == "element" and tensor.spec.value is None:
+        unknown = (i for i, x in enumerate(node.flat_inputs) if x.spec.value is None)
+        return [(i, Part("element")) for i in unknown if node.flat_inputs[i].shape.num_elements() in range(1, 65)][:1]
+    slots = sources(tensor, part)
+    if _is_vague(dim):  # Only what is vague itself can be where the size was lost.
+        slots = [(i, p) for i, p in slots if _is_vague(p.of(node.flat_inputs[i].spec))]
+        return slots or [(i, RANK) for i, x in enumerate(node.flat_inputs) if x.shape.rank is None]
+    return slots
+
+
+def _why_unchecked(node: Node) -> str:
+    if node.error is not None:
+        return "this node fails"
+    if find_rule(SHAPE_RULES, node.op_def) is None:
+        return "the op is unknown" if node.op_def.is_opaque else "the op has no shape function"
+    return ""
+
+
+def _ending(tensor: Tensor, part: Part) -> str:
+    """What there is to say of a size that no input of its node gave it."""
+    node, dim = tensor.op, part.of(tensor.spec)
+    if why := _why_unchecked(node):
+        return f"lost here: {why}"
+    if node.type in core_ops.FEEDABLE:
+        if part.kind == "element":
+            return "its value is known only when it is fed"
+        return "it is not declared" if dim is None else "it has no name" if str(dim) == "?" else ""
+    if not _is_vague(dim):
+        return ""
+    if isinstance(dim, Dim) and dim.is_named:
+        limits = {s.name: s.high if s.limit is None else s.limit for s in dim.symbols if s.role == DATA}
+        bounds = sorted(f"{name} <= {limit}" for name, limit in limits.items() if limit is not INF)
+        return "it depends on the data" + f", with {', '.join(bounds)}" * bool(bounds)
+    unknown = [operand_names(node)[i] for i, x in enumerate(node.flat_inputs) if _is_unread(node, x)]
+    return f"lost here: the value of {' and '.join(unknown)} is not known" if unknown else "lost here"
+
+
+def _is_unread(node: Node, tensor: Tensor) -> bool:
+    asked = flatten_args([node.inputs[position] for position in node.values_read])
+    return tensor.spec.value is None and any(tensor is other for other in asked)
+
+
+def trace(name: str, tensor: Tensor, part: Part) -> Chain:
+    """Where a size is computed from several, the chain follows the most telling and names the others."""
+    subject, steps = _subject(name, tensor, part), []
+    while len(steps) < _MOST_STEPS:
+        node, dim, slots = tensor.op, part.of(tensor.spec), _next_slots(tensor, part)
+        if not slots:
+            steps.append(Step(node.name, node.type, _what(tensor, part), _ending(tensor, part)))
+            break
+        found: dict[Slot, Any] = {slot: slot[1].of(node.flat_inputs[slot[0]].spec) for slot in slots}
+        operand, source_part = max(slots, key=lambda slot: _weight(found[slot]))
+        source, is_copy = node.flat_inputs[operand], is_same(found[operand, source_part], dim)  # type: ignore[arg-type]
+        note = ""
+        if not is_copy and source_part.kind != "rank":
+            names = operand_names(node)
+            note = f"{dim} comes from " + ", ".join(_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:4])
+        # Moving a size between the small tensors that build a shape is as idle as keeping the shape.
+        is_plumbing = part.kind == source_part.kind == "element" and len(elements(tensor.spec)) <= 1
+        is_kept = part == source_part and _what(tensor, part) == _what(source, part)
+        steps.append(Step(node.name, node.type, _what(tensor, part), note, is_copy and (is_plumbing or is_kept)))
+        tensor, part = source, source_part
+    return Chain(subject, tuple(steps))
+
+
+def _weight(dim: DimLike | None) -> int:
+    return len(symbols_of(dim)) if isinstance(dim, Dim) else 0
+
+
+def trace_conflict(node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:
+    """A chain for each size that takes part in the node's failure."""
+    names, slots = operand_names(node), conflict(node, facts)[:_MOST_CHAINS]
+    return tuple(trace(names[operand], node.flat_inputs[operand], part) for operand, part in slots)
+
+
+def trace_shape(tensor: Tensor) -> Iterator[Chain]:
+    """A chain for each dim, or one for a rank that is unknown."""
+    parts = [RANK] if tensor.shape.rank is None else [Part("axis", axis) for axis in range(len(tensor.shape))]
+    return (trace(tensor.name, tensor, part) for part in parts)

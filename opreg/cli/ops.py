@@ -1,0 +1,110 @@
+"""List ops, or show one op's signature, doc, kernels and gradient."""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from opreg.cli.output import OK, CommandError, emit, emit_json, table
+from opreg.errors import did_you_mean
+from opreg.extras import import_extra
+from opreg.printable import shortened
+from opreg.registry.kernels import list_kernels
+from opreg.registry.ops import OPS, get_op, list_ops
+from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule
+from opreg.registry.store import Entry
+from opreg.schema.op_def import OpDef
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "pattern", nargs="?", default="", metavar="PATTERN", help="a name, part of one, or a glob such as 'onnx::*Pool'"
+    )
+
+
+def _known_names(pattern: str) -> list[str]:
+    names = set(list_ops())
+    if "onnx" in pattern.lower():
+        import_extra("onnx", "onnx")
+        from opreg.formats.onnx.schemas import declared_names
+
+        names.update(declared_names())
+    return sorted(names)
+
+
+def _matches(pattern: str, names: list[str]) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    wanted = pattern.lower() if any(c in pattern for c in "*?[") else f"*{pattern.lower()}*"
+    # Without underscores, so that `gather_nd` finds GatherNd.
+    return [name for name in names if fnmatch.fnmatchcase(name.lower().replace("_", ""), wanted.replace("_", ""))]
+
+
+def execute(args: argparse.Namespace) -> int:
+    names = _known_names(args.pattern)
+    if not (found := _matches(args.pattern, names)):
+        raise CommandError(f"no op matches {args.pattern!r}{did_you_mean(args.pattern, names)}")
+    ops = [_facts(get_op(name)) for name in found]
+    if args.json:
+        emit_json({"ops": ops})
+    elif len(ops) == 1:
+        emit(_details(ops[0]))
+    else:
+        emit(table([(op["name"], _summary(op["doc"])) for op in ops], indent=""))
+    return OK
+
+
+def _summary(doc: str) -> str:
+    sentence = " ".join(doc.split("\n\n")[0].split()).split(". ")[0].removesuffix(".")
+    return sentence if len(sentence) <= 88 else f"{sentence[:85]}..."
+
+
+def _rule(entry: Entry[Any] | None) -> str | None:
+    if entry is None:
+        return None
+    if (function := entry.value.function) is None:
+        return "not differentiable"
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{name} in {entry.origin.module}" if entry.origin.is_builtin else f"{name} at {entry.origin}"
+
+
+def _facts(op: OpDef) -> dict[str, Any]:
+    inputs, outputs = (
+        [{"name": arg.name, "spec": str(arg), "doc": op.arg_doc(arg)} for arg in args]
+        for args in (op.inputs, op.outputs)
+    )
+    attrs = [{"name": a.name, "spec": str(a), "doc": a.doc, "inferred": a.name in op.inferred_attrs} for a in op.attrs]
+    return {
+        "name": op.name,
+        "signature": str(op),
+        "versions": sorted(OPS.entries(op.name)),
+        "stateful": op.stateful,
+        "doc": inspect.cleandoc(op.doc),
+        "inputs": inputs,
+        "outputs": outputs,
+        "attrs": attrs,
+        "shape_fn": _rule(find_rule(SHAPE_RULES, op)),
+        "kernels": [str(kernel) for kernel in list_kernels(op.name) if kernel.version in (None, op.version)],
+        "gradient": _rule(find_rule(GRADIENT_RULES, op)),
+    }
+
+
+def _details(op: dict[str, Any]) -> Iterator[str]:
+    inputs, outputs = ([arg["name"] for arg in op[part]] for part in ("inputs", "outputs"))
+    attrs = [attr["name"] for attr in op["attrs"] if not attr["inferred"]]
+    yield f"{op['name']}({', '.join(inputs + ['*'] * bool(attrs) + attrs)}) -> {', '.join(outputs) or '()'}"
+    yield from ["", *(f"  {line}".rstrip() for line in op["doc"].splitlines()), ""] if op["doc"] else [""]
+    for part in ("inputs", "outputs", "attrs"):
+        rows = [
+            (shortened(item["spec"], 200), " ".join(item["doc"].split()) or "(inferred)" * item.get("inferred", False))
+            for item in op[part]
+        ]
+        yield from [part, *table(rows)] * bool(rows)
+    yield from ["kernels", *(f"  {kernel}" for kernel in op["kernels"] or ["none"])]
+    rows = [("shape function", op["shape_fn"] or "none"), ("gradient", op["gradient"] or "none")]
+    rows += [("stateful", "yes")] * op["stateful"]
+    rows += [("versions", ", ".join(map(str, op["versions"])))] * (op["versions"] != [1])
+    yield from table(rows, indent="")

@@ -1,0 +1,59 @@
+"""What the commands share: exit statuses, errors, and printing that text from a file cannot act on."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from opreg.errors import OpError
+from opreg.printable import printable
+
+OK, FAILED, BAD_USAGE = 0, 1, 2
+_COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
+_WIDEST_COLUMN = 48
+
+
+class CommandError(Exception):
+    """Ends a command with a message and an exit status."""
+
+    def __init__(self, message: str, status: int = BAD_USAGE) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, OpError):
+        return str(error)
+    return "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+
+
+def emit(lines: Iterable[str]) -> None:
+    is_coloured = sys.stdout is not None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for line in map(printable, lines):
+        word, colon, rest = line.partition(":")
+        print(f"{_COLOURS[word]}{word}\x1b[0m{colon}{rest}" if is_coloured and word in _COLOURS else line)
+
+
+def emit_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def report_error(message: str) -> None:
+    print("opreg:", "\n  ".join(printable(line.strip()) for line in message.split("\n")), file=sys.stderr)
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    """Aligned columns. One very wide cell does not push the others out."""
+    rows = [list(map(printable, row)) for row in rows]
+    columns = zip(*rows, strict=True)
+    widths = [max((len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN), default=0) for column in columns]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'s' * (count != 1)}"

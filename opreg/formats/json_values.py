@@ -1,0 +1,123 @@
+"""Tensors as JSON: nested lists, with NaN, the infinities and complex numbers as strings."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from opreg.errors import DTypeError, FormatError, ShapeError
+from opreg.formats.onnx.containers import unwrap
+from opreg.graph.composite import Composite
+from opreg.limits import MAX_RANK
+from opreg.printable import printable
+from opreg.schema.arrays import as_array
+from opreg.schema.dtypes import STRING, DType, dtype_name
+
+_SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+_SPELLING = {repr(number): word for word, number in _SPECIAL.items()}
+_HINTS = {
+    "'": "JSON needs double quotes",
+    "(": "JSON needs square brackets",
+    "T": "write true",
+    "F": "write false",
+    "]": "JSON allows no comma before a closing bracket",
+    "}": "JSON allows no comma before a closing bracket",
+    **dict.fromkeys("/#", "JSON has no comments"),
+}
+
+
+def parse_json(text: str, source: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        near = printable(text[error.pos : error.pos + 20].partition("\n")[0].rstrip())
+        cause = _HINTS.get(near[:1]) or error.msg.removesuffix(" at")
+        where = f"{source}, line {error.lineno}, column {error.colno}"
+        raise FormatError(f"{where}: {cause}, at {f'`{near}`' if near else 'the end'}") from None
+    except RecursionError:
+        raise FormatError(f"{source}: the lists nest deeper than the limit of {MAX_RANK}") from None
+    except ValueError as error:
+        raise FormatError(f"{source}: {str(error).partition(';')[0]}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the name {key!r:.100} is given twice")
+        found[key] = value
+    return found
+
+
+def from_json(value: Any, target: Any, name: str) -> Any:
+    """A feed for the input `target`, from parsed JSON. A wrong element is named by its position."""
+    value = _typed(value, target.dtype, name, 0)
+    if isinstance(target, Composite):
+        return value
+    _check_rows(value, name)
+    array, dims = as_array(value, target.dtype), target.shape.dims or ()
+    if array.size == 0 and array.ndim < len(dims):  # `[]` cannot show the sizes that follow its 0.
+        return array.reshape(array.shape + tuple(d if isinstance(d, int) else 0 for d in dims[array.ndim :]))
+    return array
+
+
+def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
+    kind = None if dtype is None else "f" if "float" in dtype.name else "i" if "int" in dtype.name else dtype.kind
+    plain = {None: {bool, int, float}, "b": {bool}, "i": {int}, "f": {int, float}, "c": {int, float}}.get(kind, set())
+    if type(value) in plain:
+        return value
+    if isinstance(value, list):
+        if depth >= MAX_RANK:
+            raise FormatError(f"the lists of {where.partition('[')[0]} nest deeper than the limit of {MAX_RANK}")
+        if plain.issuperset(map(type, value)):
+            return value
+        return [_typed(item, dtype, f"{where}[{position}]", depth + 1) for position, item in enumerate(value)]
+    try:
+        if isinstance(value, str) and (dtype is None or dtype == STRING):
+            return value.encode("utf-8", "surrogateescape")
+        if isinstance(value, str) and kind in ("f", "c"):
+            return _SPECIAL[value] if kind == "f" else complex(value)
+    except (KeyError, ValueError):
+        pass
+    if isinstance(value, float) and kind == "i" and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # JSON has one kind of number, and some writers print 3 as 3.0.
+    raise DTypeError(f"{where} is {json.dumps(value):.60}, but the input takes {dtype_name(dtype)}")
+
+
+def _check_rows(value: Any, name: str) -> None:
+    level = [(name, value)]
+    while level:
+        sizes = [f"has {len(row)} items" if isinstance(row, list) else "is not a list" for _, row in level]
+        for (where, _), size in zip(level, sizes, strict=True):
+            if size != sizes[0]:
+                raise ShapeError(f"{where} {size}, but {level[0][0]} {sizes[0]}, and the input is not ragged")
+        if not any(isinstance(row, list) and list in map(type, row) for _, row in level):
+            return
+        level = [(f"{where}[{position}]", item) for where, row in level for position, item in enumerate(row)]
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, Composite):
+        return to_json(value.to_list() if hasattr(value, "to_list") else value._to_tensor())
+    if isinstance(value, np.ndarray | np.generic):
+        content = unwrap(value)
+        if content is not value:
+            return to_json(content)
+        is_plain = value.dtype.kind in "biu" or (value.dtype.kind == "f" and np.isfinite(value).all())
+        return value.tolist() if is_plain else to_json(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(map(to_json, value))
+    if isinstance(value, dict):
+        return {str(to_json(key)): to_json(item) for key, item in value.items()}
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    if isinstance(value, complex):
+        return str(value).strip("()")
+    return _SPELLING.get(repr(value), value) if isinstance(value, float) else value
+
+
+def dump_json(value: Any) -> str:
+    return json.dumps(value, allow_nan=False) + "\n"
