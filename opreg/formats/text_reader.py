@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from opreg.errors import FormatError, InvalidArgumentError, OpError, did_you_mean
+from opreg.errors import FormatError, InvalidArgumentError, OpError
 from opreg.formats.npy import Archive
+from opreg.formats.text_scopes import Scope, new_size, target_name
 from opreg.formats.text_syntax import (
     CAPTURE,
     FORMAT_VERSION,
@@ -25,7 +26,7 @@ from opreg.formats.text_syntax import (
 )
 from opreg.formats.text_values import UNKNOWN_DTYPE, ArrayReader, read_dtype, read_literal, read_shape, split_spec
 from opreg.graph import core_ops
-from opreg.graph.composite import Composite, leaves_of, map_leaves
+from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.conversion import lift
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
@@ -36,17 +37,8 @@ from opreg.registry.ops import find_op
 from opreg.schema.dtypes import find_spec_name
 from opreg.schema.op_def import OpDef
 from opreg.shapes.atoms import INF, INPUT, make_symbol
-from opreg.shapes.dim import Dim, DimLike, of_atom
+from opreg.shapes.dim import Dim, of_atom
 from opreg.shapes.shape import Shape
-
-_PARTS = ("values", "flat_values", "row_splits", "indices", "dense_shape")
-
-
-def composite_classes(base: type[Composite] = Composite) -> dict[str, type[Composite]]:
-    found: dict[str, type[Composite]] = {}
-    for kind in base.__subclasses__():
-        found = composite_classes(kind) | {kind.__name__: kind} | found
-    return found
 
 
 def parse_graph(text: str, source: str, archive: Archive | None = None) -> Graph:
@@ -84,54 +76,6 @@ def _check_version(statement: Statement) -> None:
     raise LineError(cause, statement.line)
 
 
-class _Scope:
-    """The names of one graph or body."""
-
-    def __init__(self, name: str = "", outer: _Scope | None = None) -> None:
-        self.name, self.outer = name, outer
-        self.graph: Graph = Graph(outer.graph if outer else None)
-        self.values: dict[str, Any] = {}
-        self.bodies: dict[str, Graph] = {}
-        self.unnamed_sizes: dict[str, Dim] = {}
-
-    def find(self, name: str) -> Any:
-        """A tensor or composite of this graph or, captured, of an outer one; None if there is none."""
-        if name in self.values or self.outer is None:
-            return self.values.get(name)
-        found = self.outer.find(name)
-        return None if found is None else map_leaves(self.graph.adopt, found)
-
-    def size(self, name: str) -> DimLike:
-        known = self.unnamed_sizes.get(name, self.graph.symbols.named.get(name))
-        return _new_size(name) if known is None else known
-
-    def define(self, name: str, value: Any) -> None:
-        if name in self.values and name != "_":
-            raise FormatError(f"{name!r:.100} is defined twice")
-        self.values[name] = value
-
-    def bind(self, target: ast.expr, value: Any, is_new: bool = True) -> None:
-        """A variable also becomes the value's name in the graph, unless it starts with an underscore."""
-        name = _target_name(target)
-        self.define(name, value)
-        if isinstance(target, ast.Name) and name.startswith("_"):
-            return
-        if isinstance(value, Composite):
-            self.graph.composites[name] = value
-        elif value.name != name or not is_new:
-            self.graph.name_tensor(value, name)
-
-
-def _new_size(name: str) -> Dim:
-    return of_atom(make_symbol(name))
-
-
-def _target_name(target: ast.expr) -> str:
-    if (name := name_in(target)) is None:
-        raise FormatError(f"cannot assign to {excerpt(target)}")
-    return name
-
-
 def _flat_targets(target: ast.expr) -> Iterator[ast.expr]:
     if isinstance(target, ast.Tuple | ast.List):
         for item in target.elts:
@@ -164,7 +108,7 @@ def _find_op(name: str, version: int | None) -> OpDef:
 
 class _Reader:
     def __init__(self, arrays: ArrayReader) -> None:
-        self.arrays, self.scope = arrays, _Scope()
+        self.arrays, self.scope = arrays, Scope()
         self.captures: dict[Graph, dict[Tensor, Tensor]] = {}  # Per body, the outer tensor of each placeholder.
         self.code = self.location = ""
 
@@ -178,7 +122,7 @@ class _Reader:
         scope = self.scope
         match tree:
             case ast.AnnAssign(target=target, annotation=ast.Call(func=ast.Name(id="Dim")) as call, value=None):
-                self._size(_target_name(target), call)
+                self._size(target_name(target), call)
             case ast.AnnAssign(target=target, annotation=annotation, value=None):
                 self._input(target, annotation)
             case ast.AnnAssign():
@@ -192,11 +136,11 @@ class _Reader:
             case ast.Assign(targets=[target], value=value):
                 self._assign(target, value)
             case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner, attr="set_shape"), args=[dims], keywords=[])):
-                self._set_shape(self._tensor(owner), read_shape(dims, _new_size, self.code))
+                self._set_shape(self.scope.tensor(owner), read_shape(dims, new_size, self.code))
             case ast.Expr(value=ast.Call() as call):
                 self._node([], call)
             case ast.FunctionDef(name=name, body=[ast.Pass()]) if not ast.unparse(tree.args):
-                self.scope = _Scope(name, scope)
+                self.scope = Scope(name, scope)
             case ast.FunctionDef():
                 raise FormatError("a body starts with the line `def name():`, and declares its inputs inside")
             case ast.Return(value=value) if scope.outer is not None:
@@ -227,7 +171,7 @@ class _Reader:
         if (spec := split_spec(annotation)) is None:
             raise FormatError(f"an input is declared as in `x: float32[n,3]`, got {excerpt(annotation)}")
         shape = Shape(None) if spec[1] is None else read_shape(spec[1], self.scope.size, self.code)
-        self.scope.bind(target, self._placeholder(shape, read_dtype(spec[0]), _target_name(target)))
+        self.scope.bind(target, self._placeholder(shape, read_dtype(spec[0]), target_name(target)))
 
     def _placeholder(self, shape: Shape, dtype: Any, name: str | None) -> Any:
         if any(isinstance(dim, Dim) and dim.is_ragged for dim in shape.dims or ()) and Composite._ragged_placeholder:
@@ -243,53 +187,15 @@ class _Reader:
 
     # Expressions.
 
-    def _reference(self, tree: ast.expr, scope: _Scope | None = None) -> Any:
-        """A tensor or a composite, by name or made on the spot; None for what is neither."""
-        scope = scope or self.scope
-        if (name := name_in(tree)) is not None:
-            if (found := scope.find(name)) is None and name not in ("nan", "inf"):
-                hint = did_you_mean(name[:200], list(scope.values)[-1000:])
-                raise FormatError(f"{name!r:.100} is not defined above this line{hint}")
-            return found
-        match tree:
-            case ast.Attribute(value=owner, attr=part):
-                whole = self._reference(owner, scope)
-                if not isinstance(whole, Composite) or part not in _PARTS or not hasattr(whole, part):
-                    raise FormatError(f"{excerpt(tree)} is not a part of a ragged tensor, such as its flat_values")
-                return getattr(whole, part)
-            case ast.Call(func=ast.Name(id=name)) if kind := composite_classes().get(name):
-                return self._composite(kind, tree)
-        return None
-
-    def _tensor(self, tree: ast.expr, scope: _Scope | None = None) -> Tensor:
-        if not isinstance(tensor := self._reference(tree, scope), Tensor):
-            raise FormatError(f"{excerpt(tree)} is not a dense tensor")
-        return tensor
-
-    def _composite(self, kind: type[Composite], call: ast.Call) -> Composite:
-        parts = [self._tensor(arg) for arg in call.args]
-        keywords = {keyword.arg: read_literal(keyword.value) for keyword in call.keywords}
-        static = keywords.pop("static", None)
-        try:  # `_rebuild` checks nothing, so see whether the result holds together.
-            value = kind._rebuild(static, parts)
-            found, found_static = value._flatten()
-            hash(static), getattr(value, "shape", None)
-            is_whole = not keywords and found_static == static and list(map(id, found)) == list(map(id, parts))
-        except (OpError, ValueError, TypeError, LookupError, AttributeError, StopIteration, AssertionError):
-            is_whole = False
-        if not is_whole:
-            raise FormatError(f"these parts do not make a {kind.__name__}")
-        return value
-
     def _outputs(self, tree: ast.expr) -> Any:
-        nest = read_literal(tree, self._reference)
+        nest = read_literal(tree, self.scope.reference)
         if not all(isinstance(leaf, Tensor) for leaf in leaves_of(nest)):
             raise FormatError("outputs are tensors, given by name; give a node a line of its own")
         return list(nest) if isinstance(nest, list | tuple) else nest if isinstance(nest, dict) else [nest]
 
     def _operand(self, tree: ast.expr) -> Any:
         found = self.arrays.read(tree)
-        if found is None and (found := self._reference(tree)) is None and isinstance(tree, ast.Call | ast.BinOp):
+        if found is None and (found := self.scope.reference(tree)) is None and isinstance(tree, ast.Call | ast.BinOp):
             raise FormatError(f"{excerpt(tree)} needs a line of its own, as in `y = AddV2(a, b)`")
         if isinstance(found, Composite):
             raise FormatError(f"ops take dense tensors, such as {ast.unparse(tree):.80}.flat_values and .row_splits")
@@ -311,15 +217,15 @@ class _Reader:
         scope = self.scope
         match value:
             case ast.Call(func=ast.Name(id=word), args=[source]) if word == CAPTURE and scope.outer is not None:
-                outer, name = self._tensor(source, scope.outer), self._keywords(value)[0].get("name")
-                inner = scope.graph.add_input(outer.spec, name or _target_name(target), self.location)
+                outer, name = scope.outer.tensor(source), self._keywords(value)[0].get("name")
+                inner = scope.graph.add_input(outer.spec, name or target_name(target), self.location)
                 scope.graph.captured.append(inner)
                 scope.graph.outer_tensors.setdefault(outer, inner)
                 self.captures.setdefault(scope.graph, {})[inner] = outer
                 scope.bind(target, inner)
             case _ if (array := self.arrays.read(value)) is not None:
-                scope.bind(target, scope.graph.add_constant(array, _target_name(target), self.location))
-            case _ if (known := self._reference(value)) is not None:
+                scope.bind(target, scope.graph.add_constant(array, target_name(target), self.location))
+            case _ if (known := self.scope.reference(value)) is not None:
                 scope.bind(target, known, is_new=False)
             case ast.Call():
                 self._node(list(_flat_targets(target)), value)
@@ -347,11 +253,11 @@ class _Reader:
         return about, own
 
     def _control_input(self, tree: ast.expr) -> Node:
-        return self.scope.graph.node(_string(tree)) if isinstance(tree, ast.Constant) else self._tensor(tree).op
+        return self.scope.graph.node(_string(tree)) if isinstance(tree, ast.Constant) else self.scope.tensor(tree).op
 
     def _node(self, targets: list[ast.expr], call: ast.Call) -> None:
         op_def, (about, own) = _find_op(*_op_name(call.func)), self._keywords(call)
-        names = [_target_name(target) for target in targets]
+        names = [target_name(target) for target in targets]
         name = about.get("name") or next((name for name in names if name != "_"), None)
         inputs = [read_literal(arg, self._operand) for arg in call.args]
         named = {
