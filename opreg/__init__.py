@@ -51,12 +51,15 @@ _import_families("ops")
 
 # The functions of each family, as listed in its `__all__`.
 from opreg.ops.basic import *
+from opreg.ops.debugging import *
+from opreg.ops.derived import *
 from opreg.ops.elementwise import *
 from opreg.ops.gather import *
 from opreg.ops.generating import *
 from opreg.ops.joining import *
 from opreg.ops.linalg import *
-from opreg.ops.namespaces import debugging, linalg, math, nn, ragged, random, sparse
+from opreg.ops.namespaces import bitwise, debugging, linalg, math, nn, ragged, random, sparse
+from opreg.ops.partitioning import *
 from opreg.ops.reduction import *
 from opreg.ops.scatter import *
 from opreg.ops.selecting import *
@@ -64,7 +67,7 @@ from opreg.ops.shaping import *
 from opreg.ops.slicing import *
 from opreg.ops.sorting import *
 
-for _namespace in (debugging, linalg, math, nn, ragged, random, sparse):
+for _namespace in (bitwise, debugging, linalg, math, nn, ragged, random, sparse):
     _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.
 
 bool = as_dtype("bool")

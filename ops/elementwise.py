@@ -29,6 +29,7 @@ INEXACT = "{half, float, double, complex64, complex128}"
 REAL = "realnumbertype"
 NUMBER = "numbertype"
 _SIGNED = "{half, float, double, int8, int16, int32, int64, complex64, complex128}"
+_INTEGER = "{int8, int16, int32, int64, uint8, uint16, uint32, uint64}"
 _COMPLEX = "{complex64, complex128}"
 
 
@@ -130,6 +131,13 @@ equal = _binary("equal", "Equal", "type", "`x == y`.", "z: bool", _MISMATCH)
 not_equal = _binary("not_equal", "NotEqual", "type", "`x != y`.", "z: bool", _MISMATCH)
 logical_and = _binary("logical_and", "LogicalAnd", "bool", "`x and y`.")
 logical_or = _binary("logical_or", "LogicalOr", "bool", "`x or y`.")
+
+invert = _unary("invert", "Invert", _INTEGER, "`x` with every bit flipped.")
+bitwise_and = _binary("bitwise_and", "BitwiseAnd", _INTEGER, "The bits set in both `x` and `y`.")
+bitwise_or = _binary("bitwise_or", "BitwiseOr", _INTEGER, "The bits set in `x` or `y`.")
+bitwise_xor = _binary("bitwise_xor", "BitwiseXor", _INTEGER, "The bits set in exactly one of `x` and `y`.")
+left_shift = _binary("left_shift", "LeftShift", _INTEGER, "`x << y`, with `y` held between 0 and the top bit.")
+right_shift = _binary("right_shift", "RightShift", _INTEGER, "`x >> y`, with `y` held between 0 and the top bit.")
 
 declare("Abs", ["x"], "y", REAL, "The absolute value of a real `x`.")
 declare("Add", ["x", "y"], "z", "{numbertype, string}", "`x + y`, which joins strings.")

@@ -137,6 +137,7 @@ register_derivatives(
 not_differentiable(
     *("Floor", "Ceil", "Rint", "Round", "FloorDiv", "TruncateDiv", "IsNan", "IsInf", "IsFinite"),
     *("Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual", "LogicalAnd", "LogicalOr", "LogicalNot"),
+    *("Invert", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"),
 )
 
 

@@ -140,15 +140,6 @@ def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: Any =
     return raw_ops.Einsum(list(inputs), equation=equation, name=name)
 
 
-def trace(x: Any, name: str | None = None) -> Any:
-    """The sum of the main diagonal of the last two axes."""
-    x = convert_to_tensor(x)
-    sizes = raw_ops.Shape(x)
-    rows, columns = (raw_ops.Range(0, sizes[axis], 1) for axis in (-2, -1))
-    on_diagonal = raw_ops.Equal(raw_ops.ExpandDims(rows, 1), columns)
-    return raw_ops.Sum(raw_ops.SelectV2(on_diagonal, x, 0), [-2, -1], name=name)
-
-
 def _contracted_axes(axes: Any, ranks: list[int]) -> list[list[int]]:
     if isinstance(axes, int | np.integer):
         if not 0 <= axes <= min(ranks):
@@ -195,6 +186,13 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
     else:
         result = raw_ops.Pow(reduce("Sum", raw_ops.Pow(sizes, ord), axis, keepdims), 1 / ord)
     return raw_ops.Cast(result, DstT=x.dtype, name=name)
+
+
+def normalize(tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None) -> tuple[Any, Any]:
+    """`tensor` divided by its `norm`, and that norm with its axes kept."""
+    x = convert_to_tensor(tensor, dtype_hint="float32")
+    length = norm(x, ord, axis, keepdims=True)
+    return raw_ops.RealDiv(x, length, name=name), length
 
 
 @dispatchable

@@ -226,8 +226,14 @@ def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: str
 @elementwise(2)
 def sigmoid_cross_entropy_with_logits(labels: Any = None, logits: Any = None, name: str | None = None) -> Any:
     """`-labels*log(sigmoid(logits)) - (1-labels)*log(sigmoid(-logits))`, for two tensors of one shape."""
+    return weighted_cross_entropy_with_logits(labels, logits, None, name)
+
+
+def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any, name: str | None = None) -> Any:
+    """`sigmoid_cross_entropy_with_logits`, with the term of the true labels multiplied by `pos_weight`."""
     logits, labels = convert_together(_floats(logits), labels)
     if_true, if_false = raw.Softplus(raw.Neg(logits)), raw.Softplus(logits)
+    if_true = if_true if pos_weight is None else raw.Mul(if_true, pos_weight)
     # Broadcasting `[n,1]` against `[n]` is a common slip, which would give a loss of `[n,n]`.
     labels = raw.CheckShape(labels, shape_of(logits))
     return raw.AddV2(raw.MulNoNan(if_true, labels), raw.MulNoNan(if_false, raw.Sub(1, labels)), name=name)
@@ -243,3 +249,13 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: 
     x = _floats(x)
     squares = raw.SquaredDifference(x, reduce("Mean", x, axes, True))
     return reduce("Mean", x, axes, keepdims), reduce("Mean", squares, axes, keepdims, name)
+
+
+def batch_normalization(
+    x: Any, mean: Any, variance: Any, offset: Any, scale: Any, variance_epsilon: Any, name: str | None = None
+) -> Any:
+    """`(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`. `scale` and `offset` may be None."""
+    x, mean, variance = convert_together(_floats(x), mean, variance)
+    factor = raw.Rsqrt(raw.AddV2(variance, variance_epsilon))
+    result = raw.Mul(raw.Sub(x, mean), factor if scale is None else raw.Mul(factor, scale))
+    return convert_to_tensor(result if offset is None else raw.AddV2(result, offset), name=name)

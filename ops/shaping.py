@@ -274,6 +274,11 @@ def matrix_transpose(a: Any, name: str | None = None, conjugate: bool = False) -
     return transpose(a, [*range(count - 2), count - 1, count - 2], conjugate, name)
 
 
+def adjoint(matrix: Any, name: str | None = None) -> Any:
+    """The conjugate transpose of the last two axes."""
+    return matrix_transpose(matrix, name, conjugate=True)
+
+
 def invert_permutation(x: Any, name: str | None = None) -> Any:
     """The vector `y` with `y[x[i]] = i`."""
     return raw_ops.InvertPermutation(x, name=name)

@@ -34,6 +34,7 @@ _WITHOUT_VALUES = (
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Atan2"),
     *("Floor", "Ceil", "Rint", "Round", "IsNan", "IsInf", "IsFinite", "LogicalNot", "LogicalAnd", "LogicalOr"),
     *("RealDiv", "DivNoNan", "MulNoNan", "Xlogy", "Xdivy", "Pow", "SquaredDifference"),
+    *("Invert", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"),
     *("Real", "Imag", "Angle", "ComplexAbs", "Conj", "Complex"),
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"),
 )

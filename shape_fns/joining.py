@@ -43,9 +43,8 @@ def split_shape(c: InferenceContext) -> list[Shape]:
     shape, axis = c.with_rank_at_least(c.input("value"), 1), constant_axis(c, "split_dim")
     if axis is None:
         # The parts share their dims, whatever those are.
-        return [shape.map(lambda dim: c.new_dim(max=dim)) if c.attr("num_split") > 1 else shape] * int(
-            c.attr("num_split")
-        )
+        count: int = c.attr("num_split")
+        return [shape.map(lambda dim: c.new_dim(max=dim)) if count > 1 else shape] * count
     return split_evenly(c, shape, axis, c.attr("num_split"))
 
 

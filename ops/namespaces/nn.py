@@ -1,10 +1,12 @@
 """What TensorFlow keeps in `tf.nn`."""
 
 # ruff: noqa: F401
+from opreg.ops.derived import zero_fraction
 from opreg.ops.elementwise import sigmoid, tanh
 from opreg.ops.gather import embedding_lookup
 from opreg.ops.linalg import l2_normalize
 from opreg.ops.nn import (
+    batch_normalization,
     bias_add,
     elu,
     gelu,
@@ -23,4 +25,7 @@ from opreg.ops.nn import (
     softsign,
     sparse_softmax_cross_entropy_with_logits,
     swish,
+    weighted_cross_entropy_with_logits,
 )
+from opreg.ops.random import dropout, stateless_dropout
+from opreg.ops.sorting import in_top_k, top_k

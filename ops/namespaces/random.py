@@ -1,1 +1,17 @@
 """What TensorFlow keeps in `tf.random`."""
+
+# ruff: noqa: F401
+from opreg.ops.random import (
+    categorical,
+    normal,
+    set_seed,
+    shuffle,
+    split,
+    stateless_categorical,
+    stateless_normal,
+    stateless_shuffle,
+    stateless_truncated_normal,
+    stateless_uniform,
+    truncated_normal,
+    uniform,
+)
