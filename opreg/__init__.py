@@ -13,6 +13,7 @@ import typing as _typing
 
 from opreg import errors, raw_ops
 from opreg.analysis import Finding, check, draw
+from opreg.custom import custom_op
 from opreg.formats import load
 from opreg.graph import (
     Graph,

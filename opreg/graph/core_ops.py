@@ -26,6 +26,7 @@ ONES_LIKE = "OnesLike"
 ZEROS_LIKE = "ZerosLike"
 CONCAT = "ConcatV2"
 SCATTER_ROWS = "GatherV2Gradient"
+SUM_TO_SHAPE = "SumToShape"
 SEGMENT_SUM = "UnsortedSegmentSum"
 
 # Operators.

@@ -20,20 +20,32 @@ def register_op(
     attrs: Sequence[str] = (),
     *,
     doc: str = "",
+    shape: str | None = None,
     stateful: bool = False,
     version: int = 1,
     inherit_onnx: str | None = None,
     replace: bool = False,
 ) -> OpDef:
-    """Declares an op from spec strings such as `"x: T"` and `"T: {float, double}"`."""
+    """Declares an op from spec strings such as `"x: T"` and `"T: {float, double}"`.
+
+    `shape` gives it a shape function, from a signature such as `"[n,k],[k,m] -> [n,m]"`.
+    """
     op_def = OpDef.parse(
         name, inputs, outputs, attrs, doc=doc, stateful=stateful, version=version, inherit_onnx=inherit_onnx
     )
     origin = Origin.of_caller()
+    if shape is not None:
+        from opreg.shapes.signature import Signature
+
+        (signature := Signature(shape)).check(op_def)
     if not origin.is_builtin:
         provide(name)
     definition = (tuple(inputs), tuple(outputs), tuple(attrs), stateful)
     OPS.add(name, version, Entry(op_def, origin, definition), f"op {name}", replace)
+    if shape is not None:
+        from opreg.registry.rules import shape_fn
+
+        shape_fn(name, since=0 if version == 1 else version, replace=True)(signature)
     return op_def
 
 

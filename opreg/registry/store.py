@@ -14,6 +14,7 @@ from opreg.limits import MAX_CACHE_ENTRIES
 from opreg.registry.plugins import load_plugins
 
 T = TypeVar("T")
+_GO_BETWEENS = ("opreg.registry.", "opreg.custom.")  # They register things for their callers.
 
 
 class Origin(NamedTuple):
@@ -27,7 +28,7 @@ class Origin(NamedTuple):
     @classmethod
     def of_caller(cls) -> Origin:
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith("opreg.registry."):
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
             frame = frame.f_back
         names, file = frame.f_globals, frame.f_code.co_filename
         return cls(names.get("__name__") or file, file, frame.f_lineno, names.get("__spec__") or frame.f_code)

@@ -117,9 +117,9 @@ def split_shape(text: str) -> list[str] | None:
         return None
     if not body or len(body) > MAX_SHAPE_TEXT:
         raise FormatError(f"a shape has 1 to {MAX_SHAPE_TEXT} characters; write [] for a scalar")
-    parts = _split_commas(body, text)
+    parts = split_commas(body, text)
     if len(parts) == 1 and body[0] + body[-1] in ("[]", "()") and _is_balanced(body[1:-1]):
-        parts = _split_commas(body[1:-1], text)
+        parts = split_commas(body[1:-1], text)
     if not parts[-1].strip():
         parts.pop()
     if not all(part.strip() for part in parts):
@@ -136,7 +136,7 @@ def _is_balanced(text: str) -> bool:
     return depth == 0
 
 
-def _split_commas(body: str, text: str) -> list[str]:
+def split_commas(body: str, text: str) -> list[str]:
     if not _is_balanced(body):
         raise FormatError(f"cannot read the shape {text!r:.200}: its brackets do not match")
     parts, start, depth = [], 0, 0

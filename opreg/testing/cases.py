@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -84,6 +85,12 @@ class Case:
     def specs(self) -> list[Any]:
         """What a run expects of each declared output. It raises if the shape function refuses the case."""
         return self._run[0]
+
+    @property
+    def output_size(self) -> int:
+        """The elements of the results, as far as the shape function tells. It raises as `specs` does."""
+        shapes = [spec.shape.dims or () for spec in flatten_args(self.specs)]
+        return sum(math.prod(dim or 1 for dim in dims if isinstance(dim, int)) for dims in shapes)
 
     @property
     def decides_shapes(self) -> list[bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -25,6 +26,7 @@ from opreg.testing.kernel_checks import Result, check_kernels, serving_kernels
 from opreg.testing.shape_checks import check_shapes, find_imprecision
 
 _MAX_SHRINK_TRIES = 300
+_MAX_OUTPUT_SIZE = 20_000
 
 
 @dataclass
@@ -74,11 +76,13 @@ class _Checker:
         self.has_gradient = rule is not None and rule.value.function is not None
         self.doubts: dict[str, str] = {}
         self.seen: dict[Hashable, Result | None] = {}
+        self.max_output_size = math.inf  # An input may hold sizes, so a small change can ask for a vast result.
         self.needs_shapes = False  # The gradient cannot be built on symbolic dims.
 
     def check(self, case: Case, effort: _Effort) -> Result:
         try:
-            case.specs  # noqa: B018
+            if case.output_size > self.max_output_size:
+                raise OpError("its result is too large to check")
             kernels = serving_kernels(case)
             if not kernels:
                 raise OpError(f'no kernel serves it. Add one with @opreg.kernel("{case.op_def.name}")')
@@ -155,6 +159,7 @@ class _Checker:
         return result
 
     def check_near(self, case: Case, result: Result) -> None:
+        self.max_output_size = max(_MAX_OUTPUT_SIZE, 4 * sum(y.size for y in result.arrays))
         generic = variants.generic_values(case)
         runs = [(case, result), *self.try_first([generic], _Effort(((KNOWN, 2),)))]
         base = runs[-1][0]
