@@ -61,6 +61,7 @@ from opreg.ops.joining import *
 from opreg.ops.linalg import *
 from opreg.ops.namespaces import bitwise, debugging, linalg, math, nn, ragged, random, sparse
 from opreg.ops.partitioning import *
+from opreg.ops.ragged import RaggedTensor
 from opreg.ops.reduction import *
 from opreg.ops.scatter import *
 from opreg.ops.selecting import *

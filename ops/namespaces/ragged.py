@@ -1,3 +1,4 @@
 """What TensorFlow keeps in `tf.ragged`."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F401
+from opreg.ops.ragged import constant, placeholder

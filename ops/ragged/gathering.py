@@ -1,0 +1,148 @@
+"""Ragged forms of the gather family."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from opreg import raw_ops
+from opreg.errors import DTypeError, ShapeError
+from opreg.ops import gather as dense
+from opreg.ops.array_tools import as_int64
+from opreg.ops.dispatch import ragged_form
+from opreg.ops.ragged import partitions
+from opreg.ops.ragged.indexing import index
+from opreg.ops.ragged.levels import (
+    align,
+    as_tensor,
+    count,
+    flat_of,
+    fold,
+    is_ragged,
+    nest,
+    owners,
+    partitions_of,
+    peel,
+    rank,
+    splits_dtype,
+    take,
+)
+from opreg.ops.ragged.sizes import as_indices, filled, size_of, static_axis, static_int
+
+
+def _as_indices(indices: Any) -> Any:
+    return nest(partitions_of(indices), as_indices(flat_of(indices), "indices"))
+
+
+def _as_batch(x: Any, dtype: Any) -> Any:
+    """`x` as a batch of one."""
+    return nest([partitions.uniform(1, count(x), dtype)], x) if is_ragged(x) else raw_ops.ExpandDims(x, 0)
+
+
+def _gather_in_rows(params: Any, indices: Any, dtype: Any, name: str | None) -> Any:
+    """`result[i] = params[i][indices[i]]`."""
+    if not is_ragged(params) and not is_ragged(indices):
+        return dense.gather(params, indices, axis=1, batch_dims=1, name=name)
+    (partition,), values = peel(params, 1, dtype)
+    outer, flat = peel(indices, rank(indices) - 1, dtype)
+    positions = raw_ops.RaggedPositions(partitions.splits(partition), owners(outer, flat), flat)
+    return fold(nest(outer, take(values, positions, name)), keep=max(len(partitions_of(indices)), 1))
+
+
+@ragged_form(dense.gather)
+def gather(
+    params: Any,
+    indices: Any,
+    validate_indices: Any = None,
+    axis: Any = None,
+    batch_dims: int = 0,
+    name: str | None = None,
+) -> Any:
+    params, indices = as_tensor(params), _as_indices(indices)
+    batch_dims = static_int(batch_dims, "batch_dims")
+    if batch_dims:
+        if not -rank(indices) <= batch_dims <= rank(indices):
+            raise ShapeError(f"batch_dims is {batch_dims}, but indices has rank {rank(indices)}")
+        batch_dims += rank(indices) if batch_dims < 0 else 0
+    axis = batch_dims if axis is None else static_int(axis, "axis")
+    if axis == batch_dims == 0:
+        return nest(partitions_of(indices), take(params, flat_of(indices), name))
+    axis, dtype = static_axis(axis, rank(params)), splits_dtype(params, indices)
+    if axis < batch_dims:
+        raise ShapeError(f"axis {axis} is among the {batch_dims} batch_dims")
+    if axis == 0:
+        return gather(params, indices, name=name)
+    own = partitions_of(params)
+    if batch_dims == 0 and axis > len(own) and not is_ragged(indices):
+        return nest(own, dense.gather(flat_of(params), indices, axis=axis - len(own), name=name))
+    if batch_dims == 0:
+        between, rows = peel(params, axis - 1, dtype)
+        return nest(
+            between, _gather_in_rows(rows, take(_as_batch(indices, dtype), filled(count(rows), 0)), dtype, name)
+        )
+    outer, (params, indices) = align([params, indices], batch_dims - 1)
+    between, rows = peel(params, axis - batch_dims, dtype)
+    if between:
+        indices = take(indices, owners(between, rows))
+    return nest([*outer, *between], _gather_in_rows(rows, indices, dtype, name))
+
+
+@ragged_form(dense.batch_gather)
+def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
+    indices = _as_indices(indices)
+    if rank(indices) == 0:
+        raise ShapeError("batch_gather needs indices of rank at least 1, got a scalar")
+    return gather(params, indices, batch_dims=rank(indices) - 1, name=name)
+
+
+@ragged_form(dense.gather_nd)
+def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None = None) -> Any:
+    params, indices = as_tensor(params), _as_indices(indices)
+    dtype, batch_dims = splits_dtype(params, indices), static_int(batch_dims, "batch_dims")
+    if not 0 <= batch_dims < rank(indices):
+        raise ShapeError(f"batch_dims is {batch_dims}, but indices has rank {rank(indices)}")
+    depth = indices.shape[-1]
+    if not isinstance(depth, int):
+        try:
+            depth = operator.index(depth)  # In a traced function, this specialises the trace.
+        except (ShapeError, DTypeError):
+            raise ShapeError(
+                f"the last axis of indices holds tuples, so its size must be known, got {indices.shape}; "
+                "for ragged.constant, pass a ragged_rank"
+            ) from None
+    if batch_dims + depth > rank(params):
+        raise ShapeError(
+            f"indices has tuples of length {depth}, but params has {rank(params) - batch_dims} axes to index"
+        )
+    indices = fold(indices, keep=rank(indices) - 2)
+    if not batch_dims and not is_ragged(params):
+        return nest(partitions_of(indices), dense.gather_nd(params, flat_of(indices), name=name))
+    outer: list[Any] = []
+    if batch_dims:
+        outer, (params, indices) = align([params, indices], batch_dims - 1)
+    is_single, keep = rank(indices) == 1, max(len(partitions_of(indices)), 1)
+    inner, tuples = peel(raw_ops.ExpandDims(indices, 0) if is_single else indices, max(rank(indices) - 2, 0), dtype)
+    columns = [as_int64(tuples[:, place]) for place in range(depth)]
+    if batch_dims:
+        rows = owners(inner, tuples)
+    elif depth:
+        rows = columns.pop(0)
+    else:
+        params, rows = _as_batch(params, dtype), filled(size_of(tuples), 0)
+    while columns and is_ragged(params):
+        (partition,), params = peel(params, 1, dtype)
+        rows = raw_ops.RaggedPositions(partitions.splits(partition), rows, columns.pop(0))
+    if columns:
+        result = dense.gather_nd(params, raw_ops.Pack([rows, *columns], axis=1), name=name)
+    else:
+        result = take(params, rows, name)
+    return index(result, 0) if is_single else nest(outer, fold(nest(inner, result), keep))
+
+
+@ragged_form(dense.embedding_lookup)
+def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Any:
+    if not is_ragged(params):
+        return nest(partitions_of(ids), dense.embedding_lookup(params, flat_of(ids), max_norm, name))
+    if max_norm is not None:
+        raise ShapeError("max_norm needs a dense table")
+    return gather(params, ids, name=name)

@@ -1,0 +1,177 @@
+"""`ragged[key]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opreg import raw_ops
+from opreg.errors import DTypeError, InvalidArgumentError, OutOfRangeError, ShapeError
+from opreg.graph import Tensor, convert_to_tensor, current_graph
+from opreg.graph.operators import index as index_dense
+from opreg.ops import gather, selecting
+from opreg.ops.ragged import partitions
+from opreg.ops.ragged.levels import (
+    count,
+    counts,
+    flat_of,
+    is_ragged,
+    nest,
+    partitions_of,
+    peel,
+    rank,
+    select,
+    splits_dtype,
+    take,
+)
+from opreg.ops.ragged.sizes import arange, as_size, pick, scalar
+
+_ALL = slice(None)
+_FAR = 2**62  # Beyond any row, and small enough to add to.
+
+
+def _as_index(item: Any) -> Any:
+    if isinstance(item, bool | float | str | bytes) or getattr(item, "ndim", 0) or isinstance(item, list | tuple):
+        raise DTypeError(f"an index is an integer scalar, a slice, None or ..., got {item!r:.100}; see opreg.gather")
+    return max(-_FAR, min(int(item), _FAR)) if isinstance(item, int | np.integer) else as_size(item, "an index")
+
+
+def _normalise(item: Any) -> Any:
+    if not isinstance(item, slice):
+        return item if item is None or item is ... else _as_index(item)
+    start, stop, step = (None if part is None else _as_index(part) for part in (item.start, item.stop, item.step))
+    if type(step) is int and step == 0:
+        raise InvalidArgumentError("the step of a slice cannot be 0")
+    return slice(start, stop, step)
+
+
+def _is_everything(item: Any) -> bool:
+    return isinstance(item, slice) and item.start is item.stop is item.step is None
+
+
+def index(x: Any, key: Any) -> Any:
+    """Ints, slices, None and `...` as in NumPy; or one mask, or one tensor of row numbers."""
+    if isinstance(key, list) or getattr(key, "ndim", 0):
+        key = key if is_ragged(key) else convert_to_tensor(key, dtype_hint="int64")
+        return selecting.boolean_mask(x, key) if key.dtype == bool else gather.gather(x, key)
+    keys = [_normalise(item) for item in (key if isinstance(key, tuple) else (key,))]
+    dots = [place for place, item in enumerate(keys) if item is ...]
+    used = sum(item is not None and item is not ... for item in keys)
+    if len(dots) > 1:
+        raise InvalidArgumentError("an index can hold only one ...")
+    if x.ndim is not None and used > x.ndim:
+        raise OutOfRangeError(f"there are {used} indices for the shape {x.shape}")
+    for place in dots:
+        keys[place : place + 1] = [_ALL] * (rank(x) - used)
+    return _index(x, keys)
+
+
+def _index(x: Any, keys: list[Any]) -> Any:
+    if all(map(_is_everything, keys)):
+        return x
+    if not is_ragged(x):
+        return index_dense(x, tuple(keys))
+    first, *rest = keys
+    if first is None:
+        inner = _index(x, rest)
+        if not is_ragged(inner):
+            return raw_ops.ExpandDims(inner, 0)
+        return nest([partitions.uniform(1, count(inner), splits_dtype(x))], inner)
+    if isinstance(first, slice):
+        return _index_in_rows(_slice_rows(x, first), rest)
+    return _index(_row(x, first), rest)
+
+
+def _is_eager(x: Any, *indices: Any) -> bool:
+    return current_graph() is None and not any(isinstance(part, Tensor) for part in (flat_of(x), *indices))
+
+
+def _between(x: Any, start: int, stop: int) -> Any:
+    """`x[start:stop]` for arrays, with a view of the values."""
+    nested = []
+    for partition, size in zip(partitions_of(x), counts(x)[1:], strict=True):
+        if partitions.is_uniform(partition):
+            nested.append(partition[start:stop])
+            start, stop = start * partition.shape[1], stop * partition.shape[1]
+        else:
+            nested.append(partition[start : stop + 1] - partition[start])
+            start, stop = int(partition[start]), int(partition[stop])
+            if not 0 <= start <= stop <= size:
+                raw_ops.CheckRowSplits(partition, scalar(size))
+    return nest(nested, flat_of(x)[start:stop])
+
+
+def _wrap(position: Any, size: Any) -> Any:
+    """A negative position counts from the end."""
+    if type(position) is not int:
+        return raw_ops.SelectV2(position < 0, position + size, position)
+    if type(size) is int and not -size <= position < size:
+        raise OutOfRangeError(f"the index {position} is not in [{-size}, {size})")
+    return position + size if position < 0 else position
+
+
+def _row(x: Any, position: Any) -> Any:
+    position = _wrap(position, count(x))
+    if _is_eager(x, position):
+        return _between(x, position, position + 1).values
+    return take(x, convert_to_tensor(scalar(position)))
+
+
+def _slice_rows(x: Any, key: slice) -> Any:
+    if _is_everything(key):
+        return x
+    if not _is_eager(x, key.start, key.stop, key.step):
+        return take(x, index_dense(arange(count(x)), key))
+    rows = range(count(x))[key]
+    if rows.step == 1:
+        return _between(x, rows.start, rows.start + len(rows))
+    return take(x, np.arange(rows.start, rows.stop, rows.step))
+
+
+def _bounds(key: slice, lengths: Any) -> tuple[Any, Any]:
+    """`key.indices(length)[:2]` for each of `lengths`."""
+    is_forward = key.step is None or key.step > 0
+
+    def choose(condition: Any, a: Any, b: Any) -> Any:
+        return raw_ops.SelectV2(condition, a, b) if isinstance(condition, Tensor) else a if condition else b
+
+    low, high = choose(is_forward, scalar(0), scalar(-1)), choose(is_forward, lengths, lengths - 1)
+
+    def clamp(bound: Any, default: Any) -> Any:
+        if bound is None:
+            return default
+        return choose(bound < 0, raw_ops.Maximum(lengths + bound, low), raw_ops.Minimum(scalar(bound), high))
+
+    return clamp(key.start, choose(is_forward, low, high)), clamp(key.stop, choose(is_forward, high, low))
+
+
+def _index_in_rows(x: Any, keys: list[Any]) -> Any:
+    """`x[:, *keys]`."""
+    if all(map(_is_everything, keys)):
+        return x
+    if not is_ragged(x):
+        return index_dense(x, (_ALL, *keys))
+    (first, *rest), dtype = keys, splits_dtype(x)
+    if first is None:
+        return nest([partitions.uniform(count(x), 1, dtype)], _index_in_rows(x, rest))
+    (partition,), values = peel(x, 1, dtype)
+    if _is_everything(first):
+        return nest([partition], _index_in_rows(values, rest))
+    starts = partitions.starts(partition)
+    if partitions.is_uniform(partition):
+        places = arange(width := partitions.width(partition))
+        if not isinstance(first, slice):
+            return _index_in_rows(take(values, starts + pick(places, scalar(_wrap(first, width)))), rest)
+        places = index_dense(places, first)
+        positions = raw_ops.ExpandDims(starts, 1) + places
+        outer, positions = peel(positions, 1, dtype)
+        return nest(outer, _index_in_rows(take(values, positions), rest))
+    if not isinstance(first, slice):
+        raise ShapeError(
+            "an integer cannot index a ragged axis, since some rows may be too short; "
+            "take a slice, or use opreg.gather with an axis, which checks each row"
+        )
+    begin, end = _bounds(first, partitions.lengths(partition))
+    rows = select(values, starts + begin, starts + end, 1 if first.step is None else first.step, dtype)
+    return _index_in_rows(rows, [_ALL, *rest])
