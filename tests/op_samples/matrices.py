@@ -1,0 +1,12 @@
+import numpy as np
+
+X = np.random.default_rng(0).standard_normal((2, 3, 4))
+POSITIVE_DEFINITE = X @ X.mT + 12 * np.eye(3)
+
+SAMPLES = {
+    "MatrixDiag": [{"diagonal": X[0]}],
+    "MatrixDiagPart": [{"input": X}],
+    "MatrixSetDiag": [{"input": X, "diagonal": X[:, :, 3]}],
+    **{op: [{"input": POSITIVE_DEFINITE + X[..., :3]}] for op in ("MatrixInverse", "MatrixDeterminant", "Cholesky")},
+    "MatrixSolve": [{"matrix": POSITIVE_DEFINITE + X[..., :3], "rhs": X[0]}],
+}
