@@ -41,8 +41,10 @@ def difference(name: str, found: Array, expected: Array, operands: Sequence[Arra
         is_close = np.isclose(found, expected, 0, 0, equal_nan=True)
     else:
         limits = np.finfo(found.dtype)
-        slack = 16 * float(limits.eps) * magnitude([expected, *operands])
-        is_close = np.isclose(found, expected, _TOLERANCES.get(limits.bits // 8, 1e-9), slack, equal_nan=True)
+        epsilon, tolerance = float(limits.eps), _TOLERANCES.get(limits.bits // 8, 1e-9)
+        terms = max((x.size for x in operands), default=0)  # The most that one sum can have.
+        slack = max(16 * epsilon, min(terms * epsilon, tolerance)) * magnitude([expected, *operands])
+        is_close = np.isclose(found, expected, tolerance, slack, equal_nan=True)
     if is_close.all():
         return None
     position = int(np.argmin(is_close))

@@ -87,6 +87,10 @@ class Probe:
         for position in map(int, positions):
             direction = np.zeros(x.shape)
             direction.flat[position] = length = self.scale.flat[position]
-            if (slope := self._refutes(gradient, direction)) is not None:
+            if (slope := self._refutes(gradient, direction)) is None:
+                continue
+            # Steps on the scale of the whole input may jump a pole at 0, next to which a small element lies.
+            share = abs(float(x.flat[position])) / length
+            if not 0 < share < 0.1 or self._refutes(gradient, share * direction, is_exacting=True) is not None:
                 return Mismatch(position, float(gradient.flat[position]), slope / length)
         return None

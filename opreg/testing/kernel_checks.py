@@ -152,7 +152,7 @@ def _check_alone(bound: BoundKernel, tries_layouts: bool) -> Result:
         except Exception as error:
             problem = str(error) if isinstance(error, Fault) else f"it raises {describe_error(error)}"
         if problem and arrange is _read_only:
-            raise Fault("writes", f"{title} writes to an input, or needs to be able to: {problem}", _WRITES)
+            raise Fault("read-only", f"{title} writes to an input, or needs to be able to: {problem}", _WRITES)
         if problem:
             raise Fault("strides", f"{title} depends on strides. When the inputs {layout}, {problem}", _STRIDES)
     return expected

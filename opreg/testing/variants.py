@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,9 @@ def size_variants(case: Case) -> Iterator[Iterable[Case]]:
         seen.add(old)
         for size in sorted({0, 1, old + 1, *extra} - {old}):
             yield resized(case, axes, size)
+    for axes in (list(axes) for axes, _ in groups if len({position for position, _ in axes}) == len(axes) > 1):
+        for one in (axes[0], axes[-1]):  # Broadcasting 1 with 0 gives 0.
+            yield (empty for near in islice(resized(case, [one], 1), 1) for empty in resized(near, {*axes} - {one}, 0))
     if every := {axis for axes, _ in groups for axis in axes}:
         yield resized(case, every, 1)
         yield resized(case, every, 0)
