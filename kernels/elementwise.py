@@ -117,7 +117,7 @@ _KERNELS: dict[str, Function] = {
     "Real": lambda input, *, Tout: input.real.astype(Tout),
     "Imag": lambda input, *, Tout: input.imag.astype(Tout),
     "Angle": lambda input, *, Tout: np.angle(input).astype(Tout),
-    "ComplexAbs": lambda x, *, Tout: np.abs(x).astype(Tout),
+    "ComplexAbs": lambda x, *, Tout: np.hypot(x.real, x.imag).astype(Tout),
     "Conj": np.conjugate,
     "Complex": make_complex,
     "TanhGrad": lambda y, dy: dy * (1 - y * y).conj(),

@@ -55,6 +55,15 @@ def determinant(input: Array) -> Any:
     return np.linalg.det(input)
 
 
+@reference("MatrixCofactors")
+def cofactors(input: Array) -> Any:
+    is_finite = np.isfinite(input).all((-2, -1), keepdims=True)
+    left, scales, right = np.linalg.svd(np.where(is_finite, input, 0))
+    products_of_others = np.where(np.eye(input.shape[-1], dtype=bool), 1, scales[..., None, :]).prod(-1)
+    signs = np.linalg.det(left @ right)[..., None, None]
+    return np.where(is_finite, signs * (left * products_of_others[..., None, :]) @ right, np.nan)
+
+
 @reference("Cholesky")
 def cholesky(input: Array) -> Any:
     return _lapack(np.linalg.cholesky, "not positive definite", input)

@@ -101,9 +101,8 @@ def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Any:
     indices = raw.Guard(indices, fits, message="indices must lie inside dims")
     column = raw.ConcatV2([sizes_of(dims), raw.OnesLike(sizes_of(indices))], 0)
     strides = raw.Reshape(raw.Cumprod(dims, 0, exclusive=True, reverse=True), column)
-    return raw.Cast(
-        raw.FloorMod(raw.FloorDiv(indices, strides), raw.Reshape(dims, column)), DstT=given.dtype, name=name
-    )
+    coordinates = raw.FloorMod(raw.FloorDiv(indices, strides), raw.Reshape(dims, column))
+    return raw.Cast(coordinates, DstT=given.dtype, name=name)
 
 
 def confusion_matrix(

@@ -43,7 +43,7 @@ def _pow(g: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
 
 def _clip(g: Any, t: Any, low: Any, high: Any, _: Any) -> tuple[Any, Any, Any]:
     d_low, rest = _route(raw.Minimum(t, high) < low, g)
-    d_high, d_t = _route(t > high, rest)
+    d_high, d_t = _route((t > high) | (low >= high), rest)
     return d_t, d_low, d_high
 
 

@@ -36,12 +36,13 @@ register_op(
     [_ADJOINT, _TYPE],
     doc="The solutions of `matrix @ output = rhs`. A singular matrix is an error.",
 )
+register_op("MatrixDeterminant", [_SQUARE], ["output: T"], [_TYPE], doc="The determinants.")
 register_op(
-    "MatrixDeterminant",
+    "MatrixCofactors",
     [_SQUARE],
     ["output: T"],
-    [_TYPE],
-    doc="The determinants. Their gradient is an error for a singular matrix.",
+    ["T: {float, double}"],
+    doc="The gradient of the determinant, which exists for singular matrices too.",
 )
 register_op(
     "Cholesky",
@@ -85,7 +86,17 @@ def matrix_solve_grad(op: Node, grad: Any) -> Any:
 
 @gradient("MatrixDeterminant")
 def determinant_grad(op: Node, grad: Any) -> Any:
-    return (grad * op.outputs[0])[..., None, None] * raw_ops.MatrixInverse(op.inputs[0], adjoint=True)
+    return grad[..., None, None] * raw_ops.MatrixCofactors(op.inputs[0])
+
+
+@gradient("MatrixCofactors")
+def cofactors_grad(op: Node, grad: Any) -> Any:
+    """Row i of the cofactors ignores row i of the matrix, and is linear in each other row."""
+    (x,) = op.inputs
+    steps = raw_ops.Range(0, sizes_of(x)[-1], 1)
+    is_replaced = raw_ops.Equal(steps[:, None, None], steps[:, None])
+    variants = raw_ops.SelectV2(is_replaced, grad[..., None, :, :], x[..., None, :, :])
+    return raw_ops.Sum(raw_ops.SelectV2(is_replaced, 0, raw_ops.MatrixCofactors(variants)), -3)
 
 
 def _with_half_diagonal(x: Any) -> Any:

@@ -27,6 +27,7 @@ def matrix_set_diag_shape(c: InferenceContext) -> Shape:
 
 
 @shape_fn("MatrixInverse")
+@shape_fn("MatrixCofactors")
 @shape_fn("Cholesky")
 def square_shape(c: InferenceContext) -> Shape:
     shape = c.with_rank_at_least(c.input(0), 2)

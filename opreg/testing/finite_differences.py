@@ -77,6 +77,8 @@ class Probe:
         x, random = self.x, np.random.default_rng(0)
         if not self.steps or not x.size or not np.isfinite(x).all():
             return None
+        if np.isnan(self.centre).any():  # Outside the op's domain there is no slope to compare with.
+            return None
         gradient = gradient.astype(np.float64)
         positions = np.arange(x.size)
         if not is_thorough or x.size > _MAX_ELEMENTS:

@@ -8,5 +8,6 @@ SAMPLES = {
     "MatrixDiagPart": [{"input": X}],
     "MatrixSetDiag": [{"input": X, "diagonal": X[:, :, 3]}],
     **{op: [{"input": POSITIVE_DEFINITE + X[..., :3]}] for op in ("MatrixInverse", "MatrixDeterminant", "Cholesky")},
+    "MatrixCofactors": [{"input": X[..., :3]}, {"input": np.ones((2, 2))}],
     "MatrixSolve": [{"matrix": POSITIVE_DEFINITE + X[..., :3], "rhs": X[0]}],
 }
