@@ -1,0 +1,31 @@
+"""Past a limit, input is refused or widened quickly, under caps on memory and CPU time."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opreg
+
+if sys.platform != "linux":
+    pytest.skip("the caps need Linux", allow_module_level=True)
+
+from files import capped_cases
+
+
+def test_each_limit(tmp_path):
+    env = os.environ | {"PYTHONPATH": str(Path(opreg.__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, capped_cases.__file__], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    outcomes = dict(map(json.loads, done.stdout.splitlines()))
+    missed = {
+        name: outcomes.get(name, "crashed, or hit a cap")
+        for name, (_, pattern) in capped_cases.CASES.items()
+        if not re.search(pattern, outcomes.get(name, ""))
+    }
+    assert missed == {}, done.stderr
