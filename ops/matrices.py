@@ -6,6 +6,7 @@ from typing import Any
 
 from opreg import raw_ops
 from opreg.graph import Node
+from opreg.ops.array_tools import sizes_of
 from opreg.ops.broadcasting import unbroadcast
 from opreg.registry import gradient, register_op
 
