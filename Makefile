@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*)
 
-.PHONY: install demo test test-all lint typecheck sanitize clean
+.PHONY: generate fuzz install demo test test-all lint typecheck sanitize clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -27,6 +27,15 @@ test: install $(VENV)/.with-test
 
 test-all: install $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/pytest -q -n auto
+
+# Rewrites docs/ops.md, opreg/raw_ops.pyi and tests/op_history.jsonl.
+generate: install
+	$(BIN)/python tools/generate.py
+
+FUZZ_GRAPHS ?= 100000
+FUZZ_SEED ?= 0
+fuzz: install
+	$(BIN)/python tools/fuzz.py --graphs $(FUZZ_GRAPHS) --seed $(FUZZ_SEED)
 
 # For a longer run: make sanitize FUZZ_SECONDS=600
 sanitize: install

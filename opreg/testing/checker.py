@@ -21,7 +21,7 @@ from opreg.schema.op_def import OpDef
 from opreg.testing import variants
 from opreg.testing.cases import Case
 from opreg.testing.faults import Fault, describe_error
-from opreg.testing.gradient_checks import FED, KNOWN, SYMBOLIC, UNRANKED, GradientChecker
+from opreg.testing.gradient_checks import FED, GRADIENT_RAISES, KNOWN, SYMBOLIC, UNRANKED, GradientChecker
 from opreg.testing.kernel_checks import Result, check_kernels, serving_kernels
 from opreg.testing.shape_checks import check_shapes, find_imprecision
 
@@ -58,7 +58,7 @@ class _Effort(NamedTuple):
 
     gradients: tuple[tuple[str, int], ...] = ((SYMBOLIC, 2),)
     is_thorough: bool = False
-    tries_layouts: bool = True
+    has_odd_data: bool = False  # The sample's shapes, with values that a gradient may refuse, as a singular matrix.
     is_promised: bool = True
 
 
@@ -86,7 +86,7 @@ class _Checker:
             kernels = serving_kernels(case)
             if not kernels:
                 raise OpError(f'no kernel serves it. Add one with @opreg.kernel("{case.op_def.name}")')
-            result = check_kernels(case, effort.tries_layouts)
+            result = check_kernels(case, tries_layouts=not effort.has_odd_data)
         except Fault:
             raise
         except KernelError as error:
@@ -101,10 +101,11 @@ class _Checker:
             try:
                 self.gradients.check(case, result, form, orders, effort.is_thorough and form == KNOWN)
             except Fault as fault:
-                if not fault.is_doubt:
+                if not fault.is_doubt and not (effort.has_odd_data and fault.kind == GRADIENT_RAISES):
                     raise
                 self.needs_shapes |= form == SYMBOLIC and fault.kind == "building 1"
-                self.doubts.setdefault(fault.kind, fault.problem)
+                where = "" if fault.kind.startswith("building") else f", in {case}"
+                self.doubts.setdefault(fault.kind, fault.problem + where)
         return result
 
     def try_first(self, cases: Iterable[Case], effort: _Effort) -> list[tuple[Case, Result]]:
@@ -164,7 +165,7 @@ class _Checker:
         runs = [(case, result), *self.try_first([generic], _Effort(((KNOWN, 2),)))]
         base = runs[-1][0]
         for other in variants.value_variants(case):
-            runs += self.try_first([other], _Effort(tries_layouts=False))
+            runs += self.try_first([other], _Effort(has_odd_data=True))
         for ways in variants.size_variants(base):
             runs += self.try_first(ways, _Effort())
         for other in variants.attr_variants(base):

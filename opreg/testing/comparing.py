@@ -40,7 +40,7 @@ def difference(name: str, found: Array, expected: Array, operands: Sequence[Arra
     elif operands is None:
         is_close = np.isclose(found, expected, 0, 0, equal_nan=True)
     else:
-        limits = np.finfo(found.dtype)
+        limits = min((np.finfo(x.dtype) for x in (found, *operands) if x.dtype.kind in "fc"), key=lambda x: x.bits)
         epsilon, tolerance = float(limits.eps), _TOLERANCES.get(limits.bits // 8, 1e-9)
         terms = max((x.size for x in operands), default=0)  # The most that one sum can have.
         slack = max(16 * epsilon, min(terms * epsilon, tolerance)) * magnitude([expected, *operands])

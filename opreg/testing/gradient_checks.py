@@ -23,6 +23,8 @@ from opreg.testing.kernel_checks import Result
 # How much the gradient maker is told.
 KNOWN, SYMBOLIC, FED, UNRANKED = "known shapes", "symbolic dims", "no constant inputs", "unknown ranks"
 
+GRADIENT_RAISES = "gradient raises"
+
 _ORDINALS = ("", "gradient", "second-order gradient")
 _SHAPE_FIX = "give each input a gradient of its own shape and dtype; sum over the axes that were broadcast"
 _VALUE_FIXES = (
@@ -108,14 +110,11 @@ class GradientChecker:
                 raise _build_fault(error, order, form) from error
             random = np.random.default_rng(order)
             try:
-                weights = [
-                    np.asarray(random.uniform(0.5, 1.5, y.shape) * random.choice([-1, 1], y.shape), y.dtype)
-                    for y in lower.plan.run(values)
-                ]
+                weights = [_weights(y, random) for y in lower.plan.run(values)]
                 found = iter(level.plan.run(values + weights))
             except Exception as error:
                 problem = f"with {form}, the {_ORDINALS[order]} raises {describe_error(error)}, though the op runs"
-                raise Fault("gradient", problem, "handle empty and broadcast inputs, and sizes of 1") from error
+                raise Fault(GRADIENT_RAISES, problem, "handle empty and broadcast inputs, and sizes of 1") from error
             floats = [position for position, x in enumerate(values) if _is_float(x)]
             for position, tensor in zip(floats, level.outputs, strict=True):
                 grad = None if tensor is None else next(found)
@@ -123,7 +122,9 @@ class GradientChecker:
                 _check_spec(f"{where} {names[position]}", grad, values[position])
                 if not case.op_def.stateful:
                     probe = _probe(lower.plan, values, position, weights)
-                    _check_values(probe, grad, where, names[position], order, is_thorough)
+                    if fault := _value_fault(probe, grad, where, names[position], order, is_thorough):
+                        fault.is_doubt = _is_at_a_tie(lower, level, values, position, weights)
+                        raise fault
             self.order = max(self.order, order)
             values, names = values + weights, names + [f"grad_{name}" for name in below]
 
@@ -162,10 +163,35 @@ def _probe(plan: Plan, values: Sequence[Array], position: int, weights: Sequence
     return Probe(lambda x: run(*values[:position], x, *values[position + 1 :]), values[position], weights)
 
 
-def _check_values(probe: Probe, grad: Array | None, where: str, name: str, order: int, is_thorough: bool) -> None:
+def _weights(y: Array, random: np.random.Generator) -> Array:
+    """Zero outside the op's domain, where a result is not finite and has no slope."""
+    weights = random.uniform(0.5, 1.5, y.shape) * random.choice([-1, 1], y.shape)
+    return np.asarray(np.where(np.isfinite(y), weights, 0), y.dtype)
+
+
+def _is_at_a_tie(lower: _Level, level: _Level, values: Sequence[Array], position: int, weights: list[Array]) -> bool:
+    """Whether the gradient is right once the other inputs move a little, as for `clip(x, 0, 0)` at 0."""
+    random, moved = np.random.default_rng(0), list(values)
+    floats = [i for i, x in enumerate(values) if _is_float(x)]
+    for i in floats:
+        if i != position:
+            x = values[i]
+            moved[i] = np.asarray(x + np.where(x == 0, 1, x) * random.uniform(0.01, 0.02, x.shape), x.dtype)
+    try:
+        found = iter(level.plan.run(moved + weights))
+        grad = [None if tensor is None else next(found) for tensor in level.outputs][floats.index(position)]
+        probe = _probe(lower.plan, moved, position, weights)
+    except Exception:
+        return False
+    return len(floats) > 1 and grad is not None and probe.find_mismatch(grad, is_thorough=True) is None
+
+
+def _value_fault(
+    probe: Probe, grad: Array | None, where: str, name: str, order: int, is_thorough: bool
+) -> Fault | None:
     mismatch = probe.find_mismatch(np.zeros_like(probe.x) if grad is None else grad, is_thorough)
     if mismatch is None:
-        return
+        return None
     position, claimed, measured = mismatch
     problem = f"{where} {element(name, probe.x.shape, position)} is {'None' if grad is None else f'{claimed:.6g}'}"
     fix = _VALUE_FIXES[order]
@@ -173,4 +199,4 @@ def _check_values(probe: Probe, grad: Array | None, where: str, name: str, order
         fix = f"return a gradient for {name}, on which the result depends"
     elif order == 1 and np.isclose(claimed, -measured, 1e-2, 0):
         fix = "its sign is wrong"
-    raise Fault(f"gradient {order}", f"{problem}, but finite differences give {measured:.6g}", fix)
+    return Fault(f"gradient {order}", f"{problem}, but finite differences give {measured:.6g}", fix)

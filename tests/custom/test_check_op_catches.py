@@ -133,7 +133,7 @@ FAULTS = {
     "needs a rank": fault(r"raises .* for x: float64\[\.\.\.\]", "with_rank", shape=lambda c: list(c.input("x"))),
     "guesses a rank": fault("unsound", "rank", shape=lambda c: c.input("x") if c.input("x").rank else []),
     "demands too much": fault("is required, but the run succeeds", "0 and 1", shape=shape_that_demands_too_much),
-    "broadcasts by max": fault("inferred as max", "0 and 1", kernel=np.add, shape=broadcast_by_max, case=EMPTY, **PAIR),
+    "broadcasts by max": fault("= 1, but is 0", "0 and 1", kernel=np.add, shape=broadcast_by_max, case=EMPTY, **PAIR),
     "fixes a size that depends on data": fault(
         "returned the shape", "c.new_dim", kernel=np.unique, shape=lambda c: [c.input("x").num_elements()]
     ),

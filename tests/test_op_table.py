@@ -1,0 +1,45 @@
+"""Every built-in op is complete, and passes `check_op` on each of its samples."""
+
+import pytest
+from op_samples import SAMPLES
+
+import opreg
+from opreg.registry.ops import OPS
+from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule
+
+BUILT_IN = [
+    name
+    for name in opreg.list_ops()
+    if "::" not in name and all(entry.origin.is_builtin for entry in OPS.entries(name).values())
+]
+FED_NOT_COMPUTED = {"Placeholder"}
+
+
+def missing_parts(name):
+    op_def = opreg.get_op(name)
+    parts = {
+        "a doc": op_def.doc.strip(),
+        "a shape function": find_rule(SHAPE_RULES, op_def),
+        "a reference kernel": name in FED_NOT_COMPUTED or any(k.label == "reference" for k in opreg.list_kernels(name)),
+        "a sample in tests/op_samples": SAMPLES.get(name),
+        "a gradient maker or not_differentiable": find_rule(GRADIENT_RULES, op_def),
+    }
+    return [part for part, found in parts.items() if not found]
+
+
+def test_every_op_is_complete():
+    assert {name: missing for name in BUILT_IN if (missing := missing_parts(name))} == {}
+
+
+def test_a_bare_op_lacks_every_part():
+    with opreg.registry_scope():
+        opreg.register_op("Bare", ["x: float"], ["y: float"])
+        assert len(missing_parts("Bare")) == 5
+
+
+@pytest.mark.parametrize(
+    ("op", "sample"),
+    [pytest.param(op, sample, id=f"{op}-{i}") for op in SAMPLES for i, sample in enumerate(SAMPLES[op])],
+)
+def test_sample_passes(op, sample):
+    assert opreg.testing.check_op(op, **sample).cases or op in FED_NOT_COMPUTED

@@ -1,0 +1,126 @@
+"""Rewrites the files that derive from the registry: the op reference, the stub of `raw_ops`, and the op history."""
+
+import inspect
+import re
+from pathlib import Path
+
+import numpy as np
+
+import opreg
+from opreg.registry.ops import OPS
+from opreg.registry.rules import GRADIENT_RULES, find_rule
+from opreg.runtime.op_functions import op_signature, python_name
+from opreg.schema.dtypes import dtype_name
+
+ROOT = Path(__file__).resolve().parents[1]
+HISTORY = ROOT / "tests" / "op_history.jsonl"
+ATTR_TYPES = {"int": "int", "float": "float", "bool": "bool", "string": "str"}
+
+REFERENCE_HEAD = """\
+# Op reference
+
+`make generate` writes this page from the registry. Call an op as `opreg.raw_ops.<Op>(...)`; attrs that the inputs
+determine, such as `T`, need not be given. `opreg ops NAME` also shows an op's kernels, and covers the `onnx::` ops.
+[Custom ops](custom-ops.md) explains the notation.
+"""
+STUB_HEAD = """\
+# Written by `make generate`, so that editors can complete `opreg.raw_ops.`.
+
+from collections.abc import Sequence
+from typing import Any
+
+def __getattr__(name: str) -> Any: ...
+"""
+
+
+def built_in_ops():
+    """By name, with the family of each. `onnx::` ops are registered only when a model needs them."""
+    entries = {name: OPS.entries(name)[opreg.get_op(name).version] for name in opreg.list_ops() if "::" not in name}
+    return {name: e.origin.module.rpartition(".")[2] for name, e in entries.items() if e.origin.is_builtin}
+
+
+def own_doc(op_def):
+    """Without what it would inherit from ONNX, which varies with the installed package."""
+    return inspect.cleandoc(op_def._doc) or f"As ONNX's {op_def.inherit_onnx}."
+
+
+def default_text(parameter):
+    value = parameter.default
+    if value is parameter.empty:
+        return ""
+    if isinstance(value, np.dtype):
+        return f"={dtype_name(value)!r}"
+    return "=..." if isinstance(value, np.ndarray) else f"={value!r}"
+
+
+def call_text(op_def):
+    parameters = list(op_signature(op_def).parameters.values())
+    inputs = [p.name + default_text(p) for p in parameters[: len(op_def.inputs)]]
+    given = [
+        p
+        for p, attr in zip(parameters[len(inputs) :], op_def.attrs, strict=False)
+        if attr.name not in op_def.inferred_attrs
+    ]
+    attrs = [p.name + default_text(p) for p in given]
+    outputs = ", ".join(arg.name for arg in op_def.outputs) or "()"
+    return f"{op_def.name}({', '.join(inputs + ['*'] * bool(attrs) + attrs)}) -> {outputs}"
+
+
+def as_markdown(text):
+    """Keeps `*`, `<` and the like outside code from being read as markup."""
+    parts = text.split("`")
+    return "`".join(part if i % 2 else re.sub(r"([*<\[])", r"\\\1", part) for i, part in enumerate(parts))
+
+
+def reference_entry(op_def):
+    lines = [f"### {op_def.name}", "", f"`{call_text(op_def)}`", "", as_markdown(own_doc(op_def)), ""]
+    for title, items in (("Inputs", op_def.inputs), ("Outputs", op_def.outputs), ("Attrs", op_def.attrs)):
+        if any(item.doc for item in items):
+            lines += [f"- {title}:", *(f"  - `{item}` {as_markdown(item.doc)}".rstrip() for item in items)]
+        elif items:
+            lines.append(f"- {title}: {', '.join(f'`{item}`' for item in items)}")
+    rule = find_rule(GRADIENT_RULES, op_def)
+    facts = ["Differentiable" if rule and rule.value.function else "Not differentiable"]
+    facts += ["Stateful"] * op_def.stateful + [f"ONNX: `{op_def.inherit_onnx}`"] * bool(op_def.inherit_onnx)
+    return "\n".join([*lines, f"- {'. '.join(facts)}.", ""])
+
+
+def reference():
+    families = {}
+    for name, family in built_in_ops().items():
+        families.setdefault(family.replace("_", " ").capitalize(), []).append(name)
+    index, sections = ["| Family | Ops |", "|---|---|"], []
+    for family, names in sorted(families.items()):
+        index.append(f"| {family} | {', '.join(f'[{name}](#{name.lower()})' for name in names)} |")
+        sections += [f"## Family: {family}\n", *(reference_entry(opreg.get_op(name)) for name in names)]
+    return "\n".join([REFERENCE_HEAD, *index, "", *sections])
+
+
+def stub_entry(op_def):
+    types = {python_name(arg.name): "Sequence[Any]" if arg.is_list else "Any" for arg in op_def.inputs}
+    for attr in op_def.attrs:
+        item = ATTR_TYPES.get(attr.item_kind, "Any")
+        types[python_name(attr.name)] = f"Sequence[{item}]" if attr.is_list else item
+    parts = []
+    for position, parameter in enumerate(op_signature(op_def).parameters.values()):
+        kind, default = types.get(parameter.name, "str"), default_text(parameter).replace("=", " = ", 1)
+        kind += " | None" * (parameter.default is None and kind != "Any")
+        parts += ["*"] * (position == len(op_def.inputs)) + [f"{parameter.name}: {kind}{default}"]
+    doc = own_doc(op_def).replace("\\", "\\\\").replace('"', '\\"')
+    doc = re.sub(r"\n(?=.)", "\n    ", doc)
+    return f'def {op_def.name}({", ".join(parts)}) -> Any:\n    """{doc}"""\n'
+
+
+def stub():
+    return "\n".join([STUB_HEAD, *(stub_entry(opreg.get_op(name)) for name in built_in_ops())])
+
+
+FILES = {"docs/ops.md": reference, "opreg/raw_ops.pyi": stub}
+
+if __name__ == "__main__":
+    for path, render in FILES.items():
+        (ROOT / path).write_text(render(), "utf-8", newline="\n")
+    try:
+        opreg.testing.check_compatibility(HISTORY, built_in_ops(), update=True)
+    except AssertionError as error:
+        raise SystemExit(error) from None
