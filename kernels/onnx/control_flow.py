@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.formats.onnx.containers import unwrap, wrap
 from opreg.runtime.bodies import BoundBody
 from opreg.schema.arrays import Array
+from opreg.schema.variants import unwrap, wrap
 from opreg.shapes import Shape, TensorSpec
 
 

@@ -45,7 +45,9 @@ def resize(X: Array, scales: Array, mode: str, version: int) -> Any:
         return _newest("Resize", X, None, scales, None, mode=mode, coordinate_transformation_mode="asymmetric")
     # As in ONNX Runtime, a position rounds down on an axis that grows, and up on one that shrinks.
     for nearest_mode, part in (("floor", np.maximum(scales, 1)), ("ceil", np.minimum(scales, 1))):
-        X = _newest("Resize", X, None, part, None, nearest_mode=nearest_mode, coordinate_transformation_mode="asymmetric")
+        X = _newest(
+            "Resize", X, None, part, None, nearest_mode=nearest_mode, coordinate_transformation_mode="asymmetric"
+        )
     return X
 
 

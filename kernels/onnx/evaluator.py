@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, KernelError, NotFoundError, OpError
-from opreg.formats.onnx.containers import unwrap, wrap
 from opreg.formats.onnx.nodes import by_argument, node_proto, positional
 from opreg.formats.onnx.schemas import all_schemas
 from opreg.formats.onnx.types import CODES
@@ -19,6 +18,7 @@ from opreg.registry.inference import infer
 from opreg.registry.store import Cache
 from opreg.schema.arrays import Array, as_array
 from opreg.schema.dtypes import STRING, VARIANT
+from opreg.schema.variants import unwrap, wrap
 from opreg.shapes import InferenceContext, Shape, TensorSpec
 from opreg.shapes.symbols import SymbolTable
 

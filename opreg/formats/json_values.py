@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import DTypeError, FormatError, ShapeError
-from opreg.formats.onnx.containers import unwrap
 from opreg.graph.composite import Composite
 from opreg.limits import MAX_RANK
 from opreg.printable import printable
 from opreg.schema.arrays import as_array
 from opreg.schema.dtypes import STRING, DType, dtype_name
+from opreg.schema.variants import unwrap
 
 _SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _SPELLING = {repr(number): word for word, number in _SPECIAL.items()}

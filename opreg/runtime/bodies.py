@@ -35,8 +35,8 @@ class _Body:
         key = (PREFERENCE.get(), *[(array.dtype, array.ndim) for array in arrays])
         if (plan := self.plans.get(key)) is None:
             specs = [TensorSpec(Shape.unknown(array.ndim), array.dtype) for array in arrays]
-            stateful = [node for node in self.graph.nodes if node.op_def.stateful]
-            plan = self.plans.put(key, Plan(self.graph.outputs, stateful, self.fed, specs, owns_results=False))
+            effects = [node for node in self.graph.nodes if node.op_def.stateful or not node.flat_outputs]
+            plan = self.plans.put(key, Plan(self.graph.outputs, effects, self.fed, specs, owns_results=False))
         return plan.run(arrays)  # type: ignore[no-any-return]
 
 

@@ -129,7 +129,7 @@ def _from_list(proto: Any, dtype: DType) -> Array:
 def _from_content(content: bytes, dtype: DType, count: int) -> Array:
     if dtype == STRING:
         return _strings(content, count)
-    if dtype == bool:
+    if dtype.kind == "b":
         return np.frombuffer(content, np.uint8).astype(bool)
     if dtype.isbuiltin != 1:  # bfloat16 and its kin have no byte order.
         return np.frombuffer(content, f"<u{dtype.itemsize}").astype(f"u{dtype.itemsize}", copy=False).view(dtype)

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from opreg.extras import import_extra
-from opreg.formats.onnx.containers import unwrap, wrap
 from opreg.graph import Graph
+from opreg.schema.variants import unwrap, wrap
 
 __all__ = ["load_onnx", "unwrap", "wrap", "write_annotated"]
 
