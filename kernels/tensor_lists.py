@@ -19,6 +19,14 @@ class TensorList(NamedTuple):
     dtype: DType
     shape: Shape
 
+    def __eq__(self, other: Any) -> bool:
+        is_alike = isinstance(other, TensorList) and (self.dtype, len(self.items)) == (other.dtype, len(other.items))
+        pairs = zip(self.items, other.items, strict=True) if is_alike else ()
+        return is_alike and all(a is b or np.array_equal(np.asarray(a), np.asarray(b)) for a, b in pairs)
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
 
 def _shape(sizes: Array) -> Shape:
     return Shape([None if size < 0 else size for size in sizes.tolist()] if sizes.ndim else None)

@@ -55,11 +55,10 @@ def refuse_gradient(op: Node, *grads: Any) -> NoReturn:
     raise op.locate(NotFoundError(f"{op.type} has no gradient: {because}"))
 
 
-def _is_random(op: Node) -> bool:
-    bodies = list(op.graph.bodies(op))
-    if bodies:
-        return any(_is_random(node) for body in bodies for node in body.nodes)
-    return op.op_def.stateful and bool(op.flat_outputs) and op.type != "CheckNumerics"
+def _has_state(op: Node) -> bool:
+    """Whether a second run of the branches might give other values."""
+    nodes = [node for node in op.graph.with_inner_nodes(op) if node.flat_outputs and not node.op_def.graph_attrs]
+    return any(node.op_def.stateful and node.type != "CheckNumerics" for node in nodes)
 
 
 def _backward_branch(op: Node, branch: Graph, seeds: dict[int, Any], wanted: list[int]) -> Graph:
@@ -81,7 +80,7 @@ def _backward_branch(op: Node, branch: Graph, seeds: dict[int, Any], wanted: lis
 @gradient("If")
 @gradient("Case")
 def branch_grad(op: Node, grads: list[Any]) -> Any:
-    if op.captures or _is_random(op):
+    if op.captures or _has_state(op):
         raise op.locate(NotFoundError(f"{op.type} has no gradient where a branch is stateful or reads outer tensors"))
     choice, inputs = op.inputs
     seeds = {position: grad for position, grad in enumerate(grads) if grad is not None}

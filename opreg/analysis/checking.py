@@ -104,10 +104,16 @@ def _node_findings(graph: Graph) -> Iterator[Finding]:
     for node in graph.nodes:
         if node.error is not None:
             yield Finding("error", node.name, node.error.message)
-        elif node.op_def.is_opaque and find_rule(SHAPE_RULES, node.op_def) is None:
-            unknown.setdefault(node.type, []).append(node)
+        for inner in graph.with_inner_nodes(node):
+            if inner.op_def.is_opaque and inner.error is None and find_rule(SHAPE_RULES, inner.op_def) is None:
+                unknown.setdefault(inner.type, []).append(node)
         yield from (Finding("error", node.name, message) for message in node.data_errors)
         yield from (Finding("warning", node.name, warning) for warning in node.warnings)
+    # Ops without a domain have one remedy, and so share one finding.
+    if len(plain := [op for op in unknown if "::" not in op]) > 1:
+        nodes = [node for op in plain for node in unknown.pop(op)]
+        message = f"the ops {', '.join(sorted(plain))} are unknown, so {len(nodes)} nodes went unchecked"
+        yield Finding("warning", nodes[0].name, f"{message}; see opreg.register_op")
     for op, nodes in unknown.items():
         others = f" and {len(nodes) - 1} more nodes" if len(nodes) > 1 else ""
         how = f'give it a shape function with @opreg.shape_fn("{op}")' if "::" in op else "see opreg.register_op"

@@ -23,7 +23,12 @@ _BOMS = (
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 _COMMENT = re.compile(r"#[^\r\n]*")
 _TEXT_GRAPHDEF = re.compile(r"\s*(node|versions|library)\s*:?\s*[{<]")
+_SAVED_MODEL = (
+    "a TensorFlow SavedModel; freeze one of its signatures with convert_variables_to_constants_v2 and write that "
+    "graph with tf.io.write_graph, as docs/importing.md shows"
+)
 _IMPOSTORS = {
+    b"saved_model_schema_version": _SAVED_MODEL,
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"\x93NUMPY": "a NumPy array, not a graph",
     b"\x89HDF": "an HDF5 file; export the model to ONNX",
@@ -32,6 +37,8 @@ _IMPOSTORS = {
 }
 # A protobuf starts with a field's tag. ModelProto's first is the number `ir_version`; GraphDef's is a node.
 _ONNX_TAGS = b"\x08\x12\x1a\x28\x32\x3a\x42"
+# Version 1, then a message that starts with a message, where ONNX has the producer's name.
+_SAVED_MODEL_START = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f]\x0a")
 _GRAPHDEF_TAGS = b"\x0a\x22"
 
 
@@ -56,6 +63,8 @@ def read_text(path: str) -> str:
 
 
 def detect_format(path: str) -> Format:
+    if os.path.isfile(os.path.join(path, "saved_model.pb")):
+        raise FormatError(f"{path} is {_SAVED_MODEL}")
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise FormatError(f"{path} is not a regular file")
     with open(path, "rb") as file:
@@ -67,6 +76,8 @@ def detect_format(path: str) -> Format:
     for start, what in _IMPOSTORS.items():
         if head.startswith(start):
             raise FormatError(f"{path} is {what}")
+    if _SAVED_MODEL_START.match(head):
+        raise FormatError(f"{path} is {_SAVED_MODEL}")
     text = head.decode(_encoding(head), errors="replace")
     if not _CONTROL.search(text):
         return "graphdef-text" if _TEXT_GRAPHDEF.match(_COMMENT.sub("", text)) else "opg"

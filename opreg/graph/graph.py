@@ -94,6 +94,13 @@ class Graph:
         for value in node.attrs.values() if node.op_def.graph_attrs or node.op_def.is_opaque else ():
             yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Graph))
 
+    def with_inner_nodes(self, node: Node) -> Iterator[Node]:
+        """`node`, and those in its bodies at any depth."""
+        yield node
+        for body in self.bodies(node):
+            for inner in body._nodes:
+                yield from body.with_inner_nodes(inner)
+
     def node(self, name: str) -> Node:
         if name not in self._node_names:
             raise NotFoundError(f"the graph has no node {name!r}{did_you_mean(name, self._node_names)}")

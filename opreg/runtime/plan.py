@@ -142,12 +142,17 @@ def _evaluate(tensor: Tensor, sizes: dict[Symbol, int]) -> Array:
         raise tensor.op.locate(InvalidArgumentError(message)) from None
 
 
+def _is_unsupported(node: Node) -> bool:
+    return node.op_def.is_opaque and node.error is None and not list_kernels(node.type)
+
+
 def _check_runnable(nodes: Sequence[Node]) -> None:
+    opaque = [node for node in nodes if node.op_def.is_opaque]
+    if any(map(_is_unsupported, opaque)):
+        unknown = {n.type for node in nodes for n in node.graph.with_inner_nodes(node) if _is_unsupported(n)}
+        raise NotFoundError(f"this run needs ops that are not supported: {', '.join(sorted(unknown))}")
     if unfed := [repr(node.flat_outputs[0].name) for node in nodes if node.type == core_ops.PLACEHOLDER]:
         raise InvalidArgumentError(f"this run needs a feed for {', '.join(unfed)}")
-    opaque = [node for node in nodes if node.op_def.is_opaque]
-    if unknown := sorted({node.type for node in opaque if node.error is None and not list_kernels(node.type)}):
-        raise NotFoundError(f"this run needs ops that are not supported: {', '.join(unknown)}")
     for node in opaque:
         if node.error is not None:
             raise node.error.with_traceback(None)
