@@ -2,6 +2,7 @@
 
 MAX_RANK = 64  # NumPy's own limit.
 MAX_VALUE_SIZE = 256  # Elements of a tensor whose value inference follows, and so of a folded constant.
+MAX_FOLDED_TEXT = 4096  # Bytes of the strings in a value that inference folds further.
 MAX_DIM_SIZE = 400  # Symbols and operators in a dim; a larger one widens to a bounded unknown.
 MAX_INT_BITS = 128  # Bits of a number inside a dim; likewise.
 MAX_SHAPE_TEXT = 100_000  # Characters of a shape, dim or condition.

@@ -246,6 +246,8 @@ class _Writer:
         written = []
         for name, value in given_attrs(node).items():
             attr = op_def.attr_defs.get(name)
+            if node.type == core_ops.CONST and name == "dtype" and node.error is None:
+                continue  # The value shows it.
             if attr and (op_def.is_opaque or value is None or (attr.has_default and _is_default(value, attr.default))):
                 continue
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, KernelError, OpError, ShapeError, locate
-from opreg.limits import MAX_VALUE_SIZE
+from opreg.limits import MAX_FOLDED_TEXT, MAX_VALUE_SIZE
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
 from opreg.registry.ops import get_op
 from opreg.registry.rules import SHAPE_RULES, ShapeRule, find_rule
 from opreg.registry.store import Entry
 from opreg.schema.arrays import as_array, is_python_value
-from opreg.schema.dtypes import DType, dtype_name
+from opreg.schema.dtypes import STRING, DType, dtype_name
 from opreg.schema.op_def import OpDef
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.dim import Dim, unknown
@@ -96,6 +96,11 @@ def _is_small(shape: Shape) -> bool:
     return shape.is_fully_defined() and math.prod(size or 1 for size in sizes) <= MAX_VALUE_SIZE
 
 
+def _has_long_strings(spec: TensorSpec) -> bool:
+    strings = spec.value.flat if spec.value is not None and spec.dtype == STRING else ()
+    return sum(map(len, strings)) > MAX_FOLDED_TEXT
+
+
 def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
     """Gives small outputs their values, by running the reference kernel on the values of the inputs."""
     inputs, op_def = flatten_args(c.specs), c.op_def
@@ -103,6 +108,8 @@ def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
         return
     results = flatten_args(outputs)
     if all(spec.value is not None for spec in results) or not all(_is_small(s.shape) for s in inputs + results):
+        return
+    if any(map(_has_long_strings, inputs)):
         return
     movable = flatten_args(c.specs[op_def.input_index[name]] for name in rule.moves if name in op_def.input_index)
     for spec in inputs:

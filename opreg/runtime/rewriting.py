@@ -72,7 +72,7 @@ class Rewriter:
         if not (node.values_read or node.requirements):
             return False
         read = flatten_args(node.inputs[position] for position in node.values_read)
-        return not all(self._is_known(tensor.spec) for tensor in read) or not all(
+        return not all(self._is_known(tensor.spec) and not tensor.spec.is_large_fill for tensor in read) or not all(
             requirement.condition.symbols <= self.fed for requirement in node.requirements
         )
 

@@ -101,9 +101,11 @@ def _from_python(value: Any, dtype: DType | None) -> Array:
         what = {"b": "bool", "f": "float", "c": "complex"}.get(kind, "int")
         raise DTypeError(f"expected {dtype_name(dtype)}, got a Python {what}")
     if dtype.kind in "iu":
-        converted = array.astype(dtype) if array.dtype != object or array.min() >= 0 else np.zeros_like(array, dtype)
+        # Objects are ints on both sides of 2**63, which only uint64 can hold together.
+        can_cast = array.dtype != object or (array.min() >= 0 and dtype == np.uint64)
+        converted = array.astype(dtype) if can_cast else np.zeros_like(array, dtype)
         if (changed := converted != array).any():
-            raise InvalidArgumentError(f"{array[changed].flat[0]} does not fit in {dtype_name(dtype)}")
+            raise InvalidArgumentError(f"{max(array[changed].tolist(), key=abs)} does not fit in {dtype_name(dtype)}")
         return converted
     with np.errstate(over="ignore"):
         return array.astype(dtype)

@@ -88,11 +88,11 @@ class InferenceContext:
 
     def value(self, name: str | int) -> Any:
         """The input's value as an array, or None if it is not known. A symbolic one is an object array of dims."""
-        return self._each(name, lambda spec: spec.value, reads_value=True)
+        return self._each(name, self._value, reads_value=True)
 
     def hint(self, name: str | int) -> Any:
         """Like `value`, for precision alone: it is None in a run, so the kernel must still check the data."""
-        return self._each(name, lambda spec: None if self.is_run else spec.value)
+        return self._each(name, lambda spec: None if self.is_run else self._value(spec))
 
     def ints(self, name: str | int, symbol: str | None = None) -> Any:
         """The elements of a small integer input as a flat list of dims; None if even their number is unknown.
@@ -118,8 +118,11 @@ class InferenceContext:
     def _name(self, name: str | int) -> str:
         return self.op_def.inputs[self._position(name)].name
 
+    def _value(self, spec: TensorSpec) -> Array | None:
+        return spec.value if self.is_run or not spec.is_large_fill else None
+
     def _elements(self, spec: TensorSpec, symbol: str | None) -> list[DimLike] | None:
-        value = spec.value if spec.value is not None else self.invent_value(spec, symbol)
+        value = self._value(spec) if spec.value is not None else self.invent_value(spec, symbol)
         return None if value is None else value.ravel().tolist()
 
     def invent_value(self, spec: TensorSpec, symbol: str | None = None) -> Array | None:

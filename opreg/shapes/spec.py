@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg.limits import MAX_VALUE_SIZE
+from opreg.limits import MAX_LIST_LENGTH, MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
 from opreg.shapes.atoms import Symbol
@@ -48,6 +48,11 @@ class TensorSpec:
     def is_constant(self) -> bool:
         """Whether the value is known, with no symbols."""
         return self.value is not None and self.dtype is not None and self.value.dtype == self.dtype
+
+    @property
+    def is_large_fill(self) -> bool:
+        """Whether the value is a large broadcast: a few bytes of a file, which could take hours to read through."""
+        return self.value is not None and self.value.size > MAX_LIST_LENGTH and 0 in self.value.strides
 
     @property
     def value_symbols(self) -> frozenset[Symbol]:

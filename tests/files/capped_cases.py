@@ -144,7 +144,7 @@ CASES = {
     ),
     "doubling string": (
         lambda: check(*chain("x0 = string('ab')", "{new} = Add({old}, {old})", 40)),
-        r"\[(\.\.\.)?\] \[.*\] True",
+        r"^string\[\] \[\] True",
     ),
     "terabyte constant": (lambda: check(f"c = float32{TERA}(1.0)", "y = MatMul(c, c)"), r"1000000,1000000\] \[\] True"),
     "terabyte strings": (lambda: check(f"c = string{TERA}('a')", "y = Identity(c)"), r"1000000,1000000\] \[\] True"),

@@ -29,3 +29,10 @@ def test_each_limit(tmp_path):
         if not re.search(pattern, outcomes.get(name, ""))
     }
     assert missed == {}, done.stderr
+
+
+def test_a_large_fill_that_inference_skips_is_still_checked_in_a_run():
+    with opreg.Graph() as g:
+        y = opreg.reshape(opreg.placeholder("float32", [1], "x"), opreg.constant(1, shape=[200_000]))
+    with pytest.raises(opreg.errors.ShapeError, match="rank 200000 is above the limit"):
+        g.run(y, {"x": [1.0]})

@@ -11,7 +11,7 @@ import opreg
 from opreg import raw_ops
 from opreg.errors import FormatError
 from opreg.formats.text_syntax import FORMAT_VERSION
-from opreg.graph.composite import leaves_of, map_leaves
+from opreg.graph.composite import leaves_of
 
 STORED = Path(__file__).parent / "stored"
 NUMBERS = [
@@ -208,7 +208,7 @@ def test_ragged_inputs_and_outputs(g, round_trip):
     words = opreg.placeholder("int32", "[batch,(words)]", "words")
     weights = opreg.placeholder("int32", "[batch,(words)]", "weights")
     nested = opreg.placeholder("float32", "[docs,(?),(?),2]", "nested")
-    g.outputs = [words * weights, opreg.gather(nested, [1, 0])]
+    g.outputs = [words.with_flat_values(words.flat_values * weights.flat_values), opreg.gather(nested, [1, 0])]
     loaded = round_trip(g)
     assert [str(y.shape) for y in loaded.outputs] == [str(y.shape) for y in g.outputs]
     feeds = {"words": [[1, 2], []], "weights": [[3, 4], []], "nested": [[[[1, 2]], []], []]}
@@ -222,7 +222,7 @@ def test_gradients_and_nests_of_outputs(g, round_trip):
     loss = opreg.reduce_sum(opreg.gather(table, [1, 1]))
     g.outputs = {"loss": loss, "grads": opreg.gradients(loss, [table])}
     loaded = round_trip(g)
-    assert repr(map_leaves(lambda t: t.name, loaded.outputs["loss"])) == repr(loss.name)
+    assert loaded.outputs["loss"].name == loss.name
     (grad,) = loaded.run(loaded.outputs, {"table": np.ones((2, 2), "f")})["grads"]
     assert isinstance(grad, opreg.IndexedSlices)
     assert (grad.indices.tolist(), grad.values.tolist()) == ([1, 1], [[1, 1], [1, 1]])
