@@ -232,6 +232,7 @@ class Graph:
         location: str | None = None,
     ) -> Node:
         """Stands in for a node in a file that cannot be matched to its op at all."""
+        op = f"Invalid{op}" if op in core_ops.FEEDABLE else op  # Or it would be taken for an input.
         op_def, attrs = OpDef.opaque(op), {"N": len(inputs), "num_outputs": num_outputs}
         node = self._new_node(op_def, [list(inputs)], attrs, name, location, None)
         node.locate(error)
