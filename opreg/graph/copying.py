@@ -11,10 +11,10 @@ from opreg.graph.composite import map_leaves
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.registry.binding import map_args
+from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Truth, any_of, negate
 from opreg.shapes.context import InferenceContext
-from opreg.shapes.dim import Dim, wildcard
-from opreg.shapes.shape import Shape
+from opreg.shapes.dim import Dim, DimLike, wildcard
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
@@ -112,11 +112,11 @@ def infer_body(body: Graph, c: InferenceContext, inputs: Sequence[TensorSpec], r
         raise InvalidArgumentError(f"the body takes {len(body.inputs)} inputs, got {len(inputs)}")
     if c.is_run:  # Each call of the body checks itself.
         return [TensorSpec() for _ in body.outputs]
-    specs = [TensorSpec.of(c.symbols.declare_wildcards(spec.shape), spec.dtype, spec.value) for spec in inputs]
+    specs = [spec.with_shape(c.symbols.declare_wildcards(spec.shape)) for spec in inputs]
     specs += c.captured.get(body, [tensor.spec for tensor in body.captured])
-    outside = {
-        symbol for spec in [*inputs, *specs[len(inputs) :]] for symbol in spec.shape.symbols | spec.value_symbols
-    }
+    outside: set[Symbol] = set()
+    for spec in [*inputs, *specs[len(inputs) :]]:
+        outside |= spec.shape.symbols | spec.value_symbols | (spec.content.symbols if spec.content else set())
     copy = reinfer(body, dict(zip([*body.inputs, *body.captured], specs, strict=True)), c.symbols.inner())
     for node in copy.nodes:
         where = f"in the body, {node.type} {node.name!r}"
@@ -129,12 +129,18 @@ def infer_body(body: Graph, c: InferenceContext, inputs: Sequence[TensorSpec], r
         for requirement in node.requirements:
             if requirement.is_assumption:
                 if requirement.condition.symbols <= outside:
-                    c.assume(requirement.condition, requirement.reason)
+                    c.assume(
+                        requirement.condition if runs is False else any_of(negate(runs), requirement.condition),
+                        requirement.reason,
+                    )
             elif requirement.condition.symbols <= outside:
                 c.require(any_of(negate(runs), requirement.condition), f"{where}: {requirement.reason}")
 
+    def hide(dim: DimLike) -> DimLike:
+        return wildcard() if isinstance(dim, Dim) and not dim.symbols <= outside else dim
+
     def hide_inner_symbols(spec: TensorSpec) -> TensorSpec:
-        shape: Shape = spec.shape.map(lambda d: wildcard() if isinstance(d, Dim) and not d.symbols <= outside else d)
-        return TensorSpec.of(shape, spec.dtype, spec.value if spec.value_symbols <= outside else None)
+        value = spec.value if spec.value_symbols <= outside else None
+        return TensorSpec.of(spec.shape.map(hide), spec.dtype, value, spec.content and spec.content.map(hide))
 
     return [hide_inner_symbols(tensor.spec) for tensor in copy.outputs]

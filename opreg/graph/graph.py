@@ -157,7 +157,7 @@ class Graph:
         """A placeholder with exactly this spec, whose dtype may be unknown."""
         attrs = {"dtype": spec.dtype, "shape": spec.shape}
         node = self._new_node(get_op(core_ops.PLACEHOLDER), (), attrs, name, location, control_inputs=())
-        self._finish(node, [TensorSpec.of(spec.shape, spec.dtype, spec.value)])
+        self._finish(node, [spec.with_shape(spec.shape)])
         return node.flat_outputs[0]
 
     def add_constant(self, array: Array, name: str | None = None, location: str | None = _CALLER) -> Tensor:

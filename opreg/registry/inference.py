@@ -20,6 +20,7 @@ from opreg.schema.dtypes import STRING, DType, dtype_name
 from opreg.schema.op_def import OpDef
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.dim import Dim, unknown
+from opreg.shapes.facts import NO_FACTS
 from opreg.shapes.forcing import TRACING
 from opreg.shapes.shape import Shape, as_shape, is_wildcard
 from opreg.shapes.spec import TensorSpec, settle_value
@@ -40,6 +41,9 @@ def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     outputs = _read_answer(c, binding, answer, entry)
     if not c.is_run and entry.value.folds and entry.origin.is_builtin:
         _fold(c, entry.value, outputs)
+    if c.symbols.may_assume and (facts := c.facts) is not NO_FACTS:
+        for spec in flatten_args(outputs):
+            spec.facts = facts
     return outputs
 
 
@@ -73,8 +77,9 @@ def _read_answer(c: InferenceContext, binding: Binding, answer: Any, entry: Entr
 
 
 def _as_spec(answer: Any, dtype: DType | None, entry: Entry[ShapeRule]) -> TensorSpec:
-    value = None
+    value = content = None
     if isinstance(answer, TensorSpec):
+        content = answer.content
         if dtype is not None and answer.dtype is not None and answer.dtype != dtype:
             raise KernelError(
                 f"the shape function at {entry.origin} gave {answer}, but {dtype_name(dtype)} is declared"
@@ -87,8 +92,8 @@ def _as_spec(answer: Any, dtype: DType | None, entry: Entry[ShapeRule]) -> Tenso
             if dim < 0:
                 raise ShapeError(f"the result would have the shape {shape}")
         elif is_wildcard(dim):
-            return TensorSpec.of(shape.map(lambda d: unknown() if is_wildcard(d) else d), dtype, value)
-    return TensorSpec.of(shape, dtype, value)
+            return TensorSpec.of(shape.map(lambda d: unknown() if is_wildcard(d) else d), dtype, value, content)
+    return TensorSpec.of(shape, dtype, value, content)
 
 
 def _is_small(shape: Shape) -> bool:

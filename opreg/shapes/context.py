@@ -16,6 +16,7 @@ from opreg.shapes.algebra import as_call, broadcast_size
 from opreg.shapes.atoms import INF
 from opreg.shapes.conditions import Junction, Truth, any_of, equal, simplify
 from opreg.shapes.dim import Dim, DimLike, is_same, unknown
+from opreg.shapes.facts import NO_FACTS, Facts
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape, ShapeLike, as_shape, is_wildcard, simplest
 from opreg.shapes.spec import TensorSpec
@@ -134,6 +135,32 @@ class InferenceContext:
                 flat[:] = [self.symbols.fresh(symbol, -INF) for _ in flat]
                 spec.invented = flat.reshape(sizes)
         return spec.invented
+
+    # Deciding.
+
+    @property
+    def facts(self) -> Facts:
+        """What this node and those before it have demanded or assumed. Plans prove without it."""
+        if not self.symbols.may_assume:
+            return NO_FACTS
+        facts = NO_FACTS
+        for arg in self.specs:
+            for spec in arg if type(arg) is list else (arg,):
+                if spec is not None and spec.facts is not facts:
+                    facts |= spec.facts
+        return facts.given(r.condition for r in self.requirements) if self.requirements else facts
+
+    def prove(self, condition: Truth) -> bool | None:
+        """Like `opreg.shapes.prove`, for the runs that get this far."""
+        if not isinstance(truth := simplify(condition), bool):
+            truth = self.facts.reduce(truth)
+        return truth if isinstance(truth, bool) else None
+
+    def presume(self, condition: Truth, reason: str = "") -> bool:
+        """Whether `condition` is proven, or else fails only for empty inputs and is now assumed."""
+        if (verdict := self.prove(condition)) is not None or not self.symbols.may_assume:
+            return bool(verdict)
+        return self.facts.reduce(simplify(condition), nonempty=True) is True and self.assume(condition, reason)
 
     # Stating demands.
 
@@ -260,6 +287,10 @@ class InferenceContext:
         same, a_is_one, b_is_one = equal(a, b), equal(a, 1), equal(b, 1)
         fits = any_of(same, a_is_one, b_is_one)
         self.require(fits, reason)
+        if fits != same:
+            facts = self.facts
+            same, a_is_one, b_is_one = facts.reduce(same), facts.reduce(a_is_one), facts.reduce(b_is_one)
+            fits = any_of(same, a_is_one, b_is_one)
         if fits == same:
             return simplest(a, b)
         if a_is_one is False or fits == any_of(same, b_is_one):

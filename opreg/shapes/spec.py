@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,8 +11,19 @@ from opreg.limits import MAX_LIST_LENGTH, MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
 from opreg.shapes.atoms import Symbol
-from opreg.shapes.dim import Dim
+from opreg.shapes.dim import Dim, DimLike
+from opreg.shapes.facts import NO_FACTS, Facts
 from opreg.shapes.shape import Shape, ShapeLike, as_shape
+
+
+class Content(Protocol):
+    """What is known of a tensor's elements short of their values, such as the shapes in an ONNX sequence."""
+
+    @property
+    def symbols(self) -> frozenset[Symbol]: ...
+
+    def map(self, function: Callable[[DimLike], DimLike]) -> Content | None:
+        """The same with each dim replaced, by a `?` where it is not known."""
 
 
 class TensorSpec:
@@ -20,24 +32,36 @@ class TensorSpec:
     A value is an array of the tensor's dtype or, if it is symbolic, an object array of ints and dims.
     """
 
-    __slots__ = ("dtype", "invented", "shape", "value")
+    __slots__ = ("content", "dtype", "facts", "invented", "shape", "value")
     shape: Shape
     dtype: DType | None
     value: Array | None
     invented: Array | None  # Symbols standing for the unknown elements, so that two readers get the same ones.
+    content: Content | None
+    facts: Facts
 
     def __init__(self, shape: ShapeLike = None, dtype: Any = None, value: Any = None) -> None:
         self.shape, self.dtype = as_shape(shape), None if dtype is None else as_dtype(dtype)
-        self.value = self.invented = None
+        self.value = self.invented = self.content = None
+        self.facts = NO_FACTS
         if value is not None:
             self.value = value if isinstance(value, np.ndarray) else np.array(value, object)
             self.shape = self.shape.merge_with(self.value.shape)
 
     @classmethod
-    def of(cls, shape: Shape, dtype: DType | None, value: Array | None = None) -> TensorSpec:
+    def of(
+        cls, shape: Shape, dtype: DType | None, value: Array | None = None, content: Content | None = None
+    ) -> TensorSpec:
         """Without conversions or checks."""
         spec = object.__new__(cls)
         spec.shape, spec.dtype, spec.value, spec.invented = shape, dtype, value, None
+        spec.content, spec.facts = content, NO_FACTS
+        return spec
+
+    def with_shape(self, shape: Shape) -> TensorSpec:
+        """A copy that keeps all else that is known."""
+        spec = TensorSpec.of(shape, self.dtype, self.value, self.content)
+        spec.facts = self.facts
         return spec
 
     @classmethod

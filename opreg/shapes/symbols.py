@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from opreg.errors import AlreadyExistsError
 from opreg.shapes.algebra import substitute
 from opreg.shapes.atoms import DATA, INF, INPUT, RAGGED, make_symbol
@@ -18,6 +20,7 @@ class SymbolTable:
         self.named: dict[str, DimLike] = {}
         self._invented: set[str] = set()
         self._counts: dict[str, int] = {}
+        self.measured: dict[Hashable, DimLike] = {}  # Sizes that depend on data, by what they measure.
 
     def fresh(self, name: str | None, low: float = 0, high: DimLike | None = None) -> DimLike:
         """A new symbol for a number that depends on data."""

@@ -60,16 +60,15 @@ def _position(c: InferenceContext, index: DimLike, size: DimLike, floor: int, as
         if is_endless:
             return size if index > 0 else floor
         return index if index >= 0 else index + size
-    if prove(index < 0):
+    if c.prove(index < 0):
         return index + size
-    if prove(any_of(index >= 0, index + size <= floor)):
+    if c.prove(any_of(index >= 0, index + size <= floor)):
         return index
-    low, high = bounds(index)
-    if assume and high == 0 and c.assume(index < 0, "the slice counts from the end"):
+    if assume and c.presume(index < 0, "the slice counts from the end"):
         return index + size
-    if assume and low > -math.inf and high == math.inf and c.assume(index >= 0, "the slice counts from the front"):
+    if assume and c.presume(index >= 0, "the slice counts from the front"):
         return index
-    if not index.is_named and (low, high) == (-math.inf, math.inf):
+    if not index.is_named and bounds(index) == (-math.inf, math.inf):
         return None
     return index + size * dim_min(dim_max(-index, 0), 1)
 
@@ -125,7 +124,7 @@ def _missing_size(c: InferenceContext, shape: Shape, others: list[DimLike], assu
     if all(isinstance(size, int) for size in (*kept, *divisors)):
         divisors = [size or 1 for size in divisors]
     divisor = math.prod(divisors)
-    if prove(divisor > 0) or (assume and c.assume(divisor > 0, "the sizes beside -1 are not 0")):
+    if c.prove(divisor > 0) or (assume and c.assume(divisor > 0, "the sizes beside -1 are not 0")):
         return math.prod(kept) // divisor
     return c.new_dim()
 
@@ -141,12 +140,12 @@ def reshaped(c: InferenceContext, shape: Shape, sizes: Sequence[DimLike], assume
     c.require(len(marked) <= 1, lambda: f"{reason()}: only one size may be -1")
     for axis, size in enumerate(dims):
         c.require(size >= (0 if marked and axis not in marked else -1), lambda: f"{reason()}: a size is negative")
-    open_axes = marked or [i for i, size in enumerate(dims) if not (prove(size >= 0) or size in (shape.dims or ()))]
+    open_axes = marked or [i for i, size in enumerate(dims) if not (c.prove(size >= 0) or size in (shape.dims or ()))]
     if len(open_axes) > 1:
         return Shape([c.new_dim() if axis in open_axes else size for axis, size in enumerate(dims)])
     for axis in open_axes:
         others = dims[:axis] + dims[axis + 1 :]
-        if not (marked or prove(math.prod(others) > 0)):
+        if not (marked or c.prove(math.prod(others) > 0)):
             return with_dim(Shape.of(tuple(dims)), axis, c.new_dim())
         dims[axis] = _missing_size(c, shape, others, assume)
         c.require(any_of(equal(sizes[axis], -1), equal(sizes[axis], dims[axis])), reason)
@@ -194,7 +193,7 @@ def split_by_sizes(c: InferenceContext, shape: Shape, axis: int, sizes: Sequence
     parts = list(sizes)
     marked = [i for i, size in enumerate(parts) if is_provably_equal(size, -1)]
     c.require(len(marked) <= 1, "only one size may be -1")
-    open_parts = marked or [i for i, size in enumerate(parts) if not prove(size >= 0)]
+    open_parts = marked or [i for i, size in enumerate(parts) if not c.prove(size >= 0)]
     for i in open_parts:
         is_alone = len(open_parts) == 1
         parts[i] = shape[axis] - sum(parts[:i] + parts[i + 1 :]) if is_alone else c.new_dim(max=shape[axis])
