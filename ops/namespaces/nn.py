@@ -29,3 +29,4 @@ from opreg.ops.nn import (
 )
 from opreg.ops.random import dropout, stateless_dropout
 from opreg.ops.sorting import in_top_k, top_k
+from opreg.ops.ragged.reducing import embedding_lookup_sparse

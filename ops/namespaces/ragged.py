@@ -1,4 +1,3 @@
 """What TensorFlow keeps in `tf.ragged`."""
 
-# ruff: noqa: F401
-from opreg.ops.ragged import constant, placeholder
+from opreg.ops.ragged import *

@@ -25,6 +25,7 @@ from opreg.ops.ragged.levels import (
     splits_dtype,
     with_count,
 )
+from opreg.ops.ragged.naming import takes_name
 from opreg.ops.ragged.partitions import Partition
 from opreg.ops.ragged.sizes import (
     INT32,
@@ -61,7 +62,7 @@ def _arguments(values: Any, encoding: Any, what: str) -> tuple[Any, Any]:
     return values, with_rank(as_indices(encoding, what), 1, what)
 
 
-def _split(values: Any, row_splits: Any, validate: bool, name: str | None) -> Any:
+def _split(values: Any, row_splits: Any, validate: bool) -> Any:
     if is_equal(size_of(row_splits), 0):
         raise ShapeError("row splits start with a 0, so they cannot be empty")
     if validate:
@@ -70,7 +71,7 @@ def _split(values: Any, row_splits: Any, validate: bool, name: str | None) -> An
             with eagerly():  # Constants are checked as the graph is built.
                 raw_ops.CheckRowSplits(known, scalar(total))
         else:
-            row_splits = raw_ops.CheckRowSplits(row_splits, scalar(count(values)), name=name)
+            row_splits = raw_ops.CheckRowSplits(row_splits, scalar(count(values)))
     return nest([row_splits], values)
 
 
@@ -116,30 +117,35 @@ class Factories(Levels):
     __slots__ = ()
 
     @classmethod
+    @takes_name
     def from_row_splits(cls, values: Any, row_splits: Any, name: str | None = None, validate: bool = True) -> Any:
         """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`. Neither array is copied."""
-        return _split(*_arguments(values, row_splits, "row_splits"), validate, name)
+        return _split(*_arguments(values, row_splits, "row_splits"), validate)
 
     @classmethod
+    @takes_name
     def from_row_lengths(cls, values: Any, row_lengths: Any, name: str | None = None, validate: bool = True) -> Any:
         """Row `i` holds the next `row_lengths[i]` values."""
         values, lengths = _arguments(values, row_lengths, "row_lengths")
-        return _split(values, partitions.from_lengths(lengths, lengths.dtype), validate, name)
+        return _split(values, partitions.from_lengths(lengths, lengths.dtype), validate)
 
     @classmethod
+    @takes_name
     def from_row_starts(cls, values: Any, row_starts: Any, name: str | None = None, validate: bool = True) -> Any:
         """Row `i` starts at `values[row_starts[i]]`, and ends where the next one starts."""
         values, starts = _arguments(values, row_starts, "row_starts")
         total = partitions.from_lengths(vector([count(values)]), starts.dtype)[1:]
-        return _split(values, raw_ops.ConcatV2([starts, total], 0), validate, name)
+        return _split(values, raw_ops.ConcatV2([starts, total], 0), validate)
 
     @classmethod
+    @takes_name
     def from_row_limits(cls, values: Any, row_limits: Any, name: str | None = None, validate: bool = True) -> Any:
         """Row `i` ends before `values[row_limits[i]]`, and starts where the last one ended."""
         values, limits = _arguments(values, row_limits, "row_limits")
-        return _split(values, raw_ops.ConcatV2([np.zeros(1, limits.dtype), limits], 0), validate, name)
+        return _split(values, raw_ops.ConcatV2([np.zeros(1, limits.dtype), limits], 0), validate)
 
     @classmethod
+    @takes_name
     def from_value_rowids(
         cls, values: Any, value_rowids: Any, nrows: Any = None, name: str | None = None, validate: bool = True
     ) -> Any:
@@ -150,6 +156,7 @@ class Factories(Levels):
         return nest([splits_of_ids(with_size(ids, total), nrows, ids.dtype)], values)
 
     @classmethod
+    @takes_name
     def from_uniform_row_length(
         cls, values: Any, uniform_row_length: Any, nrows: Any = None, validate: bool = True, name: str | None = None
     ) -> Any:
@@ -159,7 +166,8 @@ class Factories(Levels):
             raise InvalidArgumentError(f"uniform_row_length cannot be negative, got {dim_of(width)}")
         total = count(values)
         if nrows is None:
-            nrows = total // (max(width, 1) if type(width) is int else raw_ops.Maximum(width, 1))
+            is_known = type(total) is type(width) is int
+            nrows = total // max(width, 1) if is_known else scalar(total) // raw_ops.Maximum(scalar(width), 1)
         nrows = as_size(nrows, "nrows")
         if is_equal(nrows * width, total) is False:
             raise ShapeError(f"{dim_of(total)} values do not make {dim_of(nrows)} rows of {dim_of(width)}")
@@ -169,6 +177,7 @@ class Factories(Levels):
         return nest([partition], values)
 
     @classmethod
+    @takes_name
     def from_nested_row_splits(
         cls, flat_values: Any, nested_row_splits: Sequence[Any], name: str | None = None, validate: bool = True
     ) -> Any:
@@ -176,6 +185,7 @@ class Factories(Levels):
         return _nested(cls.from_row_splits, flat_values, nested_row_splits, validate=validate)
 
     @classmethod
+    @takes_name
     def from_nested_row_lengths(
         cls, flat_values: Any, nested_row_lengths: Sequence[Any], name: str | None = None, validate: bool = True
     ) -> Any:
@@ -183,6 +193,7 @@ class Factories(Levels):
         return _nested(cls.from_row_lengths, flat_values, nested_row_lengths, validate=validate)
 
     @classmethod
+    @takes_name
     def from_nested_value_rowids(
         cls,
         flat_values: Any,
@@ -199,6 +210,7 @@ class Factories(Levels):
         return _nested(cls.from_value_rowids, flat_values, nested_value_rowids, nested_nrows, validate=validate)
 
     @classmethod
+    @takes_name
     def from_tensor(
         cls,
         tensor: Any,

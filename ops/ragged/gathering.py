@@ -9,7 +9,6 @@ from opreg import raw_ops
 from opreg.errors import DTypeError, ShapeError
 from opreg.ops import gather as dense
 from opreg.ops.array_tools import as_int64
-from opreg.ops.dispatch import ragged_form
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.indexing import index
 from opreg.ops.ragged.levels import (
@@ -27,6 +26,7 @@ from opreg.ops.ragged.levels import (
     splits_dtype,
     take,
 )
+from opreg.ops.ragged.naming import ragged_form
 from opreg.ops.ragged.sizes import as_indices, filled, size_of, static_axis, static_int
 
 
@@ -39,14 +39,14 @@ def _as_batch(x: Any, dtype: Any) -> Any:
     return nest([partitions.uniform(1, count(x), dtype)], x) if is_ragged(x) else raw_ops.ExpandDims(x, 0)
 
 
-def _gather_in_rows(params: Any, indices: Any, dtype: Any, name: str | None) -> Any:
+def _gather_in_rows(params: Any, indices: Any, dtype: Any) -> Any:
     """`result[i] = params[i][indices[i]]`."""
     if not is_ragged(params) and not is_ragged(indices):
-        return dense.gather(params, indices, axis=1, batch_dims=1, name=name)
+        return dense.gather(params, indices, axis=1, batch_dims=1)
     (partition,), values = peel(params, 1, dtype)
     outer, flat = peel(indices, rank(indices) - 1, dtype)
     positions = raw_ops.RaggedPositions(partitions.splits(partition), owners(outer, flat), flat)
-    return fold(nest(outer, take(values, positions, name)), keep=max(len(partitions_of(indices)), 1))
+    return fold(nest(outer, take(values, positions)), keep=len(partitions_of(indices)))
 
 
 @ragged_form(dense.gather)
@@ -66,25 +66,23 @@ def gather(
         batch_dims += rank(indices) if batch_dims < 0 else 0
     axis = batch_dims if axis is None else static_int(axis, "axis")
     if axis == batch_dims == 0:
-        return nest(partitions_of(indices), take(params, flat_of(indices), name))
+        return nest(partitions_of(indices), take(params, flat_of(indices)))
     axis, dtype = static_axis(axis, rank(params)), splits_dtype(params, indices)
     if axis < batch_dims:
         raise ShapeError(f"axis {axis} is among the {batch_dims} batch_dims")
     if axis == 0:
-        return gather(params, indices, name=name)
+        return gather(params, indices)
     own = partitions_of(params)
     if batch_dims == 0 and axis > len(own) and not is_ragged(indices):
-        return nest(own, dense.gather(flat_of(params), indices, axis=axis - len(own), name=name))
+        return nest(own, dense.gather(flat_of(params), indices, axis=axis - len(own)))
     if batch_dims == 0:
         between, rows = peel(params, axis - 1, dtype)
-        return nest(
-            between, _gather_in_rows(rows, take(_as_batch(indices, dtype), filled(count(rows), 0)), dtype, name)
-        )
+        return nest(between, _gather_in_rows(rows, take(_as_batch(indices, dtype), filled(count(rows), 0)), dtype))
     outer, (params, indices) = align([params, indices], batch_dims - 1)
     between, rows = peel(params, axis - batch_dims, dtype)
     if between:
         indices = take(indices, owners(between, rows))
-    return nest([*outer, *between], _gather_in_rows(rows, indices, dtype, name))
+    return nest([*outer, *between], _gather_in_rows(rows, indices, dtype))
 
 
 @ragged_form(dense.batch_gather)
@@ -92,7 +90,7 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
     indices = _as_indices(indices)
     if rank(indices) == 0:
         raise ShapeError("batch_gather needs indices of rank at least 1, got a scalar")
-    return gather(params, indices, batch_dims=rank(indices) - 1, name=name)
+    return gather(params, indices, batch_dims=rank(indices) - 1)
 
 
 @ragged_form(dense.gather_nd)
@@ -114,13 +112,13 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
         raise ShapeError(
             f"indices has tuples of length {depth}, but params has {rank(params) - batch_dims} axes to index"
         )
-    indices = fold(indices, keep=rank(indices) - 2)
+    indices = fold(indices, keep=max(rank(indices) - 2, 0))
     if not batch_dims and not is_ragged(params):
-        return nest(partitions_of(indices), dense.gather_nd(params, flat_of(indices), name=name))
+        return nest(partitions_of(indices), dense.gather_nd(params, flat_of(indices)))
     outer: list[Any] = []
     if batch_dims:
         outer, (params, indices) = align([params, indices], batch_dims - 1)
-    is_single, keep = rank(indices) == 1, max(len(partitions_of(indices)), 1)
+    is_single, keep = rank(indices) == 1, len(partitions_of(indices))
     inner, tuples = peel(raw_ops.ExpandDims(indices, 0) if is_single else indices, max(rank(indices) - 2, 0), dtype)
     columns = [as_int64(tuples[:, place]) for place in range(depth)]
     if batch_dims:
@@ -132,17 +130,14 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
     while columns and is_ragged(params):
         (partition,), params = peel(params, 1, dtype)
         rows = raw_ops.RaggedPositions(partitions.splits(partition), rows, columns.pop(0))
-    if columns:
-        result = dense.gather_nd(params, raw_ops.Pack([rows, *columns], axis=1), name=name)
-    else:
-        result = take(params, rows, name)
+    result = raw_ops.GatherNd(params, raw_ops.Pack([rows, *columns], axis=1)) if columns else take(params, rows)
     return index(result, 0) if is_single else nest(outer, fold(nest(inner, result), keep))
 
 
 @ragged_form(dense.embedding_lookup)
 def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Any:
     if not is_ragged(params):
-        return nest(partitions_of(ids), dense.embedding_lookup(params, flat_of(ids), max_norm, name))
+        return nest(partitions_of(ids), dense.embedding_lookup(params, flat_of(ids), max_norm))
     if max_norm is not None:
         raise ShapeError("max_norm needs a dense table")
-    return gather(params, ids, name=name)
+    return gather(params, ids)

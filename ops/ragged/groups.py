@@ -8,12 +8,11 @@ from typing import Any
 from opreg import raw_ops
 from opreg.ops.array_tools import as_int64
 from opreg.ops.ragged import partitions
-from opreg.ops.ragged.levels import counts, nest, partitions_of, splits_dtype
+from opreg.ops.ragged.levels import counts, nest, partitions_of
 from opreg.ops.ragged.partitions import Partition
 from opreg.ops.ragged.shaping import expand_dims
-from opreg.ops.ragged.sizes import as_size, pick, regroup, scalar
+from opreg.ops.ragged.sizes import INT64, pick, regroup, scalar
 from opreg.ops.reduction import reduce
-from opreg.ops.sorting import argsort
 
 
 def overlay(partition: Partition, total: Any, ids: Any, size: Any) -> tuple[Partition, Any, Any]:
@@ -23,15 +22,13 @@ def overlay(partition: Partition, total: Any, ids: Any, size: Any) -> tuple[Part
     """
     if partitions.is_uniform(partition):
         merged = partitions.uniform(size, partitions.width(partition), partition.dtype)
-        places = size * partitions.width(partition)
     else:
         longest = raw_ops.UnsortedSegmentMax(partitions.lengths(partition), ids, scalar(size))
         merged = partitions.from_lengths(raw_ops.Maximum(longest, 0), partition.dtype)
-        places = as_size(merged[-1], "a total")
     rows = partitions.row_ids(partition, total)
     targets = pick(ids, rows)
     found = pick(as_int64(partitions.splits(merged)), raw_ops.Maximum(targets, 0)) + partitions.columns(partition, rows)
-    return merged, raw_ops.SelectV2(targets < 0, -1, found), places
+    return merged, raw_ops.SelectV2(targets < 0, -1, found), partitions.total(merged)
 
 
 class Groups:
@@ -42,34 +39,36 @@ class Groups:
 
     def __init__(self, x: Any, axes: Sequence[int]) -> None:
         nested, sizes = partitions_of(x), counts(x)
-        self.axes, self.total, self.dtype = axes, sizes[-1], splits_dtype(x)
+        self.axes, self.total = axes, sizes[-1]
         self.inner_axes = [axis - len(nested) for axis in axes if axis > len(nested)]
         outer_axes = [axis for axis in axes if axis <= len(nested)]
-        self.runs = self._ids = None
+        self.runs: Any = None
+        self._ids: Any = None
+        self.is_single = False  # Whether all the values are one group, with no axis of its own.
         self.is_trivial = not outer_axes
         if self.is_trivial:
             self.kept, self.size = list(nested), self.total
             return
         first = outer_axes[0]
-        # A reduced first axis is treated as the one row of a larger tensor.
-        levels = [partitions.uniform(1, sizes[0], self.dtype), *nested]
-        self.kept, self.size = levels[:first], [1, *sizes][first]
-        stop = next(axis for axis in range(first, len(levels) + 1) if axis not in outer_axes)
-        runs = partitions.compose(levels[first:stop])
-        if stop == len(levels):
-            self.runs = runs
-        else:
-            self._ids = partitions.row_ids(runs, sizes[stop - 1])
-        for axis in range(stop, len(levels)):
+        stop = next(axis for axis in range(first, len(sizes) + 1) if axis not in outer_axes)
+        if first:
+            self.kept, self.size = list(nested[: first - 1]), sizes[first - 1]
+            runs = partitions.compose(nested[first - 1 : stop - 1])
+        else:  # The result is the one row of a larger tensor.
+            self.kept, self.size = [], 1
+            runs = partitions.uniform(1, sizes[stop - 1], INT64)
+        if stop == len(sizes):
+            self.runs, self.is_single = runs, not first
+            return
+        self._ids = partitions.row_ids(runs, sizes[stop - 1])
+        for axis in range(stop, len(sizes)):
             if axis in outer_axes:
-                self._ids = pick(self._ids, partitions.row_ids(levels[axis], sizes[axis]))
+                self._ids = pick(self._ids, partitions.row_ids(nested[axis - 1], sizes[axis]))
             else:
-                merged, self._ids, self.size = overlay(levels[axis], sizes[axis], self._ids, self.size)
+                merged, self._ids, self.size = overlay(nested[axis - 1], sizes[axis], self._ids, self.size)
                 self.kept.append(merged)
-        self.is_single = not self.kept
-        del self.kept[:1]
-
-    is_single = False  # Whether all the values are one group, with no axis of its own.
+        if not first:
+            del self.kept[0]
 
     @property
     def ids(self) -> Any:
@@ -77,18 +76,18 @@ class Groups:
             self._ids = partitions.row_ids(self.runs, self.total)
         return self._ids
 
-    def reduce(self, op: str, flat: Any, name: str | None = None) -> Any:
+    def reduce(self, op: str, flat: Any) -> Any:
         """`op` is Sum, Prod, Min, Max or Mean."""
         if self.inner_axes:
             flat = reduce(op, flat, self.inner_axes, keepdims=True)
         if self.is_trivial:
             return flat
         if self.runs is not None:
-            return raw_ops.RaggedReduce(flat, partitions.splits(self.runs), reduction=op.lower(), name=name)
+            return raw_ops.RaggedReduce(flat, partitions.splits(self.runs), reduction=op.lower())
         if op != "Mean":
-            return getattr(raw_ops, f"UnsortedSegment{op}")(flat, self.ids, scalar(self.size), name=name)
+            return getattr(raw_ops, f"UnsortedSegment{op}")(flat, self.ids, scalar(self.size))
         order, runs = self.sorted()
-        return raw_ops.RaggedReduce(pick(flat, order), runs, reduction="mean", name=name)
+        return raw_ops.RaggedReduce(pick(flat, order), runs, reduction="mean")
 
     def spread(self, reduced: Any) -> Any:
         """Each group's entry, for each of its values."""
@@ -96,7 +95,7 @@ class Groups:
 
     def sorted(self) -> tuple[Any, Any]:
         """An order of the values in which every group is a run, and the splits of those runs."""
-        order = argsort(self.ids)
+        order = raw_ops.ArgSort(self.ids, index_type=INT64)
         return order, raw_ops.SegmentIdsToRowSplits(pick(self.ids, order), scalar(self.size))
 
     def finish(self, reduced: Any, keepdims: bool) -> Any:

@@ -31,10 +31,16 @@ _ALL = slice(None)
 _FAR = 2**62  # Beyond any row, and small enough to add to.
 
 
+def _number(size: Any) -> Any:
+    return size if type(size) is int else scalar(size)
+
+
 def _as_index(item: Any) -> Any:
-    if isinstance(item, bool | float | str | bytes) or getattr(item, "ndim", 0) or isinstance(item, list | tuple):
+    if isinstance(item, bool | float | str | bytes | list | tuple) or getattr(item, "ndim", 0):
         raise DTypeError(f"an index is an integer scalar, a slice, None or ..., got {item!r:.100}; see opreg.gather")
-    return max(-_FAR, min(int(item), _FAR)) if isinstance(item, int | np.integer) else as_size(item, "an index")
+    return (
+        max(-_FAR, min(int(item), _FAR)) if isinstance(item, int | np.integer) else _number(as_size(item, "an index"))
+    )
 
 
 def _normalise(item: Any) -> Any:
@@ -105,10 +111,10 @@ def _between(x: Any, start: int, stop: int) -> Any:
 def _wrap(position: Any, size: Any) -> Any:
     """A negative position counts from the end."""
     if type(position) is not int:
-        return raw_ops.SelectV2(position < 0, position + size, position)
+        return raw_ops.SelectV2(position < 0, position + scalar(size), position)
     if type(size) is int and not -size <= position < size:
         raise OutOfRangeError(f"the index {position} is not in [{-size}, {size})")
-    return position + size if position < 0 else position
+    return _number(size + position) if position < 0 else position
 
 
 def _row(x: Any, position: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from opreg.graph import placeholder as dense_placeholder
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import as_tensor, assemble, flat_of, partitions_of, peel
 from opreg.ops.ragged.literals import constant
+from opreg.ops.ragged.naming import VALUES_SUFFIX, unused_name
 from opreg.ops.ragged.partitions import SPLITS_SUFFIX, Partition
 from opreg.ops.ragged.sizes import INT64, index_dtype, regroup
 from opreg.schema import DType, as_dtype
@@ -56,10 +56,7 @@ def _declare(dtype: DType, shape: Shape, name: str | None, splits_dtype: DType =
         raise InvalidArgumentError("a placeholder needs a graph: call it inside `with opreg.Graph():`")
     if _is_ragged_dim(shape[0]):
         raise ShapeError(f"the first dim counts the rows, so it cannot be ragged, got {shape}")
-    stem = wanted = name or "ragged"
-    taken = {*graph.composites, *graph._node_names}
-    while not taken.isdisjoint(graph.scope + stem + suffix for suffix in ("", "_values")):
-        stem = f"{wanted}_{len(taken) if stem == wanted else stem}"
+    stem = unused_name(graph, name or "ragged", VALUES_SUFFIX)
     depth = max(axis for axis, dim in enumerate(shape) if _is_ragged_dim(dim))
     rows, nested = shape[0], []
     if isinstance(rows, Dim) and not rows.is_named:
@@ -67,13 +64,13 @@ def _declare(dtype: DType, shape: Shape, name: str | None, splits_dtype: DType =
     for axis in range(1, depth + 1):
         dim = shape[axis]
         if isinstance(dim, Dim) and dim.is_ragged:
-            label = next(iter(dim.symbols)).name or re.sub(r"\W|^(?=\d)", "_", f"{graph.scope}{stem}_{axis}")
+            label = next(iter(dim.symbols)).name or partitions.as_label(f"{graph.scope}{stem}_{axis}")
             nested.append(_shared_splits(graph, label, rows, splits_dtype))
             rows = Dim.symbol(f"{label}_total")
         else:
             nested.append(graph.declare_input(Shape([rows, dim, 0]), splits_dtype, f"{stem}_rows{axis}"))
             rows = nested[-1].shape[:2].num_elements()
-    flat = graph.declare_input([rows] + shape[depth + 1 :], dtype, f"{stem}_values")
+    flat = graph.declare_input([rows] + shape[depth + 1 :], dtype, stem + VALUES_SUFFIX)
     graph.composites[graph.scope + stem] = result = assemble(flat, tuple(nested))
     return result
 

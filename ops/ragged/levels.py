@@ -40,10 +40,10 @@ def nest(outer: Sequence[Partition], values: Any) -> Any:
     nested = (*outer, *partitions_of(values))
     dtype = partitions.common_dtype(nested)
     parts = [flat_of(values), *(partitions.cast(partition, dtype) for partition in nested)]
-    if (graph := next((part.graph for part in parts if isinstance(part, Tensor)), None)) is not None:
-        if not all(isinstance(part, Tensor) for part in parts):
-            with current_graph() or graph:
-                parts = [convert_to_tensor(part) for part in parts]
+    symbolic = [part for part in parts if isinstance(part, Tensor)]
+    if 0 < len(symbolic) < len(parts):
+        with current_graph() or symbolic[0].graph:
+            parts = [convert_to_tensor(part) for part in parts]
     return assemble(parts[0], tuple(parts[1:]))
 
 
@@ -132,16 +132,16 @@ def align(tensors: Sequence[Any], depth: int) -> tuple[list[Partition], list[Any
     return merged, [with_count(after(checks, values), size, "values" if depth else "rows") for _, values in peeled]
 
 
-def take(x: Any, indices: Any, name: str | None = None) -> Any:
+def take(x: Any, indices: Any) -> Any:
     """The rows of `x` that dense `indices` pick."""
     if not is_ragged(x):
-        return raw_ops.GatherV2(x, indices, 0, name=name)
+        return raw_ops.GatherV2(x, indices, 0)
     own, index_rank = x._partitions, rank(indices)
     if index_rank > 1:
         outer, indices = peel(indices, index_rank - 1, own[0].dtype)
-        return nest(outer, take(x, indices, name))
+        return nest(outer, take(x, indices))
     nested, flat = raw_ops.RaggedGather(
-        [*map(partitions.splits, own)], x._flat, indices, OUTPUT_RAGGED_RANK=len(own) + index_rank - 1, name=name
+        [*map(partitions.splits, own)], x._flat, indices, OUTPUT_RAGGED_RANK=len(own) + index_rank - 1
     )
     if not any(map(partitions.is_uniform, own)):
         return nest(nested, flat)

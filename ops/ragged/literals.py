@@ -16,6 +16,7 @@ from opreg.graph.scopes import eagerly
 from opreg.limits import MAX_RANK
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import nest
+from opreg.ops.ragged.naming import takes_name
 from opreg.ops.ragged.sizes import INT64, index_dtype, static_int
 from opreg.schema.arrays import Array
 
@@ -62,6 +63,7 @@ def _width(lengths: Array, axis: int, wanted: int | None) -> int:
     return found
 
 
+@takes_name
 def constant(
     pylist: Any,
     dtype: Any = None,
@@ -79,7 +81,7 @@ def constant(
     if not levels:
         if ragged_rank or inner_shape:
             raise ShapeError("a scalar has no ragged dim and no inner shape")
-        return graph.constant(pylist, dtype, name=name)
+        return graph.constant(pylist, dtype)
     if ragged_rank is None:
         ragged_rank = max(len(levels) - 1 - len(inner_shape or ()), 0)
     if (ragged_rank := static_int(ragged_rank, "ragged_rank")) < 0:
@@ -94,4 +96,4 @@ def constant(
     with eagerly():
         flat = graph.constant(scalars, dtype).reshape(int(levels[ragged_rank].sum()), *widths)
         nested = [partitions.from_lengths(lengths, splits_dtype) for lengths in levels[1 : ragged_rank + 1]]
-    return nest(nested, graph.convert_to_tensor(flat, name=name))
+    return nest(nested, graph.convert_to_tensor(flat))

@@ -25,6 +25,7 @@ from opreg.ops.ragged.sizes import (
     filled,
     is_equal,
     pick,
+    scalar,
     size_of,
     vector,
     with_size,
@@ -38,8 +39,8 @@ _KEEPS_SPLITS = ("CheckRowSplits", "CheckSamePartition", "CheckShape", "Identity
 
 
 def uniform(nrows: Any, width: Any, dtype: DType) -> Partition:
-    if dtype == INT32 and type(total := dim_of(nrows) * dim_of(width)) is int and total >= 2**31:
-        raise InvalidArgumentError(f"{total} values overflow int32 row splits; use int64 splits")
+    if dtype == INT32 and type(count := dim_of(nrows) * dim_of(width)) is int and count >= 2**31:
+        raise InvalidArgumentError(f"{count} values overflow int32 row splits; use int64 splits")
     return raw_ops.Fill(vector([nrows, width, 0]), np.zeros((), dtype))
 
 
@@ -80,9 +81,9 @@ def starts(partition: Partition) -> Any:
     return as_int64(splits(partition))[:-1]
 
 
-def row_ids(partition: Partition, total: Any) -> Any:
-    """For each of the `total` items, its row."""
-    return with_size(raw_ops.RowSplitsToSegmentIds(splits(partition)), total)
+def row_ids(partition: Partition, count: Any) -> Any:
+    """For each of the `count` items, its row."""
+    return with_size(raw_ops.RowSplitsToSegmentIds(splits(partition)), count)
 
 
 def columns(partition: Partition, rows: Any) -> Any:
@@ -140,8 +141,12 @@ def static_dim(partition: Partition) -> DimLike:
     origin = _origin(partition)
     if not isinstance(origin, Tensor):
         return Dim.ragged()
-    name = origin.name.removesuffix(":0").removesuffix(SPLITS_SUFFIX)
-    return Dim.ragged(re.sub(r"\W|^(?=\d)|^$", "_", name))
+    return Dim.ragged(as_label(origin.name.removesuffix(":0").removesuffix(SPLITS_SUFFIX)))
+
+
+def as_label(name: str) -> str:
+    """`name` as a Python name, which is what a shape can show."""
+    return re.sub(r"\W|^(?=\d)|^$", "_", name)
 
 
 def is_shared(a: Partition, b: Partition) -> bool:
@@ -152,7 +157,7 @@ def is_shared(a: Partition, b: Partition) -> bool:
         return a.ndim == b.ndim and bool(is_equal(nrows(a), nrows(b)) and is_equal(width(a), width(b)))
     if _origin(a) is _origin(b):
         return True
-    first, second = known_splits(a), _known_splits(b)
+    first, second = known_splits(a), known_splits(b)
     return first is not None and second is not None and np.array_equal(first, second)
 
 
@@ -168,7 +173,7 @@ def merge(a: Partition, b: Partition) -> Partition:
             raise ShapeError(f"the row lengths must be equal, got {static_dim(a)} and {static_dim(b)}")
         return raw_ops.CheckShape(cast(a, dtype), vector([nrows(b), width(b), 0]))
     a, b = (splits(cast(partition, dtype)) for partition in sorted((a, b), key=is_uniform))
-    first, second = known_splits(a), _known_splits(b)
+    first, second = known_splits(a), known_splits(b)
     if first is not None and second is not None:
         for row in np.flatnonzero(np.diff(first) != np.diff(second))[:1]:
             found = " and ".join(str(known[row + 1] - known[row]) for known in (first, second))
@@ -180,4 +185,13 @@ def longest(partition: Partition) -> Any:
     """The length of the longest row."""
     if is_uniform(partition):
         return width(partition)
-    return as_size(raw_ops.Maximum(raw_ops.Max(lengths(partition), 0), 0), "a length")
+    return as_size(raw_ops.Maximum(raw_ops.Max(lengths(partition), 0), 0))
+
+
+def total(partition: Partition) -> Any:
+    """The number of items, for when there are no values to count."""
+    return (
+        nrows(partition) * width(partition)
+        if is_uniform(partition)
+        else as_size(pick(partition, scalar(nrows(partition))))
+    )

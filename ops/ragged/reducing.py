@@ -6,18 +6,39 @@ from collections.abc import Callable
 from typing import Any
 
 from opreg import raw_ops
-from opreg.errors import DTypeError
-from opreg.ops import reduction
-from opreg.ops.dispatch import ragged_form
-from opreg.ops.ragged.groups import Groups
+from opreg.errors import DTypeError, ShapeError
+from opreg.graph import convert_to_tensor
+from opreg.ops import elementwise, gather, linalg, nn, reduction, segment, shaping
+from opreg.ops.array_tools import as_dtype_of, as_int64, choice
+from opreg.ops.ragged import partitions
+from opreg.ops.ragged.groups import Groups, overlay
 from opreg.ops.ragged.levels import (
+    as_tensor,
+    counts,
     flat_of,
+    is_ragged,
+    nest,
+    partitions_of,
     rank,
+    with_count,
 )
-from opreg.ops.ragged.sizes import static_axes
+from opreg.ops.ragged.naming import ragged_form, takes_name
+from opreg.ops.ragged.selecting import align_prefix
+from opreg.ops.ragged.shaping import expand_dims
+from opreg.ops.ragged.sizes import (
+    as_indices,
+    as_size,
+    pick,
+    scalar,
+    size_of,
+    static_axes,
+    static_axis,
+    with_rank,
+)
 from opreg.schema.dtypes import dtype_name
 
 Rule = Callable[[Groups, Any], Any]
+_AVERAGES = (reduction.reduce_mean, reduction.reduce_variance, reduction.reduce_std)
 
 
 def _as_floats(flat: Any) -> Any:
@@ -33,9 +54,9 @@ def _reduction(dense: Callable[..., Any]) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         @ragged_form(dense)
         def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
-            flat, ndim = flat_of(input_tensor), input_tensor.ndim
+            flat = flat_of(input_tensor)
             if axis is None:
-                result = dense(_as_floats(flat) if dense is reduction.reduce_mean else flat, name=name)
+                result = dense(_as_floats(flat) if dense in _AVERAGES else flat)
                 return raw_ops.Reshape(result, [1] * rank(input_tensor)) if keepdims else result
             groups = Groups(input_tensor, static_axes(axis, rank(input_tensor)))
             return groups.finish(rule(groups, flat), keepdims)
@@ -58,3 +79,139 @@ _reduction(reduction.reduce_max)(lambda groups, flat: groups.reduce("Max", flat)
 _reduction(reduction.reduce_mean)(lambda groups, flat: groups.reduce("Mean", _as_floats(flat)))
 _reduction(reduction.reduce_all)(lambda groups, flat: _logical("Min", groups, flat))
 _reduction(reduction.reduce_any)(lambda groups, flat: _logical("Max", groups, flat))
+
+
+def _groups(x: Any, axis: Any) -> Groups:
+    return Groups(x, list(range(rank(x))) if axis is None else static_axes(axis, rank(x)))
+
+
+@_reduction(reduction.reduce_variance)
+def _variance(groups: Groups, flat: Any) -> Any:
+    flat = _as_floats(flat)
+    deviations = raw_ops.Sub(flat, groups.spread(groups.reduce("Mean", flat)))
+    return groups.reduce("Mean", reduction.squared_modulus(deviations))
+
+
+_reduction(reduction.reduce_std)(lambda groups, flat: raw_ops.Sqrt(_variance(groups, flat)))
+
+
+@_reduction(reduction.reduce_euclidean_norm)
+def _norm(groups: Groups, flat: Any) -> Any:
+    return raw_ops.Sqrt(groups.reduce("Sum", raw_ops.Mul(flat, elementwise.conj(flat))))
+
+
+@_reduction(reduction.reduce_logsumexp)
+def _logsumexp(groups: Groups, flat: Any) -> Any:
+    peak = raw_ops.StopGradient(groups.reduce("Max", flat))
+    shift = raw_ops.SelectV2(raw_ops.IsFinite(peak), peak, 0)
+    total = groups.reduce("Sum", raw_ops.Exp(raw_ops.Sub(flat, groups.spread(shift))))
+    return raw_ops.AddV2(raw_ops.Log(total), shift)
+
+
+@ragged_form(reduction.count_nonzero)
+def count_nonzero(
+    input: Any, axis: Any = None, keepdims: bool | None = None, dtype: Any = "int64", name: str | None = None
+) -> Any:
+    ones = nest(partitions_of(input), reduction.count_nonzero(flat_of(input), [], dtype=dtype))
+    return reduction.reduce_sum(ones, axis, bool(keepdims))
+
+
+def _softmax(dense: Callable[..., Any], finish: Callable[[Groups, Any, Any, Any], Any]) -> None:
+    @ragged_form(dense)
+    def function(logits: Any, axis: Any = None, name: str | None = None) -> Any:
+        nested, flat = partitions_of(logits), flat_of(logits)
+        axis = static_axis(-1 if axis is None else axis, rank(logits))
+        if axis > len(nested):
+            return nest(nested, dense(flat, axis - len(nested)))
+        groups = Groups(logits, [axis])
+        shifted = raw_ops.Sub(flat, groups.spread(raw_ops.StopGradient(groups.reduce("Max", flat))))
+        weights = raw_ops.Exp(shifted)
+        # An empty group's total is never read, but its gradient would be 0/0.
+        totals = raw_ops.Maximum(groups.reduce("Sum", weights), 0.5)
+        return nest(nested, finish(groups, shifted, weights, totals))
+
+
+_softmax(nn.softmax, lambda groups, shifted, weights, totals: raw_ops.RealDiv(weights, groups.spread(totals)))
+_softmax(nn.log_softmax, lambda groups, shifted, _, totals: raw_ops.Sub(shifted, groups.spread(raw_ops.Log(totals))))
+
+
+@ragged_form(linalg.l2_normalize)
+def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None) -> Any:
+    groups, flat = _groups(x, axis), flat_of(x)
+    scale = raw_ops.Rsqrt(raw_ops.Maximum(groups.reduce("Sum", reduction.squared_modulus(flat)), epsilon))
+    return nest(partitions_of(x), raw_ops.Mul(flat, as_dtype_of(groups.spread(scale), flat.dtype)))
+
+
+def _running(dense: Callable[..., Any], in_runs: Callable[..., Any]) -> None:
+    @ragged_form(dense)
+    def function(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Any:
+        axis, nested, flat = static_axis(axis, rank(x)), partitions_of(x), flat_of(x)
+        options = {"exclusive": exclusive, "reverse": reverse}
+        if axis > len(nested):
+            return nest(nested, dense(flat, axis - len(nested), **options))
+        if axis == len(nested):
+            return nest(nested, in_runs(flat, partitions.splits(nested[-1]), **options))
+        order, runs = Groups(x, [axis]).sorted()
+        return nest(nested, pick(in_runs(pick(flat, order), runs, **options), shaping.invert_permutation(order)))
+
+
+def _cumprod_in_runs(flat: Any, runs: Any, **options: bool) -> Any:
+    padded = reduction.cumprod(nest([runs], flat).to_tensor(1), 1, **options)
+    return with_count(raw_ops.TensorToRagged(padded, runs), size_of(flat))
+
+
+_running(reduction.cumsum, lambda *inputs, **options: raw_ops.RaggedCumsum(*inputs, **options))
+_running(reduction.cumprod, _cumprod_in_runs)
+
+
+def _segments(dense: Callable[..., Any]) -> None:
+    @ragged_form(dense)
+    def function(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+        data, segment_ids = as_tensor(data), as_tensor(segment_ids, "int64")
+        if rank(segment_ids) == 0:
+            data, segment_ids = expand_dims(data, 0), expand_dims(segment_ids, 0)
+        _, ids, data = align_prefix(data, segment_ids, "segment_ids")
+        ids, size, kept = as_int64(as_indices(ids, "segment_ids")), as_size(num_segments, "num_segments"), []
+        for partition, total in zip(partitions_of(data), counts(data)[1:], strict=True):
+            merged, ids, size = overlay(partition, total, ids, size)
+            kept.append(merged)
+        return nest(kept, dense(flat_of(data), ids, scalar(size)))
+
+
+for _kind in ("sum", "prod", "min", "max", "mean", "sqrt_n"):
+    _segments(getattr(segment, f"unsorted_segment_{_kind}"))
+
+
+@takes_name
+def embedding_lookup_sparse(
+    params: Any,
+    sp_ids: Any,
+    sp_weights: Any = None,
+    combiner: str | None = None,
+    max_norm: Any = None,
+    name: str | None = None,
+) -> Any:
+    """For each row of the ragged `sp_ids`, the "mean", "sum" or "sqrtn" of its embeddings. An empty row gives zeros.
+
+    Without `sp_weights` and `max_norm`, the embeddings are added up as they are read, in eager calls too.
+    """
+    combiner = choice("combiner", combiner or "mean", ("mean", "sum", "sqrtn"))
+    if not is_ragged(sp_ids) or rank(sp_ids) != 2:
+        raise ShapeError("sp_ids must be a ragged tensor of rank 2")
+    params, ids = convert_to_tensor(params), flat_of(sp_ids)
+    column = (slice(None), *[None] * (rank(params) - 1))
+    if sp_weights is None:
+        runs = sp_ids.row_splits
+        scale = None if combiner == "sum" else raw_ops.Cast(sp_ids.row_lengths(), DstT=params.dtype)
+    else:
+        (partition,), _, weights = align_prefix(as_tensor(sp_weights, params.dtype), sp_ids, "sp_ids")
+        runs, weights = partitions.splits(partition), as_dtype_of(with_rank(weights, 1, "flat weights"), params.dtype)
+        scale = raw_ops.RaggedReduce(weights if combiner == "mean" else weights * weights, runs, reduction="sum")
+    if sp_weights is None and max_norm is None:
+        total = raw_ops.GatherReduce(params, ids, runs, reduction="sum")
+    else:
+        rows = gather.embedding_lookup(params, ids, max_norm)
+        total = raw_ops.RaggedReduce(rows if sp_weights is None else rows * weights[column], runs, reduction="sum")
+    if combiner == "sum":
+        return total
+    return elementwise.divide_no_nan(total, (scale if combiner == "mean" else raw_ops.Sqrt(scale))[column])

@@ -8,7 +8,6 @@ from typing import Any
 from opreg import raw_ops
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.ops import shaping, slicing
-from opreg.ops.dispatch import ragged_form
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import (
     after,
@@ -22,6 +21,7 @@ from opreg.ops.ragged.levels import (
     splits_dtype,
     with_count,
 )
+from opreg.ops.ragged.naming import ragged_form
 from opreg.ops.ragged.sizes import regroup, size_of, static_axes, static_axis
 
 
@@ -41,7 +41,7 @@ def merge_dims(x: Any, first: int, last: int) -> Any:
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
     axis, nested = static_axis(axis, rank(input) + 1), list(partitions_of(input))
     if axis > len(nested) or not nested:
-        return nest(nested, raw_ops.ExpandDims(flat_of(input), axis - len(nested), name=name))
+        return nest(nested, raw_ops.ExpandDims(flat_of(input), axis - len(nested)))
     rows, width = (counts(input)[axis - 1], 1) if axis else (1, count(input))
     nested.insert(max(axis - 1, 0), partitions.uniform(rows, width, splits_dtype(input)))
     return nest(nested, flat_of(input))
@@ -55,7 +55,7 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Any:
     for place in reversed(static_axes(axis, rank(x))):
         nested, flat = list(partitions_of(x)), flat_of(x)
         if place > len(nested) or not nested:
-            x = nest(nested, shaping.squeeze(flat, place - len(nested), name))
+            x = nest(nested, shaping.squeeze(flat, place - len(nested)))
         elif place == 0:
             x = peel(with_count(x, 1), 1, dtype)[1]
         else:
@@ -74,16 +74,14 @@ def reverse(tensor: Any, axis: Any, name: str | None = None) -> Any:
 
 @ragged_form(shaping.size)
 def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
-    return shaping.size(flat_of(input), out_type, name)
+    return shaping.size(flat_of(input), out_type)
 
 
 @ragged_form(shaping.rank)
 def rank_as_tensor(input: Any, name: str | None = None) -> Any:
-    return raw_ops.AddV2(shaping.rank(flat_of(input)), len(partitions_of(input)), name=name)
+    return raw_ops.AddV2(shaping.rank(flat_of(input)), len(partitions_of(input)))
 
 
 @ragged_form(shaping.shape)
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
-    raise ShapeError(
-        f"no vector holds the ragged shape {input.shape}; use .nrows(), .row_lengths() or .bounding_shape()"
-    )
+    raise ShapeError(f"no vector holds the shape {input.shape}; use .nrows(), .row_lengths() or .bounding_shape()")

@@ -1,19 +1,23 @@
-"""Sizes and index vectors, alike for arrays and for the tensors of a graph. A size is an int or an int64 scalar."""
+"""Sizes and index vectors, alike for arrays and for the tensors of a graph. A size is an int or a `Size`."""
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from opreg import raw_ops
 from opreg.errors import DTypeError, ShapeError
-from opreg.graph import Tensor, convert_to_tensor
+from opreg.graph import Graph, Tensor, convert_to_tensor, current_graph
 from opreg.ops.array_tools import as_int64, constant_of, rank_of, sizes_of
 from opreg.schema import DType, as_dtype
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import DimLike, equal
-from opreg.shapes.dim import unknown
+from opreg.shapes.dim import is_same, unknown
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -41,16 +45,47 @@ def with_rank(x: Any, rank: int, what: str) -> Any:
     return x
 
 
-def as_size(x: Any, what: str) -> Any:
-    if type(x) is int:
+class Size:
+    """A size that only a run will tell. It adds nodes to its graph only if an op needs it as a tensor."""
+
+    def __init__(self, dim: DimLike, graph: Graph, build: Callable[[], Any]) -> None:
+        self.dim, self._graph, self._build = dim, graph, build
+
+    @cached_property
+    def tensor(self) -> Any:
+        with current_graph() or self._graph:
+            return self._build()
+
+    def _apply(self, function: Callable[[Any, Any], Any], other: Any) -> Any:
+        dim = function(self.dim, dim_of(other))
+        if isinstance(dim, int) or is_same(dim, self.dim):
+            return dim if isinstance(dim, int) else self
+        return Size(dim, self._graph, lambda: function(self.tensor, scalar(other)))
+
+    def __add__(self, other: Any) -> Any:
+        return self._apply(operator.add, other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._apply(operator.sub, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._apply(operator.mul, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def as_size(x: Any, what: str = "a size") -> Any:
+    if type(x) is int or isinstance(x, Size):
         return x
     x = with_rank(as_indices(x, what), 0, what)
-    return as_int64(x) if (value := constant_of(x)) is None else value
+    if (value := constant_of(x)) is not None:
+        return value
+    return Size(unknown(-math.inf) if x.spec.value is None else x.spec.value.item(), x.graph, lambda: as_int64(x))
 
 
 def size_of(x: Any, axis: int = 0) -> Any:
     size = x.shape[axis]
-    return size if isinstance(size, int) else sizes_of(x)[axis]
+    return size if isinstance(size, int) else Size(size, x.graph, lambda: pick(sizes_of(x), axis))
 
 
 def all_sizes(x: Any) -> list[Any]:
@@ -59,25 +94,23 @@ def all_sizes(x: Any) -> list[Any]:
 
 def dim_of(size: Any) -> DimLike:
     """What inference knows of a size."""
-    if not isinstance(size, Tensor):
-        return int(size)
-    return unknown() if size.spec.value is None else size.spec.value.item()
+    return size.dim if isinstance(size, Size) else int(size)
 
 
 def is_equal(a: Any, b: Any) -> bool | None:
     """Whether two sizes are equal; None if only a run will tell."""
-    if type(a) is type(b) is int or a is b:
-        return a is b or bool(a == b)
+    if type(a) is type(b) is int:
+        return bool(a == b)
     truth = equal(dim_of(a), dim_of(b))
     return truth if isinstance(truth, bool) else None
 
 
 def scalar(size: Any) -> Any:
-    return size if isinstance(size, Tensor) else np.array(size, INT64)
+    return size.tensor if isinstance(size, Size) else size if isinstance(size, Tensor) else np.array(size, INT64)
 
 
 def vector(sizes: list[Any]) -> Any:
-    if any(isinstance(size, Tensor) for size in sizes):
+    if any(isinstance(size, Size | Tensor) for size in sizes):
         return raw_ops.Pack([scalar(size) for size in sizes])
     return np.array(sizes, INT64)
 

@@ -189,7 +189,7 @@ class RaggedTensor(Factories):
             if partitions.is_uniform(partition):
                 size, width = sizes[axis], partitions.width(partition)
                 if type(size) is not int:
-                    sizes[axis] = raw_ops.SelectV2(raw_ops.Equal(size, -1), scalar(width), size)
+                    sizes[axis] = raw_ops.SelectV2(raw_ops.Equal(scalar(size), -1), scalar(width), scalar(size))
                 elif size == -1:
                     sizes[axis] = width
         return vector(sizes)

@@ -1,0 +1,92 @@
+"""Masks, `where`, and dealing rows out to partitions."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from opreg import raw_ops
+from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
+from opreg.ops import partitioning, selecting
+from opreg.ops.ragged import partitions as row_partitions
+from opreg.ops.ragged.broadcasting import broadcast
+from opreg.ops.ragged.indexing import index
+from opreg.ops.ragged.levels import align, as_tensor, counts, flat_of, nest, partitions_of, rank, splits_dtype, take
+from opreg.ops.ragged.naming import ragged_form, takes_name
+from opreg.ops.ragged.partitions import Partition
+from opreg.ops.ragged.shaping import expand_dims
+from opreg.ops.ragged.sizes import INT64, as_indices, as_size, pick, scalar, static_axis
+from opreg.schema.dtypes import dtype_name
+from opreg.shapes import Shape
+
+
+@ragged_form(selecting.where)
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+    if (x is None) != (y is None):
+        raise InvalidArgumentError("where takes both x and y, or neither")
+    if x is not None:
+        nested, flats = broadcast([as_tensor(condition, "bool"), x, y])
+        return nest(nested, selecting.where(*flats))
+    found = raw_ops.Where(flat_of(condition))
+    items, columns = found[:, 0], [found[:, 1:]]
+    for partition, size in zip(partitions_of(condition)[::-1], counts(condition)[::-1], strict=False):
+        rows = pick(row_partitions.row_ids(partition, size), items)
+        columns.insert(0, (items - pick(row_partitions.starts(partition), rows))[:, None])
+        items = rows
+    return raw_ops.ConcatV2([items[:, None], *columns], 1)
+
+
+def align_prefix(data: Any, prefix: Any, what: str) -> tuple[list[Partition], Any, Any]:
+    """For a `prefix` with the shape of the first axes of `data`: their partitions, its entries, and their slices."""
+    if not 0 < rank(prefix) <= rank(data):
+        raise ShapeError(f"{what} of shape {Shape(prefix.shape)} must cover the first axes of {Shape(data.shape)}")
+    nested, (data, prefix) = align([data, prefix], rank(prefix) - 1)
+    return nested, prefix, data
+
+
+def _masked(data: Any, mask: Any) -> tuple[list[Partition], Any, Any]:
+    mask = as_tensor(mask, "bool")
+    if mask.dtype != bool:
+        raise DTypeError(f"mask must be bool, got {dtype_name(mask.dtype)}")
+    nested, flags, slices = align_prefix(as_tensor(data), mask, "a mask")
+    return nested, flags, take(slices, raw_ops.Squeeze(raw_ops.Where(flags), squeeze_dims=[1]))
+
+
+@takes_name
+def boolean_mask(data: Any, mask: Any, name: str | None = None) -> Any:
+    """`data` without the entries where `mask` is false. The rank stays, and the mask's last axis becomes ragged."""
+    nested, flags, kept = _masked(data, mask)
+    if not nested:
+        return kept
+    running = row_partitions.from_lengths(raw_ops.Cast(flags, DstT="int32"), nested[-1].dtype)
+    return nest([*nested[:-1], pick(running, row_partitions.splits(nested[-1]))], kept)
+
+
+@ragged_form(selecting.boolean_mask)
+def flattening_boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | None = None) -> Any:
+    tensor = as_tensor(tensor)
+    axis, nested = static_axis(axis or 0, rank(tensor)), partitions_of(tensor)
+    if axis == 0:
+        return _masked(tensor, mask)[2]
+    if axis <= len(nested):
+        raise ShapeError(f"a mask cannot start at axis {axis} of {tensor.shape}; see opreg.ragged.boolean_mask")
+    return nest(nested, inspect.unwrap(selecting.boolean_mask)(flat_of(tensor), mask, axis - len(nested)))
+
+
+@takes_name
+def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, name: str | None = None) -> Any:
+    """Row `i` holds, in order, the slices of `data` whose entry in `partitions` is `i`."""
+    data, partitions = as_tensor(data), as_tensor(partitions, INT64)
+    if rank(partitions) == 0:
+        data, partitions = expand_dims(data, 0), expand_dims(partitions, 0)
+    _, ids, slices = align_prefix(data, partitions, "partitions")
+    ids, size = as_indices(ids, "partitions"), scalar(as_size(num_partitions, "num_partitions"))
+    order = raw_ops.ArgSort(ids, index_type=INT64)
+    row_splits = raw_ops.SegmentIdsToRowSplits(pick(ids, order), size, out_type=splits_dtype(data, partitions))
+    return nest([row_splits], take(slices, order))
+
+
+@ragged_form(partitioning.dynamic_partition)
+def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> Any:
+    stacked = stack_dynamic_partitions(data, partitions, num_partitions)
+    return [index(stacked, row) for row in range(num_partitions)]
