@@ -60,16 +60,16 @@ def freeze(value: Any) -> Any:
         return tuple(map(freeze, value))
     if isinstance(value, np.ndarray):
         if value.size > MAX_VALUE_SIZE:
-            return _Identity(value)
+            return Identity(value)
         return value.dtype, value.shape, tuple(value.flat) if value.dtype == object else value.tobytes()
     if kind is Shape:
         return kind, value.dims
     if isinstance(value, float | complex | np.inexact):
         return kind, repr(value)  # Tells 0.0 from -0.0, and finds NaN again.
-    return (kind, value) if isinstance(value, Hashable) else _Identity(value)
+    return (kind, value) if isinstance(value, Hashable) else Identity(value)
 
 
-class _Identity:
+class Identity:
     def __init__(self, value: Any) -> None:
         self.value = value
 
@@ -77,7 +77,7 @@ class _Identity:
         return id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.value is self.value
+        return isinstance(other, Identity) and other.value is self.value
 
 
 def check_arity(op_def: OpDef, args: Sequence[Any]) -> None:

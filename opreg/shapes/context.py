@@ -19,6 +19,7 @@ from opreg.shapes.dim import Dim, DimLike, is_same, unknown
 from opreg.shapes.facts import NO_FACTS, Facts
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape, ShapeLike, as_shape, is_wildcard, simplest
+from opreg.shapes.simplifying import simplify_dim
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
@@ -155,6 +156,10 @@ class InferenceContext:
         if not isinstance(truth := simplify(condition), bool):
             truth = self.facts.reduce(truth)
         return truth if isinstance(truth, bool) else None
+
+    def simplify(self, dim: DimLike) -> DimLike:
+        """`dim` without the min and max calls that make no difference in the runs that get this far."""
+        return simplify_dim(dim, self.facts) if isinstance(dim, Dim) else dim
 
     def presume(self, condition: Truth, reason: str = "") -> bool:
         """Whether `condition` is proven, or else fails only for empty inputs and is now assumed."""

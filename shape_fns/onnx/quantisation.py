@@ -1,0 +1,73 @@
+"""Quantised ops."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from opreg.shape_fns.onnx.common import FLOAT32, dtype_attr, expect_single, optional, rule, typed
+from opreg.shape_fns.onnx.convolution import convolved
+from opreg.shape_fns.rules.array import with_dim
+from opreg.shape_fns.rules.math import numpy_matmul_shape
+from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, any_of, equal
+
+_FIRST_SCALE_TYPES = 19
+
+
+def _expect_one_or(c: InferenceContext, name: str, size: DimLike) -> None:
+    """Demands that a scale or zero point is one number, or a vector with `size` of them."""
+    shape = optional(c, name)
+    if shape is not None and shape.rank == 1:
+        c.require(any_of(equal(shape[0], 1), equal(shape[0], size)), f"{name} {shape} must hold 1 or {size} elements")
+
+
+def _quantised(c: InferenceContext) -> Shape:
+    """The input's shape, checked against the scale and zero point: per tensor, per axis or per block."""
+    x: Shape = c.input(0)
+    block = c.attr("block_size", 0)
+    for name in (arg.name for arg in c.op_def.inputs[1:]):
+        shape = optional(c, name)
+        if shape is None or not shape.dims or x.dims is None or c.prove(equal(shape.num_elements(), 1)):
+            continue
+        axis = c.axis(c.attr("axis", 1), len(x)) if shape.is_fully_defined() or len(x) > 1 else 0
+        if block > 0:
+            c.merge(shape, with_dim(x, axis, (x[axis] + block - 1) // block), f"{name} and the blocks of the input")
+        else:
+            c.with_rank(shape, 1)
+            _expect_one_or(c, name, x[axis])
+    return x
+
+
+@rule("QuantizeLinear")
+def quantize_linear_shape(c: InferenceContext) -> TensorSpec:
+    dtype = dtype_attr(c, "output_dtype", np.dtype("uint8")) if c.specs[2] is None else c.dtype(2)
+    return typed(_quantised(c), dtype)
+
+
+@rule("DequantizeLinear")
+def dequantize_linear_shape(c: InferenceContext) -> TensorSpec:
+    dtype = dtype_attr(c, "output_dtype", c.dtype(1) if c.version >= _FIRST_SCALE_TYPES else FLOAT32)
+    return typed(_quantised(c), dtype)
+
+
+@rule("DynamicQuantizeLinear")
+def dynamic_quantize_linear_shape(c: InferenceContext) -> tuple[Shape, Shape, Shape]:
+    return c.input(0), Shape([]), Shape([])
+
+
+@rule("MatMulInteger QLinearMatMul")
+def quantised_mat_mul_shape(c: InferenceContext) -> Shape:
+    a, b = c.input(0), c.input("B" if "B" in c.op_def.input_index else "b")
+    result = numpy_matmul_shape(c, a, b)
+    for name in ("b_scale", "b_zero_point") if (b.rank or 0) > 1 else ():
+        _expect_one_or(c, name, b[-1])
+    return result
+
+
+@rule("ConvInteger QLinearConv")
+def quantised_conv_shape(c: InferenceContext) -> Shape:
+    result = convolved(c, c.input("x"), c.input("w"))
+    for name in ("x_scale", "x_zero_point", "y_scale", "y_zero_point"):
+        expect_single(c, name)
+    for name in ("w_scale", "w_zero_point"):
+        _expect_one_or(c, name, result[1])
+    return result

@@ -1,0 +1,188 @@
+"""Sequences and optionals, which are `variant` scalars whose spec says what they hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from opreg.schema.dtypes import VARIANT, DType
+from opreg.shape_fns.onnx.common import (
+    BOOL,
+    FLOAT32,
+    as_size,
+    data_size,
+    dtype_attr,
+    is_data,
+    object_array,
+    rule,
+    single,
+    typed,
+)
+from opreg.shape_fns.onnx.slicing import joined
+from opreg.shape_fns.rules.array import expanded, split_by_sizes, with_dim
+from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of, dim_min, is_provably_equal
+from opreg.shapes.atoms import Symbol
+from opreg.shapes.dim import is_same, symbols_of, wildcard
+from opreg.shapes.shape import is_wildcard
+
+_MAX_LISTED = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """The tensors in a sequence: what `each` has, None for no tensor at all, and their `shapes` if these are few.
+
+    `cut` is the axis, size and chunk size of the tensor that the sequence was split from.
+    """
+
+    dtype: DType | None
+    length: DimLike
+    each: Shape | None
+    shapes: tuple[Shape, ...] | None = None
+    cut: tuple[int, DimLike, DimLike] | None = None
+
+    @classmethod
+    def of(cls, dtype: DType | None, shapes: Sequence[Shape]) -> Items:
+        each = None
+        for shape in shapes:
+            each = common_shape(each, shape)
+        return cls(dtype, len(shapes), each, tuple(shapes) if len(shapes) <= _MAX_LISTED else None)
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        shapes = [self.each or Shape(None), *(self.shapes or ()), Shape.of(self.cut and self.cut[1:])]
+        return symbols_of(self.length).union(*(shape.symbols for shape in shapes))
+
+    def map(self, function: Callable[[DimLike], DimLike]) -> Items:
+        cut = self.cut and (self.cut[0], function(self.cut[1]), function(self.cut[2]))
+        return Items(
+            self.dtype,
+            function(self.length),
+            None if self.each is None else self.each.map(function),
+            self.shapes and tuple(shape.map(function) for shape in self.shapes),
+            None if cut is None or any(map(is_wildcard, cut)) else cut,
+        )
+
+
+def common_shape(a: Shape | None, b: Shape | None) -> Shape | None:
+    """What tensors of either shape have, with a `?` where they may differ."""
+    if a is None or b is None:
+        return b if a is None else a
+    if a.dims is None or a.rank != b.rank:
+        return Shape(None)
+    return Shape.of(tuple(x if is_provably_equal(x, y) else wildcard() for x, y in zip(a, b, strict=True)))
+
+
+def sequence(items: Items | None) -> TensorSpec:
+    return TensorSpec.of(Shape.of(()), VARIANT, None, items)
+
+
+def _items(c: InferenceContext) -> Items:
+    items = c.specs[0].content
+    if not isinstance(items, Items):
+        return Items(None, c.new_dim(), Shape(None))
+    return replace(items, length=c.new_dim()) if is_wildcard(items.length) else items
+
+
+def _position(c: InferenceContext, items: Items, default: DimLike, past_end: int = 0) -> DimLike | None:
+    """The `position` input counted from the front; None if that is not known."""
+    position = default if c.input("position") is None else single(c, "position")
+    if is_data(position):
+        return None
+    inside = all_of(position >= -items.length, position < items.length + past_end)
+    c.require(inside, f"position {position} must lie in a sequence of {items.length}")
+    is_negative = c.prove(position < 0)
+    return None if is_negative is None else position + items.length * is_negative
+
+
+@rule("SequenceEmpty")
+def sequence_empty_shape(c: InferenceContext) -> TensorSpec:
+    return sequence(Items.of(dtype_attr(c, "dtype", FLOAT32), []))
+
+
+@rule("SequenceConstruct")
+def sequence_construct_shape(c: InferenceContext) -> TensorSpec:
+    return sequence(Items.of(c.dtype(0)[0], c.input(0)))
+
+
+@rule("SequenceInsert")
+def sequence_insert_shape(c: InferenceContext) -> TensorSpec:
+    items, shape, dtype = _items(c), c.input("tensor"), c.dtype("tensor")
+    position = _position(c, items, items.length, past_end=1)
+    if items.shapes is not None and isinstance(position, int):
+        return sequence(Items.of(dtype, [*items.shapes[:position], shape, *items.shapes[position:]]))
+    return sequence(Items(dtype, items.length + 1, common_shape(items.each, shape)))
+
+
+@rule("SequenceErase")
+def sequence_erase_shape(c: InferenceContext) -> TensorSpec:
+    items = _items(c)
+    position = _position(c, items, -1)
+    if items.shapes is not None and isinstance(position, int):
+        return sequence(Items.of(items.dtype, items.shapes[:position] + items.shapes[position + 1 :]))
+    return sequence(Items(items.dtype, items.length - 1, items.each))
+
+
+@rule("SequenceAt")
+def sequence_at_shape(c: InferenceContext) -> TensorSpec:
+    items = _items(c)
+    position, shape = _position(c, items, 0), items.each or Shape(None)
+    if items.shapes is not None and isinstance(position, int):
+        shape = items.shapes[position]
+    elif items.cut is not None and position is not None:
+        axis, size, chunk = items.cut
+        shape = with_dim(shape, axis, c.simplify(dim_min(chunk, size - position * chunk)))
+    return typed(shape, items.dtype)
+
+
+@rule("SequenceLength")
+def sequence_length_shape(c: InferenceContext) -> TensorSpec:
+    return TensorSpec.of(Shape.of(()), None, object_array([_items(c).length], ()))
+
+
+@rule("SplitToSequence")
+def split_to_sequence_shape(c: InferenceContext) -> TensorSpec:
+    shape, dtype, split = c.input(0), c.dtype(0), c.input("split")
+    if shape.dims is None:
+        return sequence(Items(dtype, wildcard(), shape))
+    axis, sizes = c.axis(c.attr("axis"), len(shape)), c.ints("split")
+    size, uneven = shape[axis], with_dim(shape, axis, wildcard())
+    if split is None:
+        return sequence(Items(dtype, size, shape[:axis] + [1] * bool(c.attr("keepdims")) + shape[axis + 1 :]))
+    if not c.attr("keepdims") and split.rank == 0:
+        uneven = Shape(None)  # The spec ignores keepdims here, and ONNX Runtime does not.
+    if sizes is None or uneven.dims is None:
+        return sequence(Items(dtype, wildcard(), uneven))
+    sizes = [as_size(c, part, "a size in split") for part in sizes]
+    if c.with_rank_at_most(split, 1).rank == 1:
+        return sequence(Items.of(dtype, split_by_sizes(c, shape, axis, sizes)))
+    (chunk,) = sizes
+    c.require(chunk > 0, "split must be positive")
+    each = with_dim(shape, axis, chunk) if is_same(size % chunk, 0) else uneven
+    return sequence(Items(dtype, (size + chunk - 1) // chunk, each, cut=(axis, size, chunk)))
+
+
+@rule("ConcatFromSequence")
+def concat_from_sequence_shape(c: InferenceContext) -> TensorSpec:
+    items, axis, is_new = _items(c), c.attr("axis"), c.attr("new_axis")
+    c.require(items.length > 0, "an empty sequence cannot be joined")
+    if items.shapes:
+        shapes = [c.symbols.declare_wildcards(shape) for shape in items.shapes]
+        return typed(joined(c, [expanded(c, s, [axis]) if is_new else s for s in shapes], axis), items.dtype)
+    shape = expanded(c, items.each or Shape(None), [axis]) if is_new else items.each or Shape(None)
+    if shape.dims is not None:
+        axis = c.axis(axis, len(shape))
+        total = data_size(c) if is_wildcard(shape[axis]) else items.length * shape[axis]
+        shape = with_dim(shape, axis, items.cut[1] if items.cut and items.cut[0] == axis and not is_new else total)
+    return typed(shape, items.dtype)
+
+
+@rule("OptionalHasElement")
+def optional_has_element_shape(c: InferenceContext) -> TensorSpec:
+    return typed([], BOOL)
+
+
+@rule("OptionalGetElement")
+def optional_get_element_shape(c: InferenceContext) -> TensorSpec:
+    spec: TensorSpec = c.specs[0]
+    return TensorSpec() if spec.dtype in (None, VARIANT) else typed(spec.shape, spec.dtype)

@@ -1,0 +1,154 @@
+"""Ops that cut, join and pad."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from opreg.formats.onnx.schemas import NUM_OUTPUTS
+from opreg.shape_fns.onnx.common import (
+    as_size,
+    data_size,
+    expect_single,
+    integers,
+    is_data,
+    measured,
+    numbers,
+    rule,
+    vague,
+)
+from opreg.shape_fns.rules.array import (
+    concatenated,
+    distinct_axes,
+    slice_length,
+    split_by_sizes,
+    split_evenly,
+    with_dim,
+)
+from opreg.shapes import DimLike, InferenceContext, Shape, dim_max, dim_min
+from opreg.shapes.dim import is_same
+
+_FIRST_UNEVEN_SPLIT = 18
+
+
+def _sliced(c: InferenceContext, size: DimLike, start: DimLike, end: DimLike, step: DimLike) -> DimLike:
+    if is_data(start) or is_data(end) or is_data(step):
+        return measured(c, (size, start, end, step), size)
+    if c.prove(step < 0) and not is_same(start, -1) and not c.prove(start >= -size):
+        start = dim_max(start, -dim_max(size, 1))  # Unlike NumPy's, a backward slice never starts before the axis.
+    return c.simplify(slice_length(c, size, start, end, step, assume=True))
+
+
+@rule("Slice", moves=["data"])
+def slice_shape(c: InferenceContext) -> Shape:
+    shape: Shape = c.input("data")
+    arguments = {name: integers(c, name) for name in ("starts", "ends", "axes", "steps")}
+    counts = {len(elements) for _, elements in arguments.values() if elements is not None}
+    c.require(len(counts) <= 1, "starts, ends, axes and steps must have one length")
+    starts, ends, axes, steps = (elements for _, elements in arguments.values())
+    if not arguments["axes"][0] and counts:
+        axes = list(range(min(counts)))
+    if shape.dims is None or (fixed := numbers(axes)) is None:
+        return shape.map(lambda dim: data_size(c, dim))
+    if not arguments["steps"][0]:
+        steps = [1] * len(fixed)
+    dims = list(shape.dims)
+    for i, axis in enumerate(distinct_axes(c, fixed, len(dims))):
+        if starts is None or ends is None or steps is None:
+            dims[axis] = data_size(c, dims[axis])
+        else:
+            dims[axis] = _sliced(c, dims[axis], starts[i], ends[i], steps[i])
+    return Shape.of(tuple(dims))
+
+
+def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
+    """`concatenated`, but ONNX Runtime overlooks an empty input whose other sizes do not fit."""
+    full = [shape for shape in shapes if not any(is_same(dim, 0) for dim in shape.dims or ())]
+    if 0 < len(full) < len(shapes) and (first := full[0]).dims:
+        position = c.axis(axis, len(first))
+        pattern = with_dim(first, position, Shape.unknown(1)[0])
+        fitting = [s for s in shapes if s.rank != first.rank or s.is_compatible_with(pattern) or s in full]
+        if len(fitting) < len(shapes):
+            c.warn(f"the spec forbids joining {' and '.join(map(str, shapes))}, though the odd input is empty")
+            shapes = fitting
+    result = concatenated(c, shapes, axis)
+    return result if result.dims is None else with_dim(result, axis % len(result), c.simplify(result[axis]))
+
+
+@rule("Concat", moves=["inputs"])
+def concat_shape(c: InferenceContext) -> Shape:
+    return joined(c, c.input(0), c.attr("axis"))
+
+
+@rule("Split", moves=["input"])
+def split_shape(c: InferenceContext) -> list[Shape]:
+    shape, axis, count = c.input(0), c.attr("axis"), c.attr(NUM_OUTPUTS)
+    is_given, sizes = integers(c, "split")
+    c.require(count > 0, "the node must list an output")
+    if shape.dims is None:
+        return [shape] * count
+    axis = c.axis(axis, len(shape))
+    if is_given and sizes is None:
+        return [with_dim(shape, axis, data_size(c, shape[axis])) for _ in range(count)]
+    if sizes:
+        c.require(len(sizes) == count, f"split has {len(sizes)} sizes, but the node lists {count} outputs")
+        return split_by_sizes(c, shape, axis, [as_size(c, size, "a size in split") for size in sizes])
+    if c.version < _FIRST_UNEVEN_SPLIT or c.prove(shape[axis] % count == 0):
+        return split_evenly(c, shape, axis, count)
+    part = (shape[axis] + count - 1) // count
+    last = shape[axis] - (count - 1) * part
+    c.require(last >= 0, f"axis {axis} of {shape} is too short for {count} parts of which only the last is smaller")
+    return [with_dim(shape, axis, size) for size in [part] * (count - 1) + [last]]
+
+
+@rule("Pad", folds=True)
+def pad_shape(c: InferenceContext) -> Shape:
+    shape: Shape = c.input("data")
+    pads, (has_axes, axes) = integers(c, "pads")[1], integers(c, "axes")
+    expect_single(c, "constant_value")
+    if not has_axes and pads is not None and shape.dims is None:
+        shape = c.with_rank(shape, len(pads) // 2)
+    if shape.dims is None or (has_axes and numbers(axes) is None):
+        return vague(c, shape.rank)
+    dims = list(shape.dims)
+    positions = distinct_axes(c, numbers(axes) or [], len(dims)) if has_axes else range(len(dims))
+    count = len(positions)
+    c.require(
+        pads is None or len(pads) == 2 * count, lambda: f"pads must have 2 sizes for each of {count} axes: {pads}"
+    )
+    for i, axis in enumerate(positions):
+        if pads is None:
+            dims[axis] = data_size(c)
+            continue
+        before, after = pads[i], pads[i + count]
+        if c.attr("mode") != "constant":
+            is_fed = (dim_max(before, after) <= 0) | (dims[axis] + dim_min(before, 0) + dim_min(after, 0) > 0)
+            c.require(is_fed, f"axis {axis} of {shape} has no element to pad with")
+        dims[axis] = as_size(c, c.simplify(before + dims[axis] + after), f"the padded size of axis {axis}")
+    return Shape.of(tuple(dims))
+
+
+@rule("CenterCropPad")
+def center_crop_pad_shape(c: InferenceContext) -> Shape:
+    shape, sizes = c.input(0), c.ints("shape")
+    if shape.dims is None:
+        return Shape(None)
+    dims = list(shape)
+    axes = distinct_axes(c, c.attr("axes") or range(len(dims)), len(dims))
+    c.require(sizes is None or len(sizes) == len(axes), f"shape must hold a size for each of {len(axes)} axes")
+    for i, axis in enumerate(axes):
+        dims[axis] = data_size(c) if sizes is None else as_size(c, sizes[i], "a size in shape")
+    return Shape(dims)
+
+
+@rule("Trilu")
+def trilu_shape(c: InferenceContext) -> Shape:
+    expect_single(c, "k")
+    return c.with_rank_at_least(c.input(0), 2)
+
+
+@rule("ReverseSequence")
+def reverse_sequence_shape(c: InferenceContext) -> Shape:
+    shape, batch_axis = c.with_rank_at_least(c.input(0), 2), c.attr("batch_axis")
+    c.require({batch_axis, c.attr("time_axis")} == {0, 1}, "batch_axis and time_axis must be 0 and 1, in any order")
+    c.merge(c.input("sequence_lens"), [shape[batch_axis]], "sequence_lens and the batch")
+    return shape
