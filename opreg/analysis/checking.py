@@ -18,7 +18,7 @@ from opreg.printable import printable
 from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import SHAPE_RULES, find_rule
 from opreg.shapes.conditions import Condition, Truth
-from opreg.shapes.requirements import Requirement, Solver, describe_clash
+from opreg.shapes.requirements import Requirement, Solver, Sources, describe_clash
 from opreg.shapes.shape import ShapeLike
 
 _MOST_TRACED = 20  # Errors whose sizes are followed back.
@@ -149,12 +149,19 @@ def _contradictions(
             if (clash := solver.add(requirement.condition, requirement)) is None:
                 sound.append(requirement)
                 continue
-            message = describe_clash(requirement, clash) + ("" if clash else " unless an input is empty")
-            errors.append(Finding("error", node.name, message, requirement.condition))
+            errors.append(Finding("error", node.name, _describe(requirement, clash), requirement.condition))
             clashes[node] = [other.condition for other in clash]
             failed.add(node)
             break
     return errors, sound, clashes
+
+
+def _describe(requirement: Requirement, clash: Sources) -> str:
+    if not clash:
+        needs = f"only empty inputs can meet {requirement}"
+    else:
+        needs = "it " + describe_clash(requirement._replace(reason=""), clash)
+    return "\n  ".join(filter(None, [requirement.reason, needs]))
 
 
 def _independent(given: Sequence[Truth], requirements: Sequence[Requirement]) -> list[Requirement]:

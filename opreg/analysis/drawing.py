@@ -222,4 +222,7 @@ def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
             edge(tensor, tail, ends[outputs[tensor]])
         elif tensor in hidden and tensor not in read:
             edge(tensor, tail, stub(f"{tail}_to{tensor.index}", hidden[tensor].name))
+        elif tensor not in read:
+            digraph.node(f"{tail}_to{tensor.index}", "", shape="point", width="0.04", height="0.04")
+            edge(tensor, tail, f"{tail}_to{tensor.index}")
     return digraph

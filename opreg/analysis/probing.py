@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from opreg.errors import OpError
 from opreg.graph.copying import given_attrs
 from opreg.graph.node import Node, Tensor
 from opreg.limits import MAX_RANK
@@ -167,7 +168,7 @@ def _fails(node: Node, changes: Mapping[Slot, DimLike | None], facts: Sequence[T
     try:
         c = _infer(node, changes)[1]
     except Exception as error:
-        return node.error is not None and type(error) is type(node.error)
+        return isinstance(error, OpError) if node.error is None else type(error) is type(node.error)
     conditions = [*facts, *(r.condition for r in c.requirements if not r.is_assumption)]
     symbols = {s for truth in conditions if not isinstance(truth, bool) for s in truth.symbols if s.role == INPUT}
     solver = Solver()

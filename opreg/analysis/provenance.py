@@ -79,7 +79,8 @@ def _subject(name: str, tensor: Tensor, part: Part) -> str:
     if part.kind == "rank":
         return f"the rank of {name} is {'unknown' if found is None else found}"
     index = f"[{part.position}]" * (tensor.shape.rank != 0)
-    return f"{name}{'.shape' * (part.kind == 'axis')}{index} = {'?' if found is None else found}"
+    value = f" = {found}" * (found is not None and str(found) != "?")
+    return f"{name}{'.shape' * (part.kind == 'axis')}{index}{value}"
 
 
 def _what(tensor: Tensor, part: Part) -> str:
@@ -158,7 +159,7 @@ def trace(name: str, tensor: Tensor, part: Part) -> Chain:
         note = ""
         if not is_copy and source_part.kind != "rank":
             names = operand_names(node)
-            note = f"{dim} comes from " + ", ".join(_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:4])
+            note = "made from " + ", ".join(_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:4])
         # Moving a size between the small tensors that build a shape is as idle as keeping the shape.
         is_plumbing = part.kind == source_part.kind == "element" and len(elements(tensor.spec)) <= 1
         is_kept = part == source_part and _what(tensor, part) == _what(source, part)

@@ -18,7 +18,9 @@ from opreg.errors import OpError, did_you_mean
 from opreg.formats import load
 from opreg.formats.feed_files import RESULT_SUFFIXES, join_parts, read_feed_file, write_results
 from opreg.formats.json_values import from_json, parse_json, to_json
-from opreg.graph.composite import Composite
+from opreg.graph.composite import Composite, leaves_of
+from opreg.graph.copying import ancestors
+from opreg.graph.core_ops import PLACEHOLDER
 from opreg.graph.graph import Graph
 from opreg.printable import shortened
 
@@ -43,6 +45,7 @@ def execute(args: argparse.Namespace) -> int:
     if not fetches:
         raise CommandError(f"{args.file} has no outputs; name a tensor with --fetch")
     feeds = _read_feeds(graph, args.feed)
+    _check_fed(graph, fetches, feeds)
     try:
         with redirect_stdout(sys.stderr):  # What a kernel prints must not get into the results.
             results = graph.run(fetches, {name: _converted(graph, name, value) for name, value in feeds.items()})
@@ -56,6 +59,15 @@ def execute(args: argparse.Namespace) -> int:
     else:
         emit(_as_text(results, shows_values=not args.output))
     return OK
+
+
+def _check_fed(graph: Graph, fetches: dict[str, Any], feeds: dict[str, Any]) -> None:
+    """A run would say the same, but of the parts of a ragged input, and without the shapes."""
+    fed = {tensor.op for name in feeds for tensor in leaves_of(graph.tensor(name))}
+    unfed = {node for node in ancestors(t.op for t in leaves_of(fetches)) if node.type == PLACEHOLDER} - fed
+    inputs = named_inputs(graph).items()
+    if missing := [f"{name} ({spec_text(value)})" for name, value in inputs if leaves_of(value)[0].op in unfed]:
+        raise CommandError(f"this run needs a --feed for {', '.join(missing)}", FAILED)
 
 
 def _converted(graph: Graph, name: str, value: Any) -> Any:

@@ -90,7 +90,7 @@ def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
 def _check_rows(value: Any, name: str) -> None:
     level = [(name, value)]
     while level:
-        sizes = [f"has {len(row)} items" if isinstance(row, list) else "is not a list" for _, row in level]
+        sizes = [f"has length {len(row)}" if isinstance(row, list) else "is not a list" for _, row in level]
         for (where, _), size in zip(level, sizes, strict=True):
             if size != sizes[0]:
                 raise ShapeError(f"{where} {size}, but {level[0][0]} {sizes[0]}, and the input is not ragged")

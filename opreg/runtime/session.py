@@ -42,8 +42,12 @@ def convert_feeds(graph: Graph, feeds: Mapping[Any, Any]) -> dict[Tensor, Array]
         if type(target) is Tensor:
             _add_feed(graph, arrays, target, value)
         elif isinstance(target, Composite):
-            with eagerly():
-                parts = target._feed(value)
+            try:
+                with eagerly():
+                    parts = target._feed(value)
+            except OpError as error:
+                name = next((name for name, known in graph.composites.items() if known is target), "a ragged input")
+                raise type(error)(f"the feed for {name!r}: {error.message}") from None
             for tensor, part in zip(target._flatten()[0], parts, strict=True):
                 _add_feed(graph, arrays, tensor, part)
         else:
