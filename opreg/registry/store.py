@@ -57,7 +57,10 @@ class Cache(dict[Any, T]):
     def __init__(self, limit: int = MAX_CACHE_ENTRIES) -> None:
         self.limit = limit
         self.on_clear: list[Callable[[], object]] = []
-        _caches[id(self)] = self
+        # A callback written in Python would swallow a Ctrl-C that lands in it.
+        _caches.add(weakref.ref(self, _caches.discard))
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
 
     def clear(self) -> None:
         super().clear()
@@ -74,13 +77,13 @@ class Cache(dict[Any, T]):
         return type(self), (self.limit,)
 
 
-_caches: weakref.WeakValueDictionary[int, Cache[Any]] = weakref.WeakValueDictionary()
+_caches: set[weakref.ref[Cache[Any]]] = set()
 _Undo = list[tuple[dict[Any, Any], Hashable, Any]]
 _undo_log: ContextVar[_Undo | None] = ContextVar("opreg_registry_scope", default=None)
 
 
 def _invalidate() -> None:
-    for reference in _caches.valuerefs():
+    for reference in _caches.copy():
         if (cache := reference()) is not None:
             cache.clear()
 
