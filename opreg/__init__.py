@@ -59,7 +59,8 @@ from opreg.ops.gather import *
 from opreg.ops.generating import *
 from opreg.ops.joining import *
 from opreg.ops.linalg import *
-from opreg.ops.namespaces import bitwise, debugging, linalg, math, nn, ragged, random, sparse
+from opreg.ops.namespaces import bitwise, debugging, dtypes, linalg, math, nn, ragged, random, sparse
+from opreg.ops.namespaces.dtypes import *
 from opreg.ops.partitioning import *
 from opreg.ops.ragged import RaggedTensor
 from opreg.ops.reduction import *
@@ -69,19 +70,20 @@ from opreg.ops.shaping import *
 from opreg.ops.slicing import *
 from opreg.ops.sorting import *
 
-for _namespace in (bitwise, debugging, linalg, math, nn, ragged, random, sparse):
+for _namespace in (bitwise, debugging, dtypes, linalg, math, nn, ragged, random, sparse):
     _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.
 
-bool = as_dtype("bool")
-int8, int16, int32, int64 = (as_dtype(f"int{_bits}") for _bits in (8, 16, 32, 64))
-uint8, uint16, uint32, uint64 = (as_dtype(f"uint{_bits}") for _bits in (8, 16, 32, 64))
-half = float16 = as_dtype("float16")
-float32 = as_dtype("float32")
-double = float64 = as_dtype("float64")
-complex64, complex128 = as_dtype("complex64"), as_dtype("complex128")
-string = as_dtype("string")
 newaxis = None
 TensorShape = Shape
+
+# For what TensorFlow code is sure to ask for.
+_INSTEAD = {
+    "Variable": "keep parameters in NumPy arrays, and pass them as arguments",
+    "GradientTape": "use opreg.grad or opreg.value_and_grad",
+    "Session": "use Graph.run",
+    "strings": "prepare strings in Python; ops only move, compare and join them",
+    **dict.fromkeys(("cond", "while_loop", "map_fn"), "use Python's control flow, or opreg.where"),
+}
 
 if _typing.TYPE_CHECKING:
     from opreg import testing
@@ -91,4 +93,5 @@ else:
         """`opreg.testing` is imported on first use."""
         if name == "testing":
             return _importlib.import_module("opreg.testing")
-        raise AttributeError(f"module 'opreg' has no attribute {name!r}{errors.did_you_mean(name, globals())}")
+        hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, globals())
+        raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")

@@ -11,6 +11,7 @@ from opreg import raw_ops
 from opreg.errors import DTypeError, ShapeError
 from opreg.graph import Node, Tensor, convert_to_tensor
 from opreg.graph.scopes import eagerly
+from opreg.ops.array_tools import as_int64, rank_of, size_of
 from opreg.ops.elementwise import FLOAT, abs, convert_together, kind_of, named
 from opreg.registry import gradient, not_differentiable, register_op, rewrite
 from opreg.schema import as_dtype, dtype_name
@@ -178,6 +179,34 @@ def assert_rank_in(x: Any, ranks: Sequence[Any], message: Any = None, name: str 
 def assert_scalar(tensor: Any, message: Any = None, name: str | None = None) -> Any:
     """Fails unless `tensor` has no axes."""
     return assert_rank(tensor, 0, message, name)
+
+
+def assert_shapes(
+    shapes: Sequence[tuple[Any, Sequence[Any]]],
+    data: Any = None,
+    summarize: Any = None,
+    message: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Fails unless each tensor has its shape, as in `[(x, ("N", 3)), (y, (..., "N"))]`. None allows any size."""
+    named_sizes: dict[str, Any] = {}
+    checked = []
+    for tensor, entries in shapes:
+        x, entries = convert_to_tensor(tensor), list(entries)
+        is_open = bool(entries) and (entries[0] is ... or entries[0] == "*")
+        try:
+            if is_open:
+                entries[:1] = [None] * (rank_of(x, "a shape with `...`") - len(entries) + 1)
+            x = raw_ops.CheckShape(x, [-1] * len(entries))
+            for axis, entry in enumerate(entries):
+                if entry is None or (isinstance(entry, str) and entry == "."):
+                    entries[axis] = -1
+                elif isinstance(entry, str):
+                    entries[axis] = named_sizes.setdefault(entry, size_of(x, axis))
+            checked.append(raw_ops.CheckShape(x, list(map(as_int64, entries))))
+        except ShapeError as error:
+            raise ShapeError(_prefixed(message, f"tensor {len(checked)}: {error.message}")) from None
+    return Assert(True, checked, name=name)  # As it is stateful, the checks that it reads are run.
 
 
 def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None = None) -> None:

@@ -122,7 +122,15 @@ def matmul(
     return raw_ops.BatchMatMulV2(a, b, adj_x=flip_a, adj_y=flip_b, name=name)
 
 
-def matvec(a: Any, b: Any, transpose_a: bool = False, adjoint_a: bool = False, name: str | None = None) -> Any:
+def matvec(
+    a: Any,
+    b: Any,
+    transpose_a: bool = False,
+    adjoint_a: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Any:
     """Matrices `[..., m, k]` times vectors `[..., k]`."""
     a, b = convert_together(a, b)
     product = matmul(a, raw_ops.ExpandDims(b, -1), transpose_a=transpose_a, adjoint_a=adjoint_a)

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from opreg import raw_ops as raw
 from opreg.errors import InvalidArgumentError
 from opreg.graph import Node, convert_to_tensor
+from opreg.ops.array_tools import as_dtype_of
 from opreg.ops.broadcasting import shape_of, unbroadcast
 from opreg.ops.dispatch import dispatchable, elementwise
-from opreg.ops.elementwise import FLOAT, NUMBER, REAL, convert_together, declare, named
+from opreg.ops.elementwise import FLOAT, NUMBER, REAL, convert_together, declare, kind_of, named
 from opreg.ops.elementwise_gradients import register_derivatives
 from opreg.ops.reduction import reduce
 from opreg.registry import gradient, register_op, rewrite
@@ -145,7 +146,8 @@ def _floats(x: Any) -> Any:
 @elementwise(1)
 def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Any:
     """`features` if positive, else `alpha * features`."""
-    return raw.LeakyRelu(features, alpha=alpha, name=name)
+    x = _floats(features)
+    return raw.LeakyRelu(raw.Cast(x, DstT="float32") if kind_of(x) in "iu" else x, alpha=alpha, name=name)
 
 
 @elementwise(1)
@@ -213,7 +215,8 @@ def log_softmax(logits: Any, axis: Any = None, name: str | None = None) -> Any:
 
 def softmax_cross_entropy_with_logits(labels: Any, logits: Any, axis: Any = -1, name: str | None = None) -> Any:
     """`-sum(labels * log_softmax(logits))` along `axis`. A class whose label is 0 may have the logit -inf."""
-    logits, labels = convert_together(_floats(logits), labels)
+    logits = _floats(logits)
+    labels = as_dtype_of(labels, logits.dtype)
     return raw.Neg(reduce("Sum", raw.MulNoNan(log_softmax(logits, axis), labels), axis), name=name)
 
 

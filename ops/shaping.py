@@ -7,6 +7,8 @@ from contextlib import suppress
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from opreg import raw_ops
 from opreg.errors import ShapeError
 from opreg.graph import Node, Tensor, convert_to_tensor
@@ -20,12 +22,13 @@ from opreg.ops.array_tools import (
     skip_if_shape_is_kept,
 )
 from opreg.ops.dispatch import dispatchable, elementwise
-from opreg.registry import gradient, not_differentiable, register_op, rewrite
+from opreg.registry import gradient, infer_op, not_differentiable, register_op, rewrite
 from opreg.schema import as_dtype
-from opreg.shapes import Dim, Shape, ShapeLike, all_of, is_provably_equal, prove
+from opreg.shapes import Dim, Shape, ShapeLike, TensorSpec, all_of, is_provably_equal, prove
 
 __all__ = [
     "broadcast_dynamic_shape",
+    "broadcast_static_shape",
     "broadcast_to",
     "cast",
     "ensure_shape",
@@ -167,8 +170,13 @@ for _op in ("Reshape", "Squeeze", "BroadcastTo", "EnsureShape"):
 
 
 @rewrite("Cast")
-def skip_cast_to_same_dtype(op: Node) -> Any:
-    return op.inputs[0] if op.attr("SrcT") == op.attr("DstT") else None
+def skip_needless_cast(op: Node) -> Any:
+    """Drops one to the same dtype, and one that undoes a widening."""
+    x, target = op.inputs[0], op.attr("DstT")
+    if x.dtype == target:
+        return x
+    is_round_trip = x.op.type == "Cast" and x.op.attr("SrcT") == target
+    return x.op.inputs[0] if is_round_trip and x.dtype.kind == target.kind and np.can_cast(target, x.dtype) else None
 
 
 @rewrite("Transpose")
@@ -293,6 +301,11 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Any:
 def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Any:
     """The shape that two shapes broadcast to, as a vector."""
     return raw_ops.BroadcastArgs(shape_x, shape_y)
+
+
+def broadcast_static_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> Shape:
+    """The `Shape` that two shapes broadcast to."""
+    return infer_op("AddV2", {"x": TensorSpec(shape_x, "int32"), "y": TensorSpec(shape_y, "int32")})[0].shape
 
 
 def ensure_shape(x: Any, shape: ShapeLike, name: str | None = None) -> Any:

@@ -35,6 +35,7 @@ WHERE = "Where"
 GATHER_ND = "GatherNd"
 EQUAL = "Equal"
 NOT_EQUAL = "NotEqual"
+COMPLEX_ABS = "ComplexAbs"
 DIVIDE = "RealDiv"
 MATMUL = "MatMul"
 BATCH_MATMUL = "BatchMatMulV2"
@@ -56,6 +57,9 @@ OPERATORS = {
     "abs": "Abs",
     "~": "LogicalNot",
 }
+_BITWISE = {"&": "BitwiseAnd", "|": "BitwiseOr", "^": "BitwiseXor", "~": "Invert"}
+# What replaces those for some kinds of dtype.
+OPERATORS_BY_KIND = {("+", "O"): "Add", **{(symbol, kind): op for symbol, op in _BITWISE.items() for kind in "iu"}}
 
 
 def call(op: str, *inputs: Any, **attrs: Any) -> Any:

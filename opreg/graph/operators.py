@@ -19,6 +19,8 @@ def _pair(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any
         def apply(self: Any, other: Any) -> Any:
             if isinstance(other, Composite) and hasattr(other, "__radd__") and not isinstance(other, Operators):
                 return NotImplemented  # A ragged operand does its own broadcasting.
+            if isinstance(other, np.number):  # As in `x / np.sqrt(depth)`, where the dtype is an accident.
+                other = other.item()
             return function(other, self) if swap else function(self, other)
 
         return apply
@@ -26,9 +28,13 @@ def _pair(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any
     return method(False), method(True)
 
 
+def _op_for(symbol: str, *operands: Any) -> str:
+    kinds = [x.dtype.kind for x in operands if getattr(x, "dtype", None) is not None]
+    return core_ops.OPERATORS_BY_KIND.get((symbol, kinds[0] if kinds else ""), OPERATORS[symbol])
+
+
 def _named(symbol: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
-    op = OPERATORS[symbol]
-    return _pair(lambda x, y: call(op, x, y))
+    return _pair(lambda x, y: call(_op_for(symbol, x, y), x, y))
 
 
 def true_divide(x: Any, y: Any) -> Any:
@@ -108,10 +114,13 @@ class Operators:
         return call(OPERATORS["neg"], self)
 
     def __abs__(self) -> Any:
+        dtype = getattr(self, "dtype", None)
+        if dtype is not None and dtype.kind == "c":
+            return call(core_ops.COMPLEX_ABS, self, Tout=np.finfo(dtype).dtype)
         return call(OPERATORS["abs"], self)
 
     def __invert__(self) -> Any:
-        return call(OPERATORS["~"], self)
+        return call(_op_for("~", self), self)
 
     def __getitem__(self, key: Any) -> Any:
         return index(self, key)

@@ -59,13 +59,13 @@ def name_scope(name: str) -> Any:
     return _setting("scope", lambda _, scope: f"{scope}{name.rstrip('/')}/")
 
 
-def control_dependencies(before: Iterable[Any] | None) -> Any:
+def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:
     """Makes the nodes added inside run after these nodes or tensors, and only if they succeed. None clears them."""
 
     def extend(graph: Graph, outer: tuple[Node, ...]) -> tuple[Node, ...]:
-        if before is None:
+        if control_inputs is None:
             return ()
-        leaves = leaves_of(list(before))
+        leaves = leaves_of(list(control_inputs))
         nodes = [graph.adopt(x).op if isinstance(x, Tensor) else x for x in leaves if isinstance(x, Tensor | Node)]
         for node in nodes:
             if node.graph is not graph:

@@ -20,6 +20,7 @@ from opreg.ops.debugging import (
     assert_rank_at_least,
     assert_rank_in,
     assert_scalar,
+    assert_shapes,
     assert_type,
     check_numerics,
 )

@@ -1,0 +1,20 @@
+"""What TensorFlow keeps in `tf.dtypes`."""
+
+# ruff: noqa: F401
+from opreg.ops.derived import saturate_cast
+from opreg.ops.elementwise import complex
+from opreg.ops.shaping import cast
+from opreg.schema import as_dtype
+
+__all__ = [
+    *("bool", "complex64", "complex128", "double", "float16", "float32", "float64", "half", "string"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+]
+
+bool, string = as_dtype("bool"), as_dtype("string")
+int8, int16, int32, int64 = (as_dtype(f"int{_bits}") for _bits in (8, 16, 32, 64))
+uint8, uint16, uint32, uint64 = (as_dtype(f"uint{_bits}") for _bits in (8, 16, 32, 64))
+half = float16 = as_dtype("float16")
+float32 = as_dtype("float32")
+double = float64 = as_dtype("float64")
+complex64, complex128 = as_dtype("complex64"), as_dtype("complex128")
