@@ -77,7 +77,7 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
     errors, sound, clashes = _contradictions(graph, given)
     findings += errors
     findings += _narrowing(given, [r for r in sound if not r.is_assumption])
-    findings += _assumptions(given, [r for r in graph.requirements if r.is_assumption])
+    findings += _assumptions(given, sound, [r for r in graph.requirements if r.is_assumption])
     findings += _stale(graph, given, sound)
     findings.sort(key=lambda finding: graph.node(finding.node).index if finding.node else -1)
     return Analysis(graph, list(_located(graph, findings, given, clashes)))
@@ -94,6 +94,8 @@ def _located(
             if finding.severity == "error" and node.flat_inputs:
                 traced += 1
                 chains = trace_conflict(node, [*given, *clashes.get(node, ())]) if traced <= _MOST_TRACED else ()
+                if any(graph.node(step.node) in clashes for chain in chains for step in chain.steps):
+                    continue  # An echo: the size came out of a node that cannot run.
                 inputs = (node.error and node.error.inputs) or describe_inputs(node.op_def, node.inputs)
                 finding = finding._replace(message=f"{finding.message}\n  {inputs}".rstrip(), chains=chains)
         yield finding
@@ -120,11 +122,13 @@ def _node_findings(graph: Graph) -> Iterator[Finding]:
         yield Finding("warning", nodes[0].name, f"the op {op} is unknown, so this node{others} went unchecked; {how}")
 
 
-def _solver(given: Sequence[Truth]) -> Solver:
+def _solver(given: Sequence[Truth], requirements: Sequence[Requirement] = ()) -> Solver:
     solver = Solver()
     for truth in given:
         if solver.add(truth, Requirement(truth) if isinstance(truth, Condition) else None) is not None:
             raise InvalidArgumentError("the assumptions contradict each other, or the shapes of the inputs")
+    for requirement in requirements:
+        solver.add(requirement.condition, requirement)
     return solver
 
 
@@ -186,15 +190,17 @@ def _narrowing(given: Sequence[Truth], requirements: Sequence[Requirement]) -> I
         yield Finding("warning", requirement.node, f"requires {requirement}{because}", requirement.condition)
 
 
-def _assumptions(given: Sequence[Truth], assumptions: Sequence[Requirement]) -> Iterator[Finding]:
-    if kept := _independent(given, list(filter(_is_sayable, assumptions))):
+def _assumptions(
+    given: Sequence[Truth], sound: Sequence[Requirement], assumed: Sequence[Requirement]
+) -> Iterator[Finding]:
+    solver = _solver(given, sound)
+    undecided = [r for r in assumed if _is_sayable(r) and solver.reduce(r.condition)[0] is not True]
+    if kept := _independent(given, undecided):
         because = f": {kept[0].reason}" if kept[0].reason else ""
         yield Finding("warning", kept[0].node, f"the shapes assume {', '.join(map(str, kept))}{because}")
 
 
 def _stale(graph: Graph, given: Sequence[Truth], requirements: Sequence[Requirement]) -> Iterator[Finding]:
     if graph.annotations:
-        solver = _solver(given)
-        for requirement in requirements:
-            solver.add(requirement.condition, requirement)
+        solver = _solver(given, requirements)
         yield from (Finding("warning", node, message) for node, message in stale_annotations(graph, solver))

@@ -12,7 +12,7 @@ import numpy as np
 from opreg.analysis.checking import Analysis, Finding, analyse, as_graph
 from opreg.analysis.interface import named_outputs, spec_text
 from opreg.analysis.probing import elements
-from opreg.analysis.provenance import operand_names
+from opreg.analysis.provenance import STORED_OPS, operand_names
 from opreg.errors import InvalidArgumentError, MissingExtraError, NotFoundError
 from opreg.extras import import_extra
 from opreg.graph import core_ops
@@ -75,7 +75,7 @@ def notebook_bundle(graph: Graph) -> dict[str, str]:
 
 def _is_stored(node: Node) -> bool:
     """Whether it is a constant or a weight, which is written into the nodes that read it."""
-    return node.error is None and node.type in (core_ops.CONST, "onnx::StoredTensor")
+    return node.error is None and node.type in STORED_OPS
 
 
 def drawable_nodes(analysis: Analysis) -> list[Node]:

@@ -6,7 +6,8 @@ So no shape function has to record anything, and a user's own ops are covered to
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 
 Kind = Literal["axis", "element", "rank"]
-_MOST_PARTS = 200  # Each costs an inference.
+_MOST_PARTS, _MOST_COPIES = 200, 12  # Each costs an inference.
 
 
 class Part(NamedTuple):
@@ -95,31 +96,35 @@ def _infer(node: Node, changes: Mapping[Slot, DimLike | None]) -> tuple[list[Ten
 
 
 def sources(tensor: Tensor, part: Part) -> list[Slot]:
-    """The parts of its node's inputs that this part of `tensor` is made from. None, if the node makes it up."""
+    """The parts of its node's inputs that this part of `tensor` is made from; none, if the node makes it up."""
     node, dim = tensor.op, part.of(tensor.spec)
-    if node.error is not None or dim is None or not isinstance(dim, int | Dim):
+    if node.error is not None or not isinstance(dim, int | Dim):
         return []
-    axes, values = _slots(node, "axis"), _slots(node, "element")
-    # Ones, zeros and negative numbers steer many ops, and a value needs its shape; so those stay as they are.
-    trials = [[s for s, d in axes.items() if not _is_below(d, 2) and not elements(node.flat_inputs[s[0]].spec)]]
-    for operand in sorted({operand for operand, _ in values})[:MAX_RANK]:
-        trials.append([s for s, d in values.items() if s[0] == operand and not _is_below(d, 1)])
-    known, found = axes | values, []
-    for slots in filter(None, trials):
-        changes = {slot: _stand_in(n, 2 if slot[1].kind == "axis" else 1) for n, slot in enumerate(slots)}
+
+    def shown(changes: Mapping[Slot, Dim]) -> list[Slot]:
+        """The slots whose stand-ins show in the result."""
         try:
-            result = part.of(_infer(node, changes)[0][tensor.index])
+            result = part.of(_infer(node, changes)[0][tensor.index]) if changes else None
         except Exception:  # A shape function that cannot take these symbols tells nothing.
-            continue
-        used = result.symbols if isinstance(result, Dim) else frozenset()
-        found += [slot for slot, stand_in in changes.items() if stand_in.symbols <= used]
-    if copied := [slot for slot in found if is_same(known[slot], dim)]:
-        return copied
-    # Of two sizes that an op merges or broadcasts, hiding both shows only one.
-    same = [slot for slot, other in known.items() if is_same(other, dim) and (found or not _is_below(dim, 1))]
-    if same and (isinstance(dim, Dim) or len(found) == 1 or (not found and part.kind == "element")):
-        return same
-    return found or [slot for slot, other in known.items() if symbols_of(other) & symbols_of(dim)]
+            return []
+        return [slot for slot, new in changes.items() if isinstance(result, Dim) and new.symbols <= result.symbols]
+
+    axes, values = _slots(node, "axis"), _slots(node, "element")
+    known = axes | values
+    same = [slot for slot, other in known.items() if is_same(other, dim)][:_MOST_COPIES]
+    # One at a time; then together, since of two sizes that an op merges, either one gives the result.
+    for slots in [[slot] for slot in same] + [same] * (len(same) > 1):
+        if found := shown(dict.fromkeys(slots, _stand_in(0, 1))):
+            return found
+    # Ones, zeros and negative numbers steer many ops, and a value needs its shape; so those stay as they are.
+    valued = sorted({operand for operand, _ in values})
+    trials = [[slot for slot, size in axes.items() if not _is_below(size, 2) and slot[0] not in valued]]
+    trials += [[s for s, d in values.items() if s[0] == operand and not _is_below(d, 1)] for operand in valued[:8]]
+    found = [slot for slots in trials for slot in shown({slot: _stand_in(n, 2) for n, slot in enumerate(slots)})]
+    # A symbol that cancels, as the batch does in the -1 of a reshape, is no source.
+    found = [slot for slot in found if symbols_of(known[slot]) <= symbols_of(dim)]
+    related = [slot for slot, other in known.items() if symbols_of(other) & symbols_of(dim)]
+    return found or [slot for slot in same if slot in related] or related
 
 
 def _is_below(dim: DimLike, number: int) -> bool:
@@ -128,40 +133,38 @@ def _is_below(dim: DimLike, number: int) -> bool:
 
 def conflict(node: Node, facts: Sequence[Truth]) -> list[Slot]:
     """Input sizes that make `node` fail together, given `facts`, with none to spare. Or else ranks that do."""
-    if node.op_def.is_opaque and node.error is not None:
-        return []
-    known = _slots(node, "element") | _slots(node, "axis")
+    known = dict(reversed((_slots(node, "axis") | _slots(node, "element")).items()))  # A message names the first.
     changes: dict[Slot, DimLike | None] = {}
 
-    def hide(slots: Iterable[Slot], stand_in: DimLike | None) -> bool:
-        """Keeps the slots hidden if the node fails without them."""
+    def hide(*slots: Slot) -> bool:
+        """Gives the slots one stand-in, and keeps it if the node still fails."""
+        dim = known.get(slots[0])
+        stand_in = None if dim is None else _stand_in(len(changes), -INF if _is_below(dim, 1) else 1)
         trial = dict.fromkeys(slots, stand_in)
-        if is_spare := _fails(node, changes | trial, facts):
+        if is_spare := changes.keys().isdisjoint(slots) and _fails(node, changes | trial, facts):
             changes.update(trial)
         return is_spare
 
-    if len(known) > _MOST_PARTS or not _fails(node, {}, facts):
+    is_unmatched = node.op_def.is_opaque and node.error is not None
+    if is_unmatched or len(known) + len(node.flat_inputs) > _MOST_PARTS or not _fails(node, {}, facts):
         return []
-    needed = [operand for operand in range(len(node.flat_inputs)) if not hide([(operand, RANK)], None)]
-    known = {slot: dim for slot, dim in known.items() if slot[0] in needed}
+    needed = [operand for operand in reversed(range(len(node.flat_inputs))) if not hide((operand, RANK))]
     valued = {operand for operand, part in known if part.kind == "element"}
-    # A size on both sides, such as the batch of a reshape, is innocent if any other would do as well.
     groups: defaultdict[DimLike, list[Slot]] = defaultdict(list)
     for slot, dim in known.items():
-        if slot[1].kind == "element" or slot[0] not in valued:
+        if slot[0] in needed and (slot[1].kind == "element" or slot[0] not in valued):
             groups[dim].append(slot)
-    guilty = []
-    for number, (dim, slots) in enumerate(groups.items()):
-        low = -INF if _is_below(dim, 1) else 1
-        if not hide(slots, _stand_in(number, low)):
-            for slot in slots:
-                if len(slots) == 1 or not hide([slot], _stand_in(len(groups) + len(changes), low)):
-                    guilty.append(slot)
-    for operand in sorted(valued - {operand for operand, _ in guilty}):
-        for slot in [slot for slot in known if slot[0] == operand and slot[1].kind == "axis"]:
-            if not hide([slot], _stand_in(len(groups) + len(changes), 1)):
-                guilty.append(slot)
-    return sorted(guilty) or [(operand, RANK) for operand in needed]
+    # A size on both sides, such as the batch of a reshape, is innocent if any other would do as well.
+    for slots in groups.values():
+        if len(slots) > 1 and not hide(*slots):
+            for first, second in combinations(slots[:_MOST_COPIES], 2):
+                if first[0] != second[0] and first[1].kind != second[1].kind:
+                    hide(first, second)
+    guilty = [slot for slots in groups.values() for slot in slots if slot not in changes and not hide(slot)]
+    # Hiding an axis hides the value with it, so it comes last, and only where the value is innocent.
+    shaped = valued.intersection(needed) - {operand for operand, _ in guilty}
+    guilty += [slot for slot in known if slot[0] in shaped and slot[1].kind == "axis" and not hide(slot)]
+    return sorted(guilty or [(operand, RANK) for operand in needed])
 
 
 def _fails(node: Node, changes: Mapping[Slot, DimLike | None], facts: Sequence[Truth]) -> bool:

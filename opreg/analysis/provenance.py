@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from opreg.analysis.probing import RANK, Part, Slot, conflict, elements, sources
 from opreg.graph import core_ops
 from opreg.graph.node import Node, Tensor
-from opreg.printable import printable, shortened
+from opreg.printable import counted, printable, shortened, table
 from opreg.registry.binding import flatten_args
 from opreg.registry.rules import SHAPE_RULES, find_rule
 from opreg.shapes.atoms import DATA, INF
 from opreg.shapes.conditions import Truth
 from opreg.shapes.dim import Dim, DimLike, is_same, symbols_of
 
+STORED_OPS = (core_ops.CONST, "onnx::StoredTensor")
 _MOST_STEPS = 2000
 _MOST_CHAINS = 6  # Per error.
 _FIRST_SHOWN, _LAST_SHOWN = 4, 2
-_WIDEST_NAME = 48
 
 
 class Step(NamedTuple):
@@ -37,30 +37,28 @@ class Chain(NamedTuple):
     subject: str
     steps: tuple[Step, ...]
 
-    def lines(self, is_full: bool = False) -> list[str]:
-        """Unless `is_full`, without idle steps and without the middle of a long chain."""
-        last = len(self.steps) - 1
-        shown = [i for i, step in enumerate(self.steps) if i in (0, last) or not step.is_idle]
-        if not is_full and len(shown) > _FIRST_SHOWN + _LAST_SHOWN + 1:
+    def lines(self) -> list[str]:
+        """Without idle steps, and without the middle of a long chain."""
+        steps, last = self.steps, len(self.steps) - 1
+        if not last:
+            note = f"; {steps[0].note}" * bool(steps[0].note)
+            return [printable(f"{self.subject}, from {_kind(steps[0])} {steps[0].node!r:.200}{note}")]
+        shown = [i for i, step in enumerate(steps) if i in (0, last) or not step.is_idle]
+        if len(shown) > _FIRST_SHOWN + _LAST_SHOWN + 1:
             shown = shown[:_FIRST_SHOWN] + shown[-_LAST_SHOWN:]
-        labels = {i: _label(self.steps[i]) for i in shown}
-        if len(shown) == 1:
-            return [printable(f"{self.subject}, from {labels[0]}: {_fact(self.steps[0])}")]
-        width, lines = max(map(len, labels.values())), [f"{self.subject}, from"]
-        for i, following in zip(shown, [*shown[1:], last + 1], strict=True):
-            lines.append(f"  {labels[i]:<{width}}  {_fact(self.steps[i])}")
-            if (skipped := following - i - 1) > 0 and not all(s.is_idle for s in self.steps[i + 1 : following]):
-                lines.append(f"  ... {skipped} more node{'s' * (skipped > 1)}")
-        return list(map(printable, lines))
+        rows = [(_kind(steps[i]), steps[i].what, shortened(steps[i].node, 200)) for i in shown]
+        lines = [printable(f"{self.subject}, from")]
+        for row, i, following in zip(table(rows), shown, [*shown[1:], last + 1], strict=True):
+            lines += [row, *[printable(f"    {steps[i].note}")] * bool(steps[i].note)]
+            if not all(step.is_idle for step in steps[i + 1 : following]):
+                lines.append(f"  ... {counted(following - i - 1, 'more node')}")
+        return lines
 
 
-def _label(step: Step) -> str:
-    op = "input" if step.op in core_ops.FEEDABLE else step.op.rpartition("::")[2]
-    return f"{op} {shortened(printable(step.node), _WIDEST_NAME)}"
-
-
-def _fact(step: Step) -> str:
-    return f"{step.what}; {step.note}" if step.note else step.what
+def _kind(step: Step) -> str:
+    if step.op in STORED_OPS:
+        return "constant"
+    return "input" if step.op in core_ops.FEEDABLE else step.op.removeprefix("onnx::")
 
 
 def operand_names(node: Node) -> list[str]:
@@ -99,7 +97,7 @@ def _is_vague(dim: Any) -> bool:
 
 def _next_slots(tensor: Tensor, part: Part) -> list[Slot]:
     node, dim = tensor.op, part.of(tensor.spec)
-    if node.type in core_ops.FEEDABLE or _why_unchecked(node):
+    if node.type in (*core_ops.FEEDABLE, *STORED_OPS) or _why_unchecked(node):
         return []
     if part.kind == "rank":
         return [(operand, RANK) for operand, x in enumerate(node.flat_inputs) if x.shape.rank == dim]

@@ -14,18 +14,16 @@ from opreg.cli.output import (
     FAILED,
     OK,
     CommandError,
-    counted,
     describe,
     emit,
     emit_json,
     report_error,
-    table,
 )
 from opreg.errors import OpError
 from opreg.formats import load
 from opreg.graph.composite import leaves_of
 from opreg.graph.graph import Graph
-from opreg.printable import shortened
+from opreg.printable import counted, shortened, table
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
 
@@ -112,11 +110,19 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
     yield from ["outputs", *rows[len(inputs) :]] * bool(outputs)
     requirements = list(filter(_is_requirement, findings))
     yield from ["requirements"] * bool(requirements)
-    yield from table([(str(f.condition), f"at {f.op} {shortened(f.node or '', 80)!r}") for f in requirements])
+    rows = table([(str(f.condition), f"at {f.op} {shortened(f.node or '', 200)!r}") for f in requirements])
+    for row, finding in zip(rows, requirements, strict=True):
+        reason = finding.message.removeprefix(f"requires {finding.condition}").removeprefix(": ")
+        yield from [row, *[f"    {reason}"] * bool(reason)]
     warnings = [finding for finding in findings if finding.severity == "warning" and not _is_requirement(finding)]
     errors = [finding for finding in findings if finding.severity == "error"]
+    alike: dict[Any, list[Finding]] = {}  # One fault often shows in every layer.
     for finding in warnings + errors:
-        yield from str(finding).split("\n")
+        alike.setdefault((finding.severity, finding.op, finding.message), []).append(finding)
+    for first, *others in alike.values():
+        yield from str(first).split("\n")
+        listed = [repr(other.node) for other in others[:3]] + [f"and {len(others) - 3} more"] * (len(others) > 3)
+        yield from [f"  the same at {', '.join(listed)}"] * bool(others)
     for name, chains in explained.items():
         yield f"{name} is {spec_text(graph.tensor(name))}"
         yield from (f"  {line}" for chain in chains for line in chain.lines())

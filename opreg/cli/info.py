@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 import opreg
-from opreg.cli.output import OK, emit, emit_json, table
+from opreg.cli.output import OK, emit, emit_json
 from opreg.kernels import native
+from opreg.printable import table
 from opreg.registry.plugins import load_plugins
 
 _EXTRAS = {"onnx": "onnx", "graphdef": "protobuf", "arrow": "pyarrow", "show": "graphviz"}

@@ -8,10 +8,10 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from opreg.cli.output import OK, CommandError, emit, emit_json, table
+from opreg.cli.output import OK, CommandError, emit, emit_json
 from opreg.errors import did_you_mean
 from opreg.extras import import_extra
-from opreg.printable import shortened
+from opreg.printable import shortened, table
 from opreg.registry.kernels import list_kernels
 from opreg.registry.ops import OPS, get_op, list_ops
 from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule

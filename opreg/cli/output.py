@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from opreg.errors import OpError
@@ -13,7 +13,6 @@ from opreg.printable import printable
 
 OK, FAILED, BAD_USAGE = 0, 1, 2
 _COLOURS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
-_WIDEST_COLUMN = 48
 
 
 class CommandError(Exception):
@@ -45,15 +44,3 @@ def emit_json(value: Any) -> None:
 
 def report_error(message: str) -> None:
     print("opreg:", "\n  ".join(printable(line.strip()) for line in message.split("\n")), file=sys.stderr)
-
-
-def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
-    """Aligned columns. One very wide cell does not push the others out."""
-    rows = [list(map(printable, row)) for row in rows]
-    columns = zip(*rows, strict=True)
-    widths = [max((len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN), default=0) for column in columns]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count != 1)}"
