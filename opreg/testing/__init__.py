@@ -1,6 +1,7 @@
 """Checks that an op's declaration, shape function, kernels and gradient agree, and that it keeps its promises."""
 
 from opreg.testing.checker import Report, check_op
+from opreg.testing.fuzzing import FuzzReport, fuzz
 from opreg.testing.history import check_compatibility
 
-__all__ = ["Report", "check_compatibility", "check_op"]
+__all__ = ["FuzzReport", "Report", "check_compatibility", "check_op", "fuzz"]

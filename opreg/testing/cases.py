@@ -86,10 +86,14 @@ class Case:
         """What a run expects of each declared output. It raises if the shape function refuses the case."""
         return self._run[0]
 
+    @cached_property
+    def flat_specs(self) -> list[TensorSpec]:
+        return flatten_args(self.specs)
+
     @property
     def output_size(self) -> int:
         """The elements of the results, as far as the shape function tells. It raises as `specs` does."""
-        shapes = [spec.shape.dims or () for spec in flatten_args(self.specs)]
+        shapes = [spec.shape.dims or () for spec in self.flat_specs]
         return sum(math.prod(dim or 1 for dim in dims if isinstance(dim, int)) for dims in shapes)
 
     @property

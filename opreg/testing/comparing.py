@@ -29,8 +29,13 @@ def magnitude(arrays: Sequence[Array]) -> float:
     return max((float(x.max(initial=0, where=x < np.finfo(x.dtype).max)) for x in sizes), default=0.0)
 
 
-def difference(name: str, found: Array, expected: Array, operands: Sequence[Array] | None = ()) -> str | None:
-    """Where `found` is not `expected`. Sums of `operands` may round differently; None allows no rounding."""
+def difference(
+    name: str, found: Array, expected: Array, operands: Sequence[Array] | None = (), share: float = 1
+) -> str | None:
+    """Where `found` is not `expected`. Sums of `operands` may round differently; None allows no rounding.
+
+    A `share` below 1 allows less of it.
+    """
     if is_identical(found, expected):
         return None
     if found.shape != expected.shape or found.dtype != expected.dtype:
@@ -44,7 +49,7 @@ def difference(name: str, found: Array, expected: Array, operands: Sequence[Arra
         epsilon, tolerance = float(limits.eps), _TOLERANCES.get(limits.bits // 8, 1e-9)
         terms = max((x.size for x in operands), default=0)  # The most that one sum can have.
         slack = max(16 * epsilon, min(terms * epsilon, tolerance)) * magnitude([expected, *operands])
-        is_close = np.isclose(found, expected, tolerance, slack, equal_nan=True)
+        is_close = np.isclose(found, expected, share * tolerance, share * slack, equal_nan=True)
     if is_close.all():
         return None
     position = int(np.argmin(is_close))

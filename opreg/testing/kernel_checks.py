@@ -169,12 +169,17 @@ def _rivals(case: Case, kernels: Sequence[Kernel]) -> list[BoundKernel]:
 
 
 def check_kernels(case: Case, tries_layouts: bool = True) -> Result:
+    """Checks each kernel on its own, and against the reference."""
+    return compare_kernels(case, lambda bound: _check_alone(bound, tries_layouts))
+
+
+def compare_kernels(case: Case, run: Callable[[BoundKernel], Result]) -> Result:
     """The reference kernel's result. An error other than a `Fault` is the reference refusing the case."""
     kernels = serving_kernels(case)
     reference = BoundKernel(kernels[0], case)
     fix = "make it compute what the reference does, or narrow the `types` that it is registered for"
     try:
-        expected = _check_alone(reference, tries_layouts)
+        expected = run(reference)
     except Fault:
         raise
     except Exception as refusal:
@@ -188,7 +193,7 @@ def check_kernels(case: Case, tries_layouts: bool = True) -> Result:
         raise
     for rival in _rivals(case, kernels):
         try:
-            found = _check_alone(rival, tries_layouts)
+            found = run(rival)
         except Fault:
             raise
         except Exception as error:

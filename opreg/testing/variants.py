@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -24,6 +25,7 @@ _ODD_SIZE = 17  # Past a block of 8 or 16, with a remainder.
 _MAX_GROWN = 20_000
 
 
+@lru_cache(256)
 def _noise(shape: tuple[int, ...]) -> Array:
     """The same numbers in [0, 1) every time, so that a failing case can be found again."""
     return np.asarray(np.random.default_rng(shape).random(shape))
@@ -42,15 +44,15 @@ def resize_axis(array: Array, axis: int, size: int) -> Array:
     return result
 
 
-def resized(case: Case, axes: Axes, size: int) -> Iterator[Case]:
-    """The case with `axes` resized; then with its integers adjusted, as sizes, splits or indices would need."""
-    arrays, old_sizes = list(case.arrays), [case.arrays[position].shape[axis] for position, axis in axes]
+def resized_arrays(arrays: Sequence[Array], axes: Axes, size: int) -> Iterator[list[Array]]:
+    """With `axes` resized; then also with the integers adjusted, as sizes, splits or indices would need."""
+    old, arrays = max(arrays[position].shape[axis] for position, axis in axes), list(arrays)
+    most = max(_MAX_GROWN, 2 * sum(x.size for x in arrays))
     for position, axis in axes:
         arrays[position] = resize_axis(arrays[position], axis, size)
-    if sum(x.size for x in arrays) > max(_MAX_GROWN, 2 * case.size[0]):
+    if sum(x.size for x in arrays) > most:
         return
-    yield case.with_arrays(arrays)
-    old = max(old_sizes)
+    yield arrays
     if any(x.dtype.kind in "iu" for x in arrays):
         for adjust in (
             lambda x: np.where(x == old, size, x),
@@ -59,7 +61,11 @@ def resized(case: Case, axes: Axes, size: int) -> Iterator[Case]:
             lambda x: np.where(x == old, size, np.minimum(x, max(size - 1, 0))),
         ):
             with suppress(OverflowError):
-                yield case.with_arrays([adjust(x).astype(x.dtype) if x.dtype.kind in "iu" else x for x in arrays])
+                yield [adjust(x).astype(x.dtype) if x.dtype.kind in "iu" else x for x in arrays]
+
+
+def resized(case: Case, axes: Axes, size: int) -> Iterator[Case]:
+    return map(case.with_arrays, resized_arrays(case.arrays, axes, size))
 
 
 def axis_groups(case: Case) -> list[tuple[Axes, int]]:

@@ -1,0 +1,132 @@
+"""`Trial`: a graph with its fetches and one set of feeds; and the ways of running it that must agree."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opreg.errors import KernelError, OpError
+from opreg.graph import Graph, Node, Tensor
+from opreg.graph.copying import ancestors
+from opreg.registry.kernels import use_kernels
+from opreg.schema.arrays import Array
+from opreg.testing.cases import as_source
+from opreg.testing.comparing import difference
+from opreg.testing.faults import Fault, describe_error
+from opreg.testing.fuzzing.interpreter import Interpreter, Refused, TooLarge
+from opreg.testing.witness import Contradiction, Witness
+
+_ROUNDING_TRIES = 8
+RAN, REFUSED, SKIPPED = "ran", "refused", "too large"
+
+
+class Trial(NamedTuple):
+    graph: Graph
+    fetches: list[Node]
+    feeds: dict[Tensor, Array]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return ancestors(self.fetches)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [tensor for node in self.fetches for tensor in node.flat_outputs]
+
+    def __str__(self) -> str:
+        self.graph.outputs = list(self.outputs)
+        feeds = "".join(f"\n# feed {tensor.name} = {as_source(value)}" for tensor, value in self.feeds.items())
+        return str(self.graph).rstrip() + feeds
+
+
+def examine(trial: Trial, interpreter: Interpreter | None = None) -> str:
+    """Raises a `Fault`, or tells whether the graph ran. `interpreter` may already have some of its values."""
+    nodes, refusal = trial.nodes, None
+    interpreter = interpreter or Interpreter(trial.feeds)
+    try:
+        interpreter.run(nodes)
+    except TooLarge:
+        return SKIPPED
+    except Refused as error:
+        assert interpreter.current is not None
+        refusal = f"{interpreter.current.name!r} raises {describe_error(error.__cause__ or error)}"
+    _check_inference(trial, [node for node in nodes if node in interpreter.done], interpreter.values)
+    plans = _Plans(trial, nodes, interpreter.values, refusal)
+    if fault := plans.fault("plain plan", "reference", rewrite=False):
+        raise fault
+    if fault := plans.fault("rewritten plan with its usual kernels", None, rewrite=True):
+        raise plans.fault("rewritten plan", "reference", rewrite=True) or fault
+    return REFUSED if refusal else RAN
+
+
+def _check_inference(trial: Trial, nodes: list[Node], values: dict[Tensor, Array]) -> None:
+    witness, culprit = Witness(), ""
+    try:
+        for tensor, value in trial.feeds.items():
+            witness.see(tensor.name, tensor.spec, value)
+        for node in nodes:
+            culprit = f" in {node.type}"
+            for tensor in node.flat_outputs if node.flat_inputs or node.op_def.stateful else ():
+                witness.see(tensor.name, tensor.spec, values[tensor], [values[x] for x in node.flat_inputs])
+        culprit = ""
+        witness.finish(requirement for node in nodes for requirement in node.requirements)
+    except Contradiction as error:
+        raise Fault(f"unsound inference{culprit}", str(error)) from None
+
+
+class _Plans:
+    """Holds plans to what the nodes give one by one: `values`, or else a `refusal`."""
+
+    def __init__(self, trial: Trial, nodes: list[Node], values: dict[Tensor, Array], refusal: str | None) -> None:
+        self.trial, self.nodes, self.values, self.refusal = trial, nodes, values, refusal
+
+    def fault(self, plan: str, label: str | None, rewrite: bool) -> Fault | None:
+        trial = self.trial
+        targets: list[Any] = [node for node in trial.fetches if not node.flat_outputs]
+        try:
+            with use_kernels(label=label):
+                found = trial.graph.run(trial.outputs + targets, trial.feeds, rewrite=rewrite)
+        except Exception as error:
+            if not isinstance(error, OpError) or isinstance(error, KernelError):
+                return Fault(f"{plan} crashes", f"it raises {describe_error(error)}")
+            if self.refusal or self._hangs_on_rounding(None):
+                return None
+            return Fault(f"{plan} fails", f"it raises {describe_error(error)}, though each node runs")
+        if self.refusal:
+            return None if self._hangs_on_rounding(None) else Fault(f"{plan} loses an error", self.refusal)
+        for tensor, array in zip(trial.outputs, found, strict=False):
+            if type(array) is not np.ndarray:
+                return Fault(f"{plan} differs", f"{tensor.name} is a {type(array).__name__}, not an array")
+            expected = self.values[tensor]
+            if tensor.op.op_def.stateful and (array.shape, array.dtype) == (expected.shape, expected.dtype):
+                continue
+            if (problem := self._difference(tensor, array)) and not self._hangs_on_rounding(tensor):
+                return Fault(f"{plan} differs", f"{problem} as node by node")
+        return None
+
+    def _difference(self, tensor: Tensor, array: Array, share: float = 1) -> str | None:
+        return difference(
+            tensor.name, array, self.values[tensor], [self.values[x] for x in tensor.op.flat_inputs], share
+        )
+
+    def _hangs_on_rounding(self, tensor: Tensor | None) -> bool:
+        """Whether errors in the last bits of floats change the tensor, or whether the graph runs."""
+        random = np.random.default_rng(0)
+
+        def disturb(x: Array) -> Array:
+            if x.dtype.kind not in "fc":
+                return x
+            return np.asarray(x * (1 + np.finfo(x.dtype).eps * random.integers(-4, 5, x.shape)), x.dtype)
+
+        for _ in range(_ROUNDING_TRIES):
+            interpreter, has_run = Interpreter(self.trial.feeds, disturb), False
+            with suppress(Refused, TooLarge, Fault):
+                interpreter.run(self.nodes if tensor is None else ancestors([tensor.op]))
+                has_run = True
+            if tensor is None and has_run == bool(self.refusal):
+                return True
+            if tensor is not None and has_run and self._difference(tensor, interpreter.values[tensor], share=0.25):
+                return True
+        return False

@@ -1,0 +1,20 @@
+"""Fuzzes graphs of the built-in ops, printing each failure as it is found and then the coverage."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import opreg
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from op_samples import SAMPLES
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--graphs", type=int, default=100_000)
+parser.add_argument("--seed", type=int, default=0, help="of the first graph; each later one has the next")
+args = parser.parse_args()
+
+report = opreg.testing.fuzz(SAMPLES, args.graphs, args.seed, lambda failure: print(failure, end="\n\n", flush=True))
+print(report)
+sys.exit(report.failures > 0)
