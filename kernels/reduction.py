@@ -36,8 +36,11 @@ def _mean(x: Array, axes: Axes, keep_dims: bool) -> Any:
     count = math.prod([x.shape[axis] for axis in axes])
     if x.dtype.kind not in "iu":
         return (np.add.reduce(x, axes, _accumulator(x.dtype), None, keep_dims) / count).astype(x.dtype, copy=False)
-    total, count = np.add.reduce(x, axes, f"{x.dtype.kind}8", None, keep_dims), max(count, 1)
-    return ((total - np.fmod(total, count)) // count).astype(x.dtype)
+    # Quotients and remainders are summed apart, since the total itself may overflow.
+    wide, count = np.dtype(f"{x.dtype.kind}8"), max(count, 1)
+    whole, rest = (sum_over(part, axes, keep_dims) for part in np.divmod(x.astype(wide, copy=False), count))
+    floor = whole + rest // count
+    return (floor + ((floor < 0) & (rest % count > 0))).astype(x.dtype)
 
 
 def _max(x: Array, axes: Axes, keep_dims: bool) -> Any:

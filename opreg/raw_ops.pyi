@@ -95,6 +95,9 @@ def BroadcastGradientArgs(s0: Any, s1: Any, *, T: Any = None, name: str | None =
 def BroadcastTo(input: Any, shape: Any, *, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
     """Repeats `input` along its axes of size 1, and along new leading axes, to fill `shape`."""
 
+def Case(branch_index: Any, input: Sequence[Any], *, Tin: Sequence[Any] | None = None, Tout: Sequence[Any], branches: Sequence[Any], name: str | None = None) -> Any:
+    """`branches[branch_index](input)`."""
+
 def Cast(x: Any, *, SrcT: Any = None, DstT: Any, Truncate: bool = False, name: str | None = None) -> Any:
     """Converts to `DstT`. Floats round toward zero to integers, and with `Truncate` to narrower floats too."""
 
@@ -125,6 +128,9 @@ def Complex(real: Any, imag: Any, *, T: Any = None, Tout: Any = 'complex64', nam
 def ComplexAbs(x: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
     """The modulus."""
 
+def ConcatOffset(concat_dim: Any, shape: Sequence[Any], *, N: int | None = None, shape_type: Any = None, name: str | None = None) -> Any:
+    """Where each tensor of these shapes starts, once they are joined along `concat_dim`."""
+
 def ConcatV2(values: Sequence[Any], axis: Any, *, N: int | None = None, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
     """Joins `values` along `axis`. Their other sizes must be equal."""
 
@@ -148,6 +154,9 @@ def Cumprod(x: Any, axis: Any, *, exclusive: bool = False, reverse: bool = False
 
 def Cumsum(x: Any, axis: Any, *, exclusive: bool = False, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
     """The running sums along an axis."""
+
+def DenseBincount(input: Any, size: Any, weights: Any, *, Tidx: Any = None, T: Any = None, binary_output: bool = False, name: str | None = None) -> Any:
+    """Per row, the sum of the weights in each bin, or whether it occurs. Bins from `size` on are dropped."""
 
 def DiscountedCumsum(x: Any, factors: Any, axes: Any, *, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
     """`out[0] = 0` and `out[i+1] = out[i]*factors[i] + x[i]`, along some axes."""
@@ -236,6 +245,9 @@ def Guard(input: Any, condition: Any, *, message: str = '', T: Any = None, name:
 def Identity(input: Any, *, T: Any = None, name: str | None = None) -> Any:
     """Its input."""
 
+def If(cond: Any, input: Sequence[Any], *, Tcond: Any = None, Tin: Sequence[Any] | None = None, Tout: Sequence[Any], then_branch: Any, else_branch: Any, name: str | None = None) -> Any:
+    """`then_branch(input) if cond else else_branch(input)`."""
+
 def Imag(input: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
     """The imaginary part."""
 
@@ -269,6 +281,9 @@ def Less(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
 def LessEqual(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
     """`x <= y`."""
 
+def ListDiff(x: Any, y: Any, *, T: Any = None, out_idx: Any = 'int32', name: str | None = None) -> Any:
+    """The elements of the vector `x` that are not in the vector `y`, in their order."""
+
 def Log(x: Any, *, T: Any = None, name: str | None = None) -> Any:
     """The natural logarithm of `x`."""
 
@@ -296,8 +311,11 @@ def MatMul(a: Any, b: Any, *, transpose_a: bool = False, transpose_b: bool = Fal
 def MatrixBandPart(input: Any, num_lower: Any, num_upper: Any, *, T: Any = None, Tindex: Any = None, name: str | None = None) -> Any:
     """Each matrix with zeros outside the diagonal, `num_lower` diagonals below it and `num_upper` above it."""
 
+def MatrixCofactors(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+    """The gradient of the determinant, which exists for singular matrices too."""
+
 def MatrixDeterminant(input: Any, *, T: Any = None, name: str | None = None) -> Any:
-    """The determinants. Their gradient is an error for a singular matrix."""
+    """The determinants."""
 
 def MatrixDiag(diagonal: Any, *, T: Any = None, name: str | None = None) -> Any:
     """Square matrices with these diagonals, else zero."""
@@ -379,6 +397,9 @@ def PlaceholderWithDefault(input: Any, *, dtype: Any = None, shape: Any, name: s
 
 def Pow(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
     """`x ** y`. An integer `y` must not be negative."""
+
+def PreventGradient(input: Any, *, T: Any = None, message: str = '', name: str | None = None) -> Any:
+    """Its input. Asking for a gradient through it is an error that shows `message`."""
 
 def Prod(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
     """The product over some axes."""
@@ -664,6 +685,21 @@ def Tanh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
 def TanhGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
     """The gradient of Tanh, from its result `y` and the gradient `dy`."""
 
+def TensorListFromTensor(tensor: Any, element_shape: Any, *, element_dtype: Any = None, shape_type: Any = None, name: str | None = None) -> Any:
+    """The rows of `tensor` as a list."""
+
+def TensorListGetItem(input_handle: Any, index: Any, element_shape: Any, *, element_dtype: Any, Tshape: Any = None, name: str | None = None) -> Any:
+    """The element at `index`."""
+
+def TensorListReserve(element_shape: Any, num_elements: Any, *, element_dtype: Any, shape_type: Any = None, name: str | None = None) -> Any:
+    """A list whose elements read as zeros until they are set."""
+
+def TensorListSetItem(input_handle: Any, index: Any, item: Any, *, element_dtype: Any = None, resize_if_index_out_of_bounds: bool = False, name: str | None = None) -> Any:
+    """A copy of the list with `item` at `index`."""
+
+def TensorListStack(input_handle: Any, element_shape: Any, *, element_dtype: Any, num_elements: int = -1, name: str | None = None) -> Any:
+    """The elements as the rows of one tensor."""
+
 def TensorScatterAdd(tensor: Any, indices: Any, updates: Any, *, T: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
     """A copy of `tensor`, with each slice of `updates` added at its tuple. Repeats add up."""
 
@@ -720,6 +756,9 @@ def UpperBound(sorted_inputs: Any, values: Any, *, T: Any = None, out_type: Any 
 
 def Where(input: Any, *, T: Any = None, name: str | None = None) -> Any:
     """The coordinates of the true or non-zero elements, one row each, in row-major order."""
+
+def While(input: Sequence[Any], *, T: Sequence[Any] | None = None, cond: Any, body: Any, name: str | None = None) -> Any:
+    """Replaces `input` by `body(input)` for as long as `cond(input)` holds. Shapes may change on the way."""
 
 def Xdivy(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
     """`x / y`, but 0 wherever `x` is 0."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opreg import raw_ops as raw
+from opreg.errors import DTypeError
 from opreg.graph import Node
 from opreg.ops.broadcasting import unbroadcast
 from opreg.registry import gradient, not_differentiable
@@ -144,3 +145,12 @@ not_differentiable(
 @gradient("AddN", takes_slices=True)
 def add_n_grad(op: Node, grad: Any) -> Any:
     return [grad] * op.attr("N")
+
+
+def refuse_complex(op: Node, grad: Any) -> Any:
+    """`not_differentiable` would pass for a gradient of zero."""
+    raise DTypeError("gradients of complex tensors are not supported")
+
+
+for _op in ("Complex", "Real", "Imag", "Angle", "ComplexAbs", "Conj"):
+    gradient(_op)(refuse_complex)

@@ -10,10 +10,11 @@ import numpy as np
 from opreg import raw_ops
 from opreg.errors import DTypeError
 from opreg.graph import Node, convert_to_tensor
+from opreg.ops.array_tools import skip_if_shape_is_kept
 from opreg.ops.broadcasting import shape_of
 from opreg.ops.dispatch import dispatchable
 from opreg.ops.elementwise import FLOAT, NUMBER, REAL, conj, kind_of, named, real
-from opreg.registry import gradient, not_differentiable, register_op
+from opreg.registry import gradient, not_differentiable, register_op, rewrite
 
 __all__ = [
     *("argmax", "argmin", "cumsum", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean"),
@@ -49,6 +50,7 @@ def _reduction(python_name: str, op: str, types: str, doc: str) -> Reduction:
         ["keep_dims: bool = false  # Whether the reduced axes stay, with size 1.", *attrs, _INDEX],
         doc=doc,
     )
+    rewrite(op)(skip_if_shape_is_kept)
 
     def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
         return reduce(op, input_tensor, axis, keepdims, name)

@@ -124,4 +124,6 @@ def constant(value: Any, dtype: Any = None, shape: ShapeLike = None, name: str |
             raise ShapeError(f"{array.size} values do not fill the shape {as_shape(shape)}")
         array = np.broadcast_to(array.reshape(()), sizes) if array.size == 1 else array.reshape(sizes)
     graph = CURRENT.get()
+    if graph is not None and graph.control_inputs:  # A Const waits for nothing.
+        return core_ops.call(core_ops.IDENTITY, _constant(graph, array), name=name)
     return array.copy() if graph is None else _constant(graph, array, name)

@@ -106,6 +106,8 @@ class Rewriter:
         for new in self._adopt_since(start, node):
             if not self._fold(new) and new.type == core_ops.CONST:
                 self.folded.add(new)
+        if self.is_enabled and tensors[tensor].op.index >= start:
+            (tensors[tensor],) = self._simplify(tensors[tensor].op, 0)
 
     def _add_rewritten(self, node: Node) -> None:
         copier, key = self.copier, None

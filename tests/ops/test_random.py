@@ -62,7 +62,13 @@ def test_stateless_forms_depend_on_their_seed_alone(name):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_forked_workers_draw_different_numbers():
-    script = "import os, opreg; opreg.random.uniform([]); child = os.fork(); print(opreg.random.uniform([4]), flush=True); child and os.wait()"
+    script = """
+import os, opreg
+opreg.random.uniform([])
+if os.fork():
+    os.wait()
+print(opreg.random.uniform([4]))
+"""
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert len(set(lines.splitlines())) == 2
 
