@@ -29,6 +29,9 @@ class _WithLateDoc(partial[Any]):
     # Docs taken from ONNX cost a second to import, so only their reader pays for them.
     __doc__ = property(lambda self: op_docstring(self.op_def))  # type: ignore[assignment]
 
+    def __reduce__(self) -> Any:
+        return vars(self)["__name__"]
+
 
 _functions: Cache[Callable[..., Any]] = Cache(4096)
 

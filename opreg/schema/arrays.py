@@ -45,6 +45,10 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 def _from_foreign(value: Any) -> Array:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):  # type: ignore[no-untyped-call,unused-ignore]
         raise InvalidArgumentError("a masked array has hidden entries; call .filled() first")
+    # As an array, an Arrow or Polars column would have NaN for its nulls.
+    nulls = getattr(value, "null_count", 0) if hasattr(value, "is_null") else 0
+    if nulls() if callable(nulls) else nulls:
+        raise InvalidArgumentError(f"row {np.asarray(value.is_null()).argmax()} is null; fill or drop the nulls first")
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
@@ -75,7 +79,10 @@ def _as_bytes(array: Array) -> Array:
 
 
 def _uneven_rows() -> InvalidArgumentError:
-    return InvalidArgumentError("the rows have different lengths or depths; use opreg.ragged.constant for ragged data")
+    return InvalidArgumentError(
+        "the rows have different lengths or depths; use opreg.ragged.constant for ragged data, "
+        "or RaggedTensor.from_arrow for a column of lists"
+    )
 
 
 def _from_python(value: Any, dtype: DType | None) -> Array:

@@ -16,7 +16,8 @@ from opreg.graph.scopes import eagerly
 from opreg.ops import elementwise, linalg
 from opreg.ops.array_tools import as_dtype_of, sizes_of
 from opreg.ops.ragged import indexing, inputs, partitions
-from opreg.ops.ragged.factories import Factories, as_values
+from opreg.ops.ragged.factories import as_values
+from opreg.ops.ragged.interop import Interop
 from opreg.ops.ragged.levels import Levels, assemble, count, counts, nest, peel, rank, with_count
 from opreg.ops.ragged.shaping import merge_dims
 from opreg.ops.ragged.sizes import all_sizes, as_size, index_dtype, scalar, size_of, static_axis, vector
@@ -33,7 +34,7 @@ def _operators(function: Callable[..., Any]) -> tuple[Callable[[Any, Any], Any],
     return lambda self, other: function(self, other), lambda self, other: function(other, self)
 
 
-class RaggedTensor(Factories):
+class RaggedTensor(Interop):
     """A tensor whose rows may differ in length: flat values, and a row partition for each ragged dim.
 
     Its parts are NumPy arrays, or tensors of a graph. Make one with `opreg.ragged.constant` or a `from_*` method.

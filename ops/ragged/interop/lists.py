@@ -1,0 +1,79 @@
+"""The form that all list arrays share: flat values under levels of offsets or of fixed widths."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opreg import raw_ops
+from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.graph import Tensor, convert_to_tensor
+from opreg.graph.scopes import eagerly
+from opreg.ops.ragged import partitions
+from opreg.ops.ragged.levels import counts, flat_of, nest, partitions_of
+from opreg.ops.ragged.sizes import INT32, INT64, scalar
+from opreg.schema.arrays import Array, as_array
+
+
+class Even(NamedTuple):
+    """A level whose rows all have one width. Any other level is its row splits."""
+
+    nrows: int
+    width: int
+
+
+Level = Array | Even
+
+
+def from_zero(offsets: Array) -> Array:
+    """Row splits, from the offsets of a slice."""
+    offsets = offsets if offsets.dtype in (INT32, INT64) else offsets.astype(INT64)
+    return offsets - offsets[0] if offsets[0] else offsets
+
+
+def null_error(levels: Sequence[Level], position: int, first_row: int = 0) -> InvalidArgumentError:
+    """For a null at `position` among the items under `levels`."""
+    for level in reversed(levels):
+        is_even = isinstance(level, Even)
+        position = position // level[1] if is_even else int(np.searchsorted(level, position, "right")) - 1
+    problem = "holds a null" if levels else "is null"
+    return InvalidArgumentError(f"row {first_row + position} {problem}; fill or drop the nulls first")
+
+
+def build(levels: Sequence[Level], values: Array) -> Any:
+    """The ragged tensor. Even levels under the last ragged one become dims of its values."""
+    if not levels:
+        raise DTypeError(f"expected a column of lists, got one of {values.dtype} values")
+    outer, values = list(levels), as_array(values)
+    while len(outer) > 1 and isinstance(last := outer[-1], Even):
+        values = values.reshape(*last, *values.shape[1:])
+        outer.pop()
+    dtype = partitions.common_dtype([level for level in outer if not isinstance(level, Even)])
+    nested, count = [], len(values)
+    with eagerly():
+        for level in reversed(outer):
+            if isinstance(level, Even):
+                nested.append(partitions.uniform(*level, dtype))
+            else:
+                nested.append(raw_ops.CheckRowSplits(level, scalar(count)))
+            count = partitions.nrows(nested[-1])
+    return nest(nested[::-1], convert_to_tensor(values))
+
+
+def take_apart(x: Any) -> tuple[list[Level], Array]:
+    """The levels and a contiguous vector of values. Splits are checked, since other libraries trust them."""
+    flat = flat_of(x)
+    if isinstance(flat, Tensor):
+        raise DTypeError(f"{x!r} has no value until its graph runs")
+    levels: list[Level] = []
+    with eagerly():
+        for partition, count in zip(partitions_of(x), counts(x)[1:], strict=True):
+            if partitions.is_uniform(partition):
+                levels.append(Even(*partition.shape[:2]))
+            else:
+                levels.append(np.require(raw_ops.CheckRowSplits(partition, scalar(count)), requirements="CA"))
+    levels += [Even(math.prod(flat.shape[:axis]), flat.shape[axis]) for axis in range(1, flat.ndim)]
+    return levels, np.require(flat, requirements="CA").reshape(-1)

@@ -1,0 +1,47 @@
+"""PyTorch's jagged nested tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opreg import raw_ops
+from opreg.errors import DTypeError, ShapeError
+from opreg.extras import import_extra
+from opreg.graph.scopes import eagerly
+from opreg.ops.ragged.interop.lists import Even, build, from_zero, take_apart
+from opreg.schema.arrays import Array, as_array
+
+torch = import_extra("torch")
+
+
+def from_torch(nested: Any) -> Any:
+    if not isinstance(nested, torch.Tensor) or nested.layout != torch.jagged:
+        raise DTypeError("expected a nested tensor with layout=torch.jagged")
+    if not isinstance(nested.shape[1], torch.SymInt):
+        raise ShapeError("the ragged dim must be dim 1; transpose the nested tensor back first")
+    values, offsets = as_array(nested.values().detach()), as_array(nested.offsets())
+    if nested.lengths() is None:
+        return build([from_zero(offsets)], values[offsets[0] : offsets[-1]])
+    # The rows have gaps between them.
+    with eagerly():
+        splits, positions = raw_ops.RaggedRange(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
+        values = raw_ops.Gather(values, positions)
+    return build([splits], values)
+
+
+def _tensor(array: Array) -> Any:
+    """PyTorch has no read-only tensors, so those are copied."""
+    return torch.from_numpy(np.require(array, requirements="W"))
+
+
+def to_torch(x: Any) -> Any:
+    (outer, *inner), values = take_apart(x)
+    if values.dtype == object:
+        raise DTypeError("PyTorch has no string tensors")
+    if not all(isinstance(level, Even) for level in inner):
+        raise ShapeError(f"a jagged tensor has one ragged dim, got the shape {x.shape}; see merge_dims and to_tensor")
+    offsets = np.arange(outer.nrows + 1) * outer.width if isinstance(outer, Even) else outer
+    values = values.reshape(offsets[-1], *(level[1] for level in inner))
+    return torch.nested.nested_tensor_from_jagged(_tensor(values), _tensor(offsets))
