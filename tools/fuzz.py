@@ -1,6 +1,7 @@
 """Fuzzes graphs of the built-in ops, printing each failure as it is found and then the coverage."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ parser.add_argument("--graphs", type=int, default=100_000)
 parser.add_argument("--seed", type=int, default=0, help="of the first graph; each later one has the next")
 args = parser.parse_args()
 
+gc.freeze()  # Graphs are cyclic, so the collector runs often, and would walk the registry each time.
 report = opreg.testing.fuzz(SAMPLES, args.graphs, args.seed, lambda failure: print(failure, end="\n\n", flush=True))
 print(report)
 sys.exit(report.failures > 0)

@@ -14,7 +14,7 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, NotFoundError, did_you_mean
 from opreg.registry.ops import attachment_target
 from opreg.registry.plugins import load_plugins
-from opreg.registry.store import Entry, Origin, Table, definition_of
+from opreg.registry.store import Cache, Entry, Origin, Table, definition_of
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
 from opreg.schema.op_def import OpDef
 
@@ -46,7 +46,8 @@ class Kernel(NamedTuple):
 
     def with_attrs(self, op_def: OpDef, attrs: Mapping[str, Any]) -> Callable[..., Any]:
         """The kernel as a function of the inputs alone."""
-        names = _attr_parameters(self, op_def)
+        key = id(self), op_def  # The entry keeps the kernel alive, whose function may not be hashable.
+        _, names = _taken_attrs.get(key) or _taken_attrs.put(key, (self, _attr_parameters(self, op_def)))
         wanted = attrs if names is None else {name: attrs[name] for name in names if name in attrs}
         return partial(self.function, **wanted) if wanted else self.function
 
@@ -63,6 +64,7 @@ class Preference(NamedTuple):
 
 
 KERNELS: Table[Kernel] = Table()
+_taken_attrs: Cache[tuple[Kernel, list[str] | None]] = Cache()
 PREFERENCE: ContextVar[Preference | None] = ContextVar("opreg_kernels", default=None)
 
 

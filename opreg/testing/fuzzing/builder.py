@@ -15,6 +15,7 @@ from opreg.schema.arrays import Array
 from opreg.shapes.algebra import evaluate
 from opreg.shapes.dim import Dim, DimLike
 from opreg.shapes.shape import Shape
+from opreg.testing.comparing import is_identical
 from opreg.testing.fuzzing.interpreter import Interpreter, is_tame, read_only
 from opreg.testing.variants import cast, resize_axis
 
@@ -148,5 +149,5 @@ class Builder:
                     array = resize_axis(array, axis, size)
             if array.dtype.kind in "iu" and new < old and all(tensor is not splits for splits, _ in self._partitions):
                 array = np.asarray(np.where(array <= old, np.minimum(array, limit), array))
-            feeds[tensor] = read_only(array)
+            feeds[tensor] = self.feeds[tensor] if is_identical(array, self.feeds[tensor]) else read_only(array)
         return feeds

@@ -59,11 +59,12 @@ def _look_up(b: Builder, x: Value) -> Call:
     """Rows by ragged ids, and perhaps their reduction: the pair that plans fuse."""
     ids, reduce = b.ragged("int64", (), b.random.choice((1, 1, 2))), _reduce(b, x)[0] if b.chance(0.7) else None
 
+    count = max(_rows(x.real), 1)
+
     def look_up(x: Any, ids: Any) -> Any:
-        rows = opreg.gather(x, ids.with_flat_values(abs(ids.flat_values) % max(_rows(real), 1)))
+        rows = opreg.gather(x, ids.with_flat_values(abs(ids.flat_values) % count))
         return reduce(rows) if reduce else rows
 
-    real = x.real
     return look_up, [ids]
 
 

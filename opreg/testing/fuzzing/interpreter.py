@@ -70,6 +70,15 @@ class Interpreter:
         self.done: set[Node] = {tensor.op for tensor in feeds}
         self.current: Node | None = None
 
+    def refed(self, feeds: Mapping[Tensor, Array]) -> Interpreter:
+        """An interpreter for other feeds, which keeps the values that do not depend on those that changed."""
+        new = Interpreter(feeds)
+        for node in sorted(self.done - new.done, key=lambda node: node.index):
+            if all(new.values.get(tensor) is self.values[tensor] for tensor in node.flat_inputs):
+                new.values.update((tensor, self.values[tensor]) for tensor in node.flat_outputs)
+                new.done.add(node)
+        return new
+
     def run(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node not in self.done:

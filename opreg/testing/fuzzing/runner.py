@@ -26,7 +26,8 @@ from opreg.testing.fuzzing.op_moves import add_op
 from opreg.testing.fuzzing.shrinking import pruned, shrink
 from opreg.testing.fuzzing.trial import RAN, REFUSED, Trial, examine
 
-_MAX_MOVES = 6
+_MAX_MOVES = 12
+_NODE_BUDGETS = (4, 4, 4, 5, 5, 6, 6, 8, 10, 12, 16, 30)  # Most faults need few nodes, and small graphs are quick.
 _OTHER_FEEDS = 2
 
 
@@ -51,11 +52,14 @@ class FuzzReport:
 
 
 def _build(b: Builder, samples: Sequence[Sequence[Case]]) -> None:
-    function_chance = b.random.choice((0.1, 0.1, 0.7)) if samples else 1
+    function_chance = b.random.choice((0.05, 0.05, 0.05, 0.7)) if samples else 1
     # A graph that draws on a few ops only has them meet each other, and themselves.
     few = b.random.choices(samples, k=3) if samples and b.chance(0.3) else samples
+    budget = b.random.choice(_NODE_BUDGETS)
     with suppress(Refused, TooLarge):
-        for step in range(b.random.randint(2, _MAX_MOVES)):
+        for step in range(_MAX_MOVES):
+            if len(b.interpreter.done) >= budget:
+                break
             if step and b.chance(0.15):
                 add_gradient(b)
             elif b.chance(function_chance):
@@ -78,7 +82,9 @@ def _fuzz_one(seed: int, samples: Sequence[Sequence[Case]], report: FuzzReport) 
     try:
         report.runs[examine(trial, b.interpreter)] += 1
         for _ in range(_OTHER_FEEDS):
-            report.runs[examine(trial := trial._replace(feeds=b.other_feeds()))] += 1
+            trial = trial._replace(feeds=b.other_feeds())
+            if any(trial.feeds[tensor] is not array for tensor, array in b.feeds.items()):
+                report.runs[examine(trial, b.interpreter.refed(trial.feeds))] += 1
     except Fault as fault:
         return _describe(seed, *shrink(trial, fault))
     return None
