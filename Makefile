@@ -3,13 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*)
 
-.PHONY: generate fuzz install demo test test-all lint typecheck sanitize clean
+.PHONY: generate fuzz install demo test test-all test-installs lint typecheck sanitize clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q opreg ops shape_fns kernels
 	touch $@
 
 # One stamp per extra, so that each target installs only what it needs.
@@ -27,6 +28,10 @@ test: install $(VENV)/.with-test
 
 test-all: install $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/pytest -q -n auto
+
+# Installs the last commit in every supported way, each in a new environment. NEWEST_PYTHON names an interpreter.
+test-installs: install $(VENV)/.with-test
+	$(BIN)/pytest -q tests/installs
 
 # Rewrites docs/ops.md, opreg/raw_ops.pyi and tests/op_history.jsonl.
 generate: install

@@ -1,6 +1,7 @@
 """What pyproject.toml cannot say: three top-level folders install inside `opreg`, and the C kernels are optional."""
 
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -8,6 +9,8 @@ from setuptools import Extension, setup
 
 FOLDERS = {"opreg": "opreg", "opreg.ops": "ops", "opreg.shape_fns": "shape_fns", "opreg.kernels": "kernels"}
 NATIVE = Path("kernels/native")
+# One wheel serves every Python from 3.11 on, except the free-threaded builds, which have no such stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 WINDOWS = sys.platform == "win32"
 UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden"]
 
@@ -25,13 +28,13 @@ setup(
             sources=sorted(path.as_posix() for path in NATIVE.rglob("*.c")),
             depends=sorted(path.as_posix() for path in NATIVE.rglob("*.h")),
             include_dirs=[numpy.get_include()],
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
             extra_compile_args=["/O2", "/std:c11"] if WINDOWS else UNIX_FLAGS,
             extra_link_args=[] if WINDOWS else ["-pthread"],
             libraries=[] if WINDOWS else ["m"],
-            py_limited_api=True,
+            py_limited_api=STABLE_ABI,
             optional=True,
         )
     ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )
