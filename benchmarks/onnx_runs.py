@@ -65,6 +65,7 @@ def compare(path: Path, sizes: dict[str, int]) -> tuple[float, float]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 3
     options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", "1")  # Or products of 8-bit numbers saturate.
     expected = onnxruntime.InferenceSession(path, options).run(None, feeds)
     start = time.perf_counter()
     actual = graph.run(graph.outputs, feeds)

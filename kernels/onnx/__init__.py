@@ -11,13 +11,14 @@ from opreg.errors import NotFoundError
 from opreg.formats.onnx.schemas import STORED_TENSOR, declared_schemas
 from opreg.formats.onnx.tensors import unpack
 from opreg.kernels.common import reference
-from opreg.kernels.onnx import arithmetic, control_flow, equivalents, gather, layout
+from opreg.kernels.onnx import arithmetic, control_flow, equivalents, gather, layout, recurrent, windows
 from opreg.kernels.onnx.evaluator import run_with_onnx
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shapes import Shape
 
-_OWN = arithmetic.KERNELS | control_flow.KERNELS | equivalents.KERNELS | gather.KERNELS | layout.KERNELS
+_FAMILIES = (arithmetic, control_flow, equivalents, gather, layout, recurrent, windows)
+_OWN = {op: kernel for family in _FAMILIES for op, kernel in family.KERNELS.items()}
 
 
 def attach(name: str) -> None:
@@ -36,14 +37,15 @@ def attach(name: str) -> None:
 def _by_name(function: Callable[..., Any], schema: Any, otherwise: Callable[..., Any]) -> Callable[..., Any]:
     """Passes the first input by position and the rest by name, since opsets turn attrs such as `axes` into inputs.
 
-    The function may ask for the op's `version`, and returns `NotImplemented` for a call that it leaves to `otherwise`.
+    The function may ask for the op's `version`, or for all of these as `attrs`. It returns `NotImplemented` for a
+    call that it leaves to `otherwise`.
     """
     names = [parameter.name for parameter in schema.inputs[1:]]
     wanted = list(inspect.signature(function).parameters)[1:]
 
     def run(*args: Any, **attrs: Any) -> Any:
         given = attrs | dict(zip(names, args[1:], strict=True), version=schema.since_version)
-        result = function(args[0], **{name: given.get(name) for name in wanted})
+        result = function(args[0], **{name: given if name == "attrs" else given.get(name) for name in wanted})
         return otherwise(*args, **attrs) if result is NotImplemented else result
 
     run.__name__ = function.__name__

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from opreg.errors import NotFoundError
 from opreg.formats.onnx.types import CODES
 from opreg.kernels.onnx.layout import flatten
 from opreg.runtime.dispatch import call_op, eagerly
@@ -14,6 +15,7 @@ from opreg.schema.arrays import Array
 
 _FIRST_ONE_AXIS_SOFTMAX = 13
 _FIRST_RESIZE_WITH_ROI = 11
+_FIRST_IMPLEMENTED_DEQUANTIZE = 19
 
 
 def _newest(op: str, *inputs: Any, **attrs: Any) -> Any:
@@ -51,10 +53,35 @@ def resize(X: Array, scales: Array, mode: str, version: int) -> Any:
     return X
 
 
+def batch_normalization(X: Array, attrs: Mapping[str, Any]) -> Any:
+    """Before `training_mode`, a node with one output infers. onnx's implementation mixes in the batch's moments."""
+    if "training_mode" in attrs:
+        return NotImplemented
+    if attrs["num_outputs"] > 1 or attrs.get("spatial") == 0:
+        raise NotFoundError("training and `spatial=0` are not supported before opset 14")
+    inputs = [attrs[name] for name in ("scale", "B", "mean", "var")]
+    return _newest("BatchNormalization", X, *inputs, epsilon=attrs["epsilon"])[0], None, None, None, None
+
+
+def dequantize_linear(x: Array, x_scale: Array, x_zero_point: Array | None, axis: int | None, version: int) -> Any:
+    if version >= _FIRST_IMPLEMENTED_DEQUANTIZE:
+        return NotImplemented
+    return _newest("DequantizeLinear", x, x_scale, x_zero_point, axis=axis)
+
+
+def stft(signal: Array, frame_step: Array, window: Array | None, frame_length: Array | None, onesided: int) -> Any:
+    if signal.ndim != 2:  # PyTorch exports a real signal without its last axis.
+        return NotImplemented
+    return _newest("STFT", signal[..., None], frame_step, window, frame_length, onesided=onesided)
+
+
 KERNELS: dict[str, Callable[..., Any]] = {
     **{op: _softmax(op) for op in ("Softmax", "LogSoftmax", "Hardmax")},
+    "BatchNormalization": batch_normalization,
     "CastLike": cast_like,
+    "DequantizeLinear": dequantize_linear,
     "Resize": resize,
     "Scatter": scatter,
+    "STFT": stft,
     "Upsample": resize,
 }

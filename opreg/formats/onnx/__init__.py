@@ -18,7 +18,7 @@ def load_onnx(path: str | os.PathLike[str]) -> Graph:
     from opreg.formats.onnx.importer import import_model
     from opreg.formats.onnx.model_file import read_model
 
-    return import_model(read_model(Path(path)), Path(path).parent)
+    return import_model(read_model(Path(path)), Path(path))
 
 
 def write_annotated(path: str | os.PathLike[str], inferred_graph: Graph, out_path: str | os.PathLike[str]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,7 +43,7 @@ def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
         _write_type(value, tensors[name].spec, texts)
         if value.HasField("type"):
             proto.value_info.append(value)
-    _bring_external_data(model, path.parent, out_path)
+    _bring_external_data(model, path, out_path)
     with atomic_write(out_path) as file:
         file.write(model.SerializeToString())
 
@@ -71,19 +72,19 @@ def _stored_tensors(message: Any) -> Iterator[Any]:
                 yield from [item] if isinstance(item, onnx.TensorProto) else _stored_tensors(item)
 
 
-def _bring_external_data(model: Any, folder: Path, out_path: Path) -> None:
+def _bring_external_data(model: Any, path: Path, out_path: Path) -> None:
     """A model finds its data only inside its own folder, so a copy in another folder needs a copy of the data."""
     entries = [entry for tensor in _stored_tensors(model) if is_external(tensor) for entry in tensor.external_data]
     out_folder, locations = out_path.parent.resolve(), {}
     for entry in (entry for entry in entries if entry.key == "location"):
         if entry.value not in locations:
-            locations[entry.value] = _place(folder, entry.value, out_folder, out_path)
+            locations[entry.value] = _place(path, entry.value, out_folder, out_path)
         entry.value = locations[entry.value]
 
 
-def _place(folder: Path, location: str, out_folder: Path, out_path: Path) -> str:
+def _place(path: Path, location: str, out_folder: Path, out_path: Path) -> str:
     try:
-        source = external_path(folder, location)
+        source = external_path(path, location)
     except FormatError:
         return location  # It did not resolve before, either.
     if source == out_path.resolve():
@@ -91,7 +92,7 @@ def _place(folder: Path, location: str, out_folder: Path, out_path: Path) -> str
     if source.is_relative_to(out_folder):
         return source.relative_to(out_folder).as_posix()
     # Named after the output, so that a model cannot choose which file is written.
-    relative = source.relative_to(folder.resolve()).as_posix().replace("%", "%25").replace("/", "%2F")
+    relative = Path(os.path.normpath(location)).as_posix().replace("%", "%25").replace("/", "%2F")
     target = out_folder / f"{out_path.name}.{relative}"
     if target.is_symlink() or (target.exists() and not filecmp.cmp(source, target)):
         raise AlreadyExistsError(f"{target} is in the way of the model's external data")

@@ -44,9 +44,9 @@ class _Scope(NamedTuple):
     depth: int
 
 
-def import_model(model: Any, folder: Path) -> Graph:
+def import_model(model: Any, path: Path) -> Graph:
     check_size(model)
-    return _Importer(model, folder).run()
+    return _Importer(model, path).run()
 
 
 def _opsets(imports: Any) -> dict[str, int]:
@@ -82,9 +82,9 @@ def _text(value: str | bytes) -> str:
 
 
 class _Importer:
-    def __init__(self, model: Any, folder: Path) -> None:
+    def __init__(self, model: Any, path: Path) -> None:
         self._model, self._functions = model, local_functions(model)
-        self._types, self._tensors = TypeReader(model.graph.input), TensorReader(folder)
+        self._types, self._tensors = TypeReader(model.graph.input), TensorReader(path)
         self._op_defs: dict[tuple[str, int], OpDef] = {}
         self._node_count = 0
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import mmap
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -70,26 +71,30 @@ def is_external(proto: Any) -> bool:
     return bool(proto.data_location == onnx.TensorProto.EXTERNAL)
 
 
-def external_path(folder: Path, location: str) -> Path:
-    """The file that `location` names, which must lie in `folder` once all links are followed."""
+def external_path(model: Path, location: str) -> Path:
+    """The file that `location` names, which must lie in the model's folder once all links are followed.
+
+    If the model is itself a link, as in Hugging Face's cache, a link may also lead to where the model really lies.
+    """
     try:
-        path = (folder / location).resolve()
-        if Path(location).is_absolute() or not path.is_relative_to(folder.resolve()):
+        written, path = Path(os.path.normpath(location)), (model.parent / location).resolve()
+        is_inside = path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent
+        if written.anchor or ".." in written.parts or not is_inside:
             raise FormatError(f"its data, {location!r}, lies outside the model's folder")
         if not path.is_file():
             raise FormatError(f"its data file {location!r} is missing")
     except OpError:
         raise
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise FormatError(f"its data file {location!r} cannot be found: {error}") from None
     return path
 
 
 class TensorReader:
-    """Reads the tensors of a model in `folder`."""
+    """Reads the tensors of the model at `path`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._maps: dict[Path, Array] = {}
 
     def array(self, proto: Any) -> Array:
@@ -138,7 +143,7 @@ class TensorReader:
     def _external_bytes(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
         fields = {entry.key: entry.value for entry in proto.external_data}
         location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
-        path = external_path(self._folder, location)
+        path = external_path(self._path, location)
         try:
             start, length = int(fields.get("offset") or 0), int(fields.get("length") or size)
             if dtype == STRING or start < 0 or length != size or start + size > path.stat().st_size:
