@@ -114,9 +114,9 @@ def confusion_matrix(
     name: str | None = None,
 ) -> Any:
     """Entry `[i, j]` counts, or sums the `weights` of, the examples with label i and prediction j."""
-    pairs = raw.Pack([as_int64(labels), as_int64(predictions)], axis=-1)
+    pairs = raw.Pack([raw.Reshape(as_int64(x), [-1]) for x in (labels, predictions)], axis=-1)
     count = raw.Maximum(reduce("Max", pairs), -1) + 1 if num_classes is None else as_int64(num_classes)
-    weights = as_dtype_of(1 if weights is None else weights, as_dtype(dtype))
+    weights = raw.Reshape(as_dtype_of(1 if weights is None else weights, as_dtype(dtype)), [-1])
     return raw.ScatterNd(pairs, raw.BroadcastTo(weights, sizes_of(pairs)[:-1]), raw.Pack([count, count]), name=name)
 
 

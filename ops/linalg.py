@@ -15,7 +15,7 @@ from opreg.graph import Node, convert_to_tensor
 from opreg.ops.broadcasting import shape_of, unbroadcast
 from opreg.ops.dispatch import dispatchable
 from opreg.ops.elementwise import abs, conj, convert_together, kind_of
-from opreg.ops.reduction import reduce, reduce_euclidean_norm, squared_modulus
+from opreg.ops.reduction import reduce, reduce_euclidean_norm, root, squared_modulus
 from opreg.registry import gradient, register_op
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "einsum", "matmul", "norm", "tensordot"]
@@ -192,7 +192,7 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
     elif ord in (1, math.inf):
         result = reduce("Sum" if ord == 1 else "Max", sizes, axis, keepdims)
     else:
-        result = raw_ops.Pow(reduce("Sum", raw_ops.Pow(sizes, ord), axis, keepdims), 1 / ord)
+        result = root(reduce("Sum", raw_ops.Pow(sizes, ord), axis, keepdims), ord)
     return raw_ops.Cast(result, DstT=x.dtype, name=name)
 
 
@@ -224,7 +224,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
 def global_norm(t_list: Sequence[Any], name: str | None = None) -> Any:
     """The Euclidean norm of all the tensors' elements together. None is skipped."""
     squares = [reduce("Sum", raw_ops.Square(convert_to_tensor(t))) for t in t_list if t is not None]
-    return raw_ops.Sqrt(raw_ops.AddN(squares), name=name)
+    return raw_ops.Sqrt(raw_ops.AddN(squares or [0.0]), name=name)
 
 
 def clip_by_global_norm(

@@ -217,7 +217,7 @@ def softmax_cross_entropy_with_logits(labels: Any, logits: Any, axis: Any = -1, 
     """`-sum(labels * log_softmax(logits))` along `axis`. A class whose label is 0 may have the logit -inf."""
     logits = _floats(logits)
     labels = as_dtype_of(labels, logits.dtype)
-    return raw.Neg(reduce("Sum", raw.MulNoNan(log_softmax(logits, axis), labels), axis), name=name)
+    return raw.Sub(0, reduce("Sum", raw.MulNoNan(log_softmax(logits, axis), labels), axis), name=name)
 
 
 @dispatchable

@@ -230,11 +230,18 @@ def reduce_std(input_tensor: Any, axis: Any = None, keepdims: bool = False, name
     return raw_ops.Sqrt(reduce_variance(input_tensor, axis, keepdims), name=name)
 
 
+def root(total: Any, degree: float, name: str | None = None) -> Any:
+    """`total ** (1 / degree)`, with a gradient of 0 at 0, where the slope is infinite."""
+    is_zero = raw_ops.Equal(total, 0)
+    safe = raw_ops.SelectV2(is_zero, 1, total)
+    return raw_ops.SelectV2(is_zero, 0, raw_ops.Sqrt(safe) if degree == 2 else raw_ops.Pow(safe, 1 / degree), name=name)
+
+
 @dispatchable
 def reduce_euclidean_norm(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
     """The square root of the sum of squared moduli."""
     x = convert_to_tensor(input_tensor, dtype_hint="float32")
-    return raw_ops.Sqrt(reduce("Sum", raw_ops.Mul(x, conj(x)), axis, keepdims), name=name)
+    return root(reduce("Sum", raw_ops.Mul(x, conj(x)), axis, keepdims), 2, name)
 
 
 @dispatchable

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from opreg import raw_ops
-from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
+from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import Node, convert_to_tensor
 from opreg.ops.array_tools import rank_of, resolve_axis, sizes_of
 from opreg.ops.broadcasting import unbroadcast
 from opreg.ops.dispatch import dispatchable
 from opreg.registry import gradient, not_differentiable, register_op
-from opreg.schema import dtype_name
 from opreg.shapes import Shape
 
 __all__ = ["boolean_mask", "where"]
@@ -75,10 +74,8 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
 
 @dispatchable
 def boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | None = None) -> Any:
-    """The slices of `tensor` where `mask` holds. The mask covers the axes from `axis` on, which become one."""
+    """The slices of `tensor` where `mask` is true or not 0. It covers the axes from `axis` on, which become one."""
     tensor, mask = convert_to_tensor(tensor), convert_to_tensor(mask, dtype_hint="bool")
-    if mask.dtype is not None and mask.dtype.kind != "b":
-        raise DTypeError(f"mask must be bool, got {dtype_name(mask.dtype)}")
     first = axis or 0
     first = first if first >= 0 else resolve_axis(first, rank_of(tensor, "a negative axis"))
     last = first + rank_of(mask, "boolean_mask")

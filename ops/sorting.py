@@ -7,8 +7,8 @@ from typing import Any
 
 from opreg import raw_ops
 from opreg.errors import DTypeError, InvalidArgumentError
-from opreg.graph import Node, convert_to_tensor
-from opreg.ops.array_tools import as_int64, choice, rank_of, resolve_axis, sizes_of
+from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.ops.array_tools import as_int64, choice, constant_of, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import dispatchable
 from opreg.registry import gradient, not_differentiable, register_op
 from opreg.schema import dtype_name
@@ -111,9 +111,11 @@ def row_bincount_grad(op: Node, grad: Any) -> Any:
     return None, None, raw_ops.GatherV2(padded, raw_ops.Minimum(bins, size), -1, batch_dims=-1)
 
 
-def _along(op: Callable[..., Any], values: Any, axis: int, direction: str, name: str | None) -> Any:
+def _along(op: Callable[..., Any], values: Any, axis: Any, direction: str, name: str | None) -> Any:
     descending = choice("direction", direction, ("ASCENDING", "DESCENDING")) == "DESCENDING"
     x = convert_to_tensor(values)
+    if isinstance(axis, Tensor) and (axis := constant_of(axis)) is None:
+        raise InvalidArgumentError("the axis to sort along must be a constant")
     if axis == -1 or resolve_axis(axis, rank_of(x, "sorting along another axis than -1")) == x.ndim - 1:
         return op(x, descending=descending, name=name)
     perm = list(range(x.ndim))

@@ -63,7 +63,8 @@ def lift(graph: Graph | None, value: Any, near: Sequence[Any] = ()) -> Any:
         raise ShapeError(f"{value} depends on a graph's inputs, so it has a value only inside that graph")
     if isinstance(value, Dim):
         return Untyped(0, lambda dtype: dim_to_tensor(graph, value, dtype or np.dtype(np.int32), near))
-    items = [lift(graph, item, near) for item in value]
+    # Beside tensors, a NumPy integer is a plain number, as in `[np.prod(sizes), opreg.size(x)]`.
+    items = [lift(graph, item.item() if isinstance(item, np.integer) else item, near) for item in value]
 
     def pack(dtype: DType | None) -> Any:
         return core_ops.call(core_ops.PACK, [_settle(item, dtype) for item in items])

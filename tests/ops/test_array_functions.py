@@ -14,6 +14,10 @@ SQUARE = X @ X.T
     ("function", "expected"),
     [
         (lambda x: tf.boolean_mask(x, [True, False, True], axis=-1), X[:, ::2]),
+        (lambda x: tf.boolean_mask(x, [0, 2]), X[1:]),
+        (lambda x: tf.reshape(x, [np.prod([1, 3]), tf.shape(x)[0]]), X.reshape(3, 2)),
+        (lambda x: tf.sort(x, tf.constant(0)), np.sort(X, 0)),
+        (lambda x: tf.linalg.global_norm([None]), np.zeros((), "float32")),
         (lambda x: tf.sequence_mask([1, 0, 2]), np.array([[1, 0], [0, 0], [1, 1]], bool)),
         (lambda x: tf.eye(tf.shape(x)[0], 3, batch_shape=[1]), np.eye(2, 3, dtype="float32")[None]),
         (lambda x: tf.linspace(x[0], 5.0, 4, axis=-1), np.linspace(X[0], 5, 4, axis=-1, dtype="float32")),

@@ -40,6 +40,7 @@ def test_two_unknown_dims_may_broadcast(function, declared):
         (tf.reduce_prod, [2, 0, 3], [0, 6, 0]),
         (tf.reduce_prod, [0, 0, 3], [0, 0, 0]),
         (tf.math.cumprod, [2, 0, 3], [1, 8, 0]),
+        (lambda x: tf.norm(x) + tf.norm(x, 3), [0, 0], [0, 0]),
         (lambda x: x**0, [0, 2], [0, 0]),
         (lambda x: 0**x, [2], [0]),
         (lambda x: tf.clip_by_norm(x, 1.0), [0, 0], [1, 1]),
