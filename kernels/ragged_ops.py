@@ -93,16 +93,11 @@ def ragged_tensor_to_tensor(
     nested = _as_nested_splits(row_partition_tensors, row_partition_types, len(values))
     bounding = _bounding_shape(nested, values)
     sizes = np.where(shape < 0, bounding, shape).tolist()
-    inner = tuple(slice(min(a, b)) for a, b in zip(sizes[len(nested) + 1 :], values.shape[1:], strict=True))
     result = np.empty(sizes, values.dtype)
-    # A default with an entry per element of a value is cut like the values; it cannot be stretched.
-    trailing = sizes[len(sizes) - default_value.ndim :]
-    if any(1 != own < size for own, size in zip(default_value.shape, trailing, strict=True)):
-        raise InvalidArgumentError(f"default_value of shape {list(default_value.shape)} cannot fill {sizes}")
-    result[...] = default_value[(..., *map(slice, trailing))]
+    result[...] = default_value
     coordinates = _coordinates(nested)
     is_kept = np.logical_and.reduce([indices < size for indices, size in zip(coordinates, sizes, strict=False)])
-    result[(*(indices[is_kept] for indices in coordinates), *inner)] = values[(is_kept, *inner)]
+    result[tuple(indices[is_kept] for indices in coordinates)] = values[is_kept]
     return result
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from opreg import raw_ops
 from opreg.graph import IndexedSlices, Node, gradients
 from opreg.registry import gradient, not_differentiable, register_op, rewrite
+from opreg.shapes import is_provably_equal
 
 _SPLITS = "Tsplits: {int32, int64} = DT_INT64"
 _ROW_SPLITS = "row_splits: Tsplits  # Starts at 0, never decreases, and ends at the number of values."
@@ -37,7 +38,7 @@ register_op(
         "num_row_partition_tensors: int >= 1",
         "row_partition_types: list(string)  # ROW_SPLITS or VALUE_ROWIDS each; FIRST_DIM_SIZE precedes outer row ids.",
     ],
-    doc="A ragged tensor, cut to `shape` or padded to it with `default_value`.",
+    doc="A ragged tensor, cut to `shape` or padded to it with `default_value`. The axes of the values keep their sizes.",
 )
 register_op(
     "TensorToRagged",
@@ -84,35 +85,19 @@ def _shape(x: Any) -> Any:
     return raw_ops.Shape(x, out_type="int64")
 
 
-def _size(x: Any) -> Any:
-    return raw_ops.Size(x, out_type="int64")
-
-
-def _numbered(x: Any) -> Any:
-    return raw_ops.Reshape(raw_ops.Range(0, _size(x), 1), _shape(x))
-
-
 @gradient("RaggedTensorToTensor")
 def ragged_tensor_to_tensor_grad(op: Node, grad: Any) -> Any:
-    """Converting numbered elements tells where each output came from, whatever was cut, padded or broadcast."""
+    """Converting numbered values tells where each output came from, whatever was cut or padded."""
     _, values, default, partitions = op.inputs
-    kinds, nowhere = op.attr("row_partition_types"), np.int64(-1)
-
-    def sources(shape: Any, numbers: Any, default_numbers: Any) -> Any:
-        return raw_ops.RaggedTensorToTensor(shape, numbers, default_numbers, partitions, row_partition_types=kinds)
-
-    def collect(ids: Any, x: Any) -> Any:
-        return raw_ops.Reshape(raw_ops.UnsortedSegmentSum(grad, ids, _size(x)), _shape(x))
-
+    kinds = op.attr("row_partition_types")
     outer_rank = 1 + sum(kind != "FIRST_DIM_SIZE" for kind in kinds)
-    if values.shape[1:].is_provably_equal(grad.shape[outer_rank:]):
-        nvals = _shape(values)[0]
-        rows = sources(_shape(grad)[:outer_rank], raw_ops.Range(0, nvals, 1), nowhere)
-        d_values = raw_ops.UnsortedSegmentSum(grad, rows, nvals)
-    else:
-        d_values = collect(sources(_shape(grad), _numbered(values), nowhere), values)
-    d_default = collect(sources(_shape(grad), raw_ops.Fill(_shape(values), nowhere), _numbered(default)), default)
-    return None, d_values, d_default, None
+    nvals = _shape(values)[0]
+    sources = raw_ops.RaggedTensorToTensor(
+        _shape(grad)[:outer_rank], raw_ops.Range(0, nvals, 1), np.int64(-1), partitions, row_partition_types=kinds
+    )
+    d_values = raw_ops.CheckShape(raw_ops.UnsortedSegmentSum(grad, sources, nvals), _shape(values))
+    padding = raw_ops.UnsortedSegmentSum(grad, raw_ops.SelectV2(sources < 0, 0, -1), 1)
+    return None, d_values, raw_ops.SumToShape(padding, _shape(default)), None
 
 
 @gradient("TensorToRagged")
@@ -130,7 +115,9 @@ def ragged_tensor_to_sparse_grad(op: Node, _indices: Any, grad: Any, _dense_shap
 def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
     """The gradient of `RaggedReduce` by its values."""
     rows = raw_ops.RowSplitsToSegmentIds(row_splits)
-    rows = raw_ops.CheckShape(rows, _shape(values)[:1])
+    # Asking a gather for its shape would make a plan run it, although the reduction is fused with it.
+    gathered = _gathered_rows(values)
+    rows = raw_ops.CheckShape(rows, _shape(values if gathered is None else gathered[1])[:1])
     if reduction in ("prod", "min", "max"):
         # The segment ops already know what to do about zeros and ties.
         reduced = getattr(raw_ops, f"UnsortedSegment{reduction.title()}")(values, rows, _shape(row_splits)[0] - 1)
@@ -162,10 +149,9 @@ def ragged_cumsum_grad(op: Node, grad: Any) -> Any:
     return raw_ops.RaggedCumsum(grad, op.inputs[1], exclusive=exclusive, reverse=not reverse), None
 
 
-@rewrite("RaggedReduce")
-def fuse_gather_and_reduce(op: Node) -> Any:
-    """RaggedReduce(params[indices], splits) -> GatherReduce(params, indices, splits)."""
-    gather = op.inputs[0].op
+def _gathered_rows(x: Any) -> tuple[Any, Any] | None:
+    """`(params, indices)` if `x` is `params[indices]`, for a vector of indices."""
+    gather = x.op
     if gather.type == "GatherV2":
         axis = gather.inputs[2].spec
         if not axis.is_constant or axis.value != 0 or gather.attr("batch_dims") != 0:
@@ -173,6 +159,40 @@ def fuse_gather_and_reduce(op: Node) -> Any:
     elif gather.type != "Gather":
         return None
     params, indices = gather.inputs[:2]
-    if indices.ndim != 1 or indices.dtype not in (np.int32, np.int64):
+    return (params, indices) if indices.ndim == 1 and indices.dtype in (np.int32, np.int64) else None
+
+
+@rewrite("RaggedReduce")
+def fuse_gather_and_reduce(op: Node) -> Any:
+    """RaggedReduce(params[indices], splits) -> GatherReduce(params, indices, splits)."""
+    gathered = _gathered_rows(op.inputs[0])
+    return gathered and raw_ops.GatherReduce(*gathered, op.inputs[1], reduction=op.attr("reduction"))
+
+
+@rewrite("SegmentSum")
+@rewrite("SegmentMean")
+def fuse_gather_and_segments(op: Node) -> Any:
+    """SegmentSum(params[indices], ids) -> SparseSegmentSum(params, indices, ids), and so for the mean."""
+    data, ids = op.inputs
+    gathered = _gathered_rows(data) if data.dtype in (np.float32, np.float64) else None
+    return gathered and getattr(raw_ops, f"Sparse{op.type}")(*gathered, ids)
+
+
+@rewrite("UnsortedSegmentSum")
+def fuse_gather_and_row_ids(op: Node) -> Any:
+    """UnsortedSegmentSum(params[indices], the row ids of splits, their number of rows) -> GatherReduce."""
+    data, ids, count = op.inputs
+    gathered = _gathered_rows(data)
+    if gathered is None or count.spec.value is None or count.ndim != 0:
         return None
-    return raw_ops.GatherReduce(params, indices, op.inputs[1], reduction=op.attr("reduction"))
+    # GatherReduce makes this check itself: that there is an id for each index.
+    if ids.op.type == "CheckShape" and not ids.op.control_inputs:
+        sizes = ids.op.inputs[1].spec.value
+        if sizes is not None and sizes.size == 1 and is_provably_equal(sizes.item(), gathered[1].shape[0]):
+            ids = ids.op.inputs[0]
+    if ids.op.type != "RowSplitsToSegmentIds" or ids.op.control_inputs:
+        return None
+    (row_splits,) = ids.op.inputs
+    if not is_provably_equal(count.spec.value.item() + 1, row_splits.shape[0]):
+        return None
+    return raw_ops.GatherReduce(*gathered, row_splits, reduction="sum")

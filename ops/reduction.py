@@ -178,11 +178,13 @@ def discounted_cumsum_grad(op: Node, grad: Any) -> Any:
     return d_x, d_x * op.outputs[0], None
 
 
+@dispatchable
 def argmax(input: Any, axis: Any = None, output_type: Any = "int64", name: str | None = None) -> Any:
     """The position of the first largest element along `axis`, which is 0 by default."""
     return raw_ops.ArgMax(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
+@dispatchable
 def argmin(input: Any, axis: Any = None, output_type: Any = "int64", name: str | None = None) -> Any:
     """The position of the first smallest element along `axis`, which is 0 by default."""
     return raw_ops.ArgMin(input, 0 if axis is None else axis, output_type=output_type, name=name)

@@ -137,6 +137,7 @@ def argsort(
     return _along(raw_ops.ArgSort, values, axis, direction, name)
 
 
+@dispatchable
 def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = "int32", name: str | None = None) -> Any:
     """The `values` and `indices` of the `k` largest elements along the last axis, largest first."""
     return raw_ops.TopKV2(input, k, sorted=sorted, index_type=index_type, name=name)

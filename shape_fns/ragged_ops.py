@@ -58,7 +58,10 @@ def ragged_tensor_to_tensor_shape(c: InferenceContext) -> Shape:
         for own, size in zip(default[::-1], values[::-1], strict=False):
             c.require(any_of(equal(own, 1), equal(own, size)), reason)
     if sizes is None:
-        return Shape.unknown(depth + values.rank)
+        return Shape.unknown(depth + 1) + values[1:]
+    for size, own in zip(sizes[depth + 1 :], values[1:], strict=True):
+        reason = f"only ragged axes and the first can be resized, but shape is {sizes} and one value has {values[1:]}"
+        c.require(any_of(equal(size, -1), equal(size, own)), reason)
 
     def settle(size: DimLike, smallest: DimLike | None, name: str) -> DimLike:
         c.require(size >= -1, f"shape holds sizes or -1, got {sizes}")
@@ -66,8 +69,11 @@ def ragged_tensor_to_tensor_shape(c: InferenceContext) -> Shape:
             return size
         return smallest if smallest is not None and prove(size < 0) else c.new_dim(name)
 
-    bounding = [nrows, *[None] * depth, *values[1:]]
-    return Shape(map(settle, sizes, bounding, ["nrows", *["width"] * (len(sizes) - 1)]))
+    outer = Shape(map(settle, sizes, [nrows, *[None] * depth], ["nrows", *["width"] * depth]))
+    return outer + [
+        size if isinstance(size, int) and size >= 0 else own
+        for size, own in zip(sizes[depth + 1 :], values[1:], strict=True)
+    ]
 
 
 @shape_fn("TensorToRagged")

@@ -20,11 +20,10 @@ def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType)
 
 
 def _pad(shape: Array, values: Array, default: Array, nested: list[Array]) -> Array | None:
-    """Pads one level at a time, innermost first. None if `shape` resizes a dim that is not ragged."""
+    """Pads one level at a time, innermost first. None if `shape` changes the number of rows."""
     sizes = shape.tolist() if shape.ndim else [-1] * (len(nested) + values.ndim)
     widths = sizes[1 : len(nested) + 1]
-    uniform = zip([sizes[0], *sizes[len(nested) + 1 :]], [len(nested[0]) - 1, *values.shape[1:]], strict=True)
-    if any(size not in (-1, own) for size, own in uniform):
+    if sizes[0] not in (-1, len(nested[0]) - 1):
         return None
     # Rows that an outer level cuts off would be padded first, which may take far more memory than the result.
     levels = zip(pairwise(nested), widths, strict=False)

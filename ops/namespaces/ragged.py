@@ -1,3 +1,4 @@
 """What TensorFlow keeps in `tf.ragged`."""
 
+# ruff: noqa: F403
 from opreg.ops.ragged import *

@@ -152,6 +152,18 @@ class _Level:
         )
 
 
+def _are_aligned(tensors: list[Any]) -> bool:
+    """Whether all have the very same partitions, over as many values of one rank."""
+    first, *others = tensors
+    return all(
+        list(map(id, partitions_of(x))) == list(map(id, partitions_of(first)))
+        and x.ndim is not None
+        and x.ndim == first.ndim
+        and is_equal(size_of(flat_of(x)), size_of(flat_of(first)))
+        for x in others
+    )
+
+
 def broadcast(values: Sequence[Any], exact_axis: int | None = None) -> tuple[list[Partition], list[Any]]:
     """The partitions of the result, and for each value what a dense op should take in its place.
 
@@ -160,9 +172,8 @@ def broadcast(values: Sequence[Any], exact_axis: int | None = None) -> tuple[lis
     hint = next((x.dtype for x in values if getattr(getattr(x, "dtype", None), "kind", "b") != "b"), None)
     values = [x if type(x) in _SCALARS else as_tensor(x, hint) for x in values]
     tensors = {place: x for place, x in enumerate(values) if type(x) not in _SCALARS and x.ndim != 0}
-    if len(tensors) == 1:
-        (x,) = tensors.values()
-        return list(partitions_of(x)), [flat_of(value) for value in values]
+    if _are_aligned(list(tensors.values())) and (exact_axis is None or len(tensors) == 1):
+        return list(partitions_of(next(iter(tensors.values())))), [flat_of(value) for value in values]
     ndim = max(map(rank, tensors.values()))
     depth = max(ndim - rank(flat_of(x)) for x in tensors.values() if is_ragged(x))
     operands = {place: _Operand(x, ndim, depth) for place, x in tensors.items() if rank(x) >= ndim - depth}

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from opreg import raw_ops
-from opreg.errors import DTypeError, ShapeError
+from opreg.errors import DTypeError, OpError, ShapeError
+from opreg.graph import current_graph
+from opreg.ops import dispatch
 from opreg.ops import gather as dense
 from opreg.ops.array_tools import as_int64
 from opreg.ops.ragged import partitions
@@ -14,6 +19,7 @@ from opreg.ops.ragged.indexing import index
 from opreg.ops.ragged.levels import (
     align,
     as_tensor,
+    assemble,
     count,
     flat_of,
     fold,
@@ -26,8 +32,13 @@ from opreg.ops.ragged.levels import (
     splits_dtype,
     take,
 )
-from opreg.ops.ragged.naming import ragged_form
-from opreg.ops.ragged.sizes import as_indices, filled, size_of, static_axis, static_int
+from opreg.ops.ragged.naming import ragged_form, takes_name
+from opreg.ops.ragged.sizes import INT32, INT64, as_indices, filled, size_of, static_axis, static_int
+from opreg.registry import get_op
+from opreg.registry.binding import bind
+from opreg.registry.kernels import PREFERENCE, choose_kernel
+from opreg.registry.store import Cache
+from opreg.schema.arrays import Array
 
 
 def _as_indices(indices: Any) -> Any:
@@ -49,7 +60,7 @@ def _gather_in_rows(params: Any, indices: Any, dtype: Any) -> Any:
     return fold(nest(outer, take(values, positions)), keep=len(partitions_of(indices)))
 
 
-@ragged_form(dense.gather)
+@takes_name
 def gather(
     params: Any,
     indices: Any,
@@ -83,6 +94,37 @@ def gather(
     if between:
         indices = take(indices, owners(between, rows))
     return nest([*outer, *between], _gather_in_rows(rows, indices, dtype))
+
+
+_native_kernels: Cache[Callable[..., Any] | None] = Cache()
+
+
+def _native_kernel(key: Any, nested: list[Array], flat: Array, indices: Array) -> Callable[..., Any] | None:
+    """The kernel that an eager call would run, if it is the native one, which needs no shape function."""
+    op_def = get_op("RaggedGather")
+    if indices.dtype not in (INT32, INT64):
+        return None
+    attrs = bind(op_def, [nested, flat, indices], {"OUTPUT_RAGGED_RANK": len(nested)}).attrs
+    kernel = choose_kernel(op_def, attrs)
+    return _native_kernels.put(key, kernel.with_attrs(op_def, attrs) if kernel.is_native else None)
+
+
+@dispatch.ragged_form(dense.gather)
+def _gather_minibatch(*args: Any, **kwargs: Any) -> Any:
+    """Picking rows with an array takes about a microsecond, so it is spared the general path."""
+    if len(args) == 2 and not kwargs and type(args[1]) is np.ndarray and current_graph() is None:
+        params, indices = args
+        flat, nested = params._flat, params._partitions
+        if type(flat) is np.ndarray and indices.ndim == 1 and max([partition.ndim for partition in nested]) == 1:
+            key = PREFERENCE.get(), flat.dtype, indices.dtype, nested[0].dtype, len(nested)
+            kernel = _native_kernels.get(key) or _native_kernel(key, [*nested], flat, indices)
+            if kernel is not None:
+                try:
+                    nested, flat = kernel([*nested], flat, indices)
+                    return assemble(flat, tuple(nested))
+                except OpError:
+                    pass  # The general path raises it again, with the op and the user's line.
+    return gather(*args, **kwargs)
 
 
 @ragged_form(dense.batch_gather)

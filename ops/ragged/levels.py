@@ -6,6 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from opreg import raw_ops
 from opreg.errors import ShapeError
 from opreg.graph import Tensor, control_dependencies, convert_to_tensor, current_graph
@@ -38,6 +40,8 @@ def nest(outer: Sequence[Partition], values: Any) -> Any:
     if not outer:
         return values
     nested = (*outer, *partitions_of(values))
+    if type(values) is np.ndarray and len(nested) == 1 and type(nested[0]) is np.ndarray:
+        return assemble(values, nested)
     dtype = partitions.common_dtype(nested)
     parts = [flat_of(values), *(partitions.cast(partition, dtype) for partition in nested)]
     symbolic = [part for part in parts if isinstance(part, Tensor)]

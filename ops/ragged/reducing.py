@@ -57,7 +57,8 @@ def _reduction(dense: Callable[..., Any]) -> Callable[[Rule], Rule]:
             flat = flat_of(input_tensor)
             if axis is None:
                 result = dense(_as_floats(flat) if dense in _AVERAGES else flat)
-                return raw_ops.Reshape(result, [1] * rank(input_tensor)) if keepdims else result
+                # As in TensorFlow, the axes of one flat value are kept twice. Listing all axes keeps each once.
+                return raw_ops.Reshape(result, [1] * (rank(input_tensor) + rank(flat) - 1)) if keepdims else result
             groups = Groups(input_tensor, static_axes(axis, rank(input_tensor)))
             return groups.finish(rule(groups, flat), keepdims)
 

@@ -20,8 +20,8 @@ SAMPLES = {
     "RaggedTensorToTensor": [
         padding(-1, 7.0, [SPLITS], ["ROW_SPLITS"]),
         padding([-1, 2, -1], [7.0, 8.0], [SPLITS], ["ROW_SPLITS"]),
-        padding([4, 2, -1, 3], 7.0, [OUTER, SPLITS], ["ROW_SPLITS", "ROW_SPLITS"]),
-        padding([-1, -1, 1], 7.0, [np.array(5), np.array([1, 1, 1, 2, 4, 4])], ["FIRST_DIM_SIZE", "VALUE_ROWIDS"]),
+        padding([4, 2, -1, 2], 7.0, [OUTER, SPLITS], ["ROW_SPLITS", "ROW_SPLITS"]),
+        padding([-1, 1, -1], 7.0, [np.array(5), np.array([1, 1, 1, 2, 4, 4])], ["FIRST_DIM_SIZE", "VALUE_ROWIDS"]),
     ],
     "TensorToRagged": [{"padded": np.arange(40.0).reshape(5, 4, 2), "row_splits": SPLITS}],
     "RaggedTensorToSparse": [{"rt_nested_splits": [OUTER, SPLITS], "rt_dense_values": VALUES}],
