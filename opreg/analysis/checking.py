@@ -18,9 +18,11 @@ from opreg.printable import printable
 from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import SHAPE_RULES, find_rule
 from opreg.shapes.conditions import Condition, Truth
+from opreg.shapes.refuting import first_impossible, refute
 from opreg.shapes.requirements import Requirement, Solver, Sources, describe_clash
 from opreg.shapes.shape import ShapeLike
 
+_MOST_REFUTED = 4  # Errors that are looked for case by case; each takes another pass.
 _MOST_TRACED = 20  # Errors whose sizes are followed back.
 
 
@@ -136,8 +138,20 @@ def _contradictions(
     graph: Graph, given: Sequence[Truth]
 ) -> tuple[list[Finding], list[Requirement], dict[Node, list[Truth]]]:
     """The requirements that only empty inputs could meet, as errors; all the others; and what each error defies."""
-    solver = _solver(given)
-    solver.assume_nonzero(sorted({s for tensor in graph.inputs for s in tensor.shape.symbols}, key=lambda s: s.key))
+    known = _solver(given)
+    known.assume_nonzero(sorted({s for tensor in graph.inputs for s in tensor.shape.symbols}, key=lambda s: s.key))
+    refuted: dict[Requirement, Sources] = {}
+    while True:
+        solver = known.copy()
+        errors, sound, clashes = _solve_in_order(graph, solver, refuted)
+        if len(refuted) == _MOST_REFUTED or refute(solver) is None or not (found := first_impossible(known, sound)):
+            return errors, sound, clashes
+        refuted[found[0]] = found[1]
+
+
+def _solve_in_order(
+    graph: Graph, solver: Solver, refuted: Mapping[Requirement, Sources]
+) -> tuple[list[Finding], list[Requirement], dict[Node, list[Truth]]]:
     errors, sound = [], []
     clashes: dict[Node, list[Truth]] = {}
     failed: set[Node] = set()  # With all that follows them, whose shapes came from an impossible node.
@@ -150,7 +164,8 @@ def _contradictions(
             if requirement.is_assumption or requirement.condition in seen:
                 continue
             seen.add(requirement.condition)
-            if (clash := solver.add(requirement.condition, requirement)) is None:
+            clash = refuted[requirement] if requirement in refuted else solver.add(requirement.condition, requirement)
+            if clash is None:
                 sound.append(requirement)
                 continue
             errors.append(Finding("error", node.name, _describe(requirement, clash), requirement.condition))
@@ -174,8 +189,8 @@ def _independent(given: Sequence[Truth], requirements: Sequence[Requirement]) ->
         solver, kept = _solver(given), []
         for requirement in requirements:
             if solver.reduce(requirement.condition)[0] is not True:
-                kept.append(requirement)
                 solver.add(requirement.condition, requirement)
+                kept.append(requirement._replace(condition=solver.strengthen(requirement.condition)))
         requirements = kept[::-1]
     return list(requirements)
 
@@ -196,7 +211,8 @@ def _assumptions(
     solver = _solver(given, sound)
     undecided = [r for r in assumed if _is_sayable(r) and solver.reduce(r.condition)[0] is not True]
     if kept := _independent(given, undecided):
-        because = f": {kept[0].reason}" if kept[0].reason else ""
+        reasons = "; ".join(dict.fromkeys(r.reason for r in kept if r.reason))
+        because = f": {reasons}" if reasons else ""
         yield Finding("warning", kept[0].node, f"the shapes assume {', '.join(map(str, kept))}{because}")
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import opreg.shapes.algebra as algebra
 import opreg.shapes.forcing as forcing
 import opreg.shapes.integer_sets as integer_sets
+import opreg.shapes.periodic as periodic
 import opreg.shapes.printing as printing
 import opreg.shapes.ranges as ranges
 from opreg.shapes.atoms import INF, Call, Symbol
@@ -205,6 +206,14 @@ def _member(original: Dim, runs: Runs, depth: int) -> Truth:
         assert isinstance(dim.atom, Call)
         widened = integer_sets.union((low * divisor, high * divisor + divisor - 1) for low, high in runs)
         return member(dim.atom.args[0], widened, depth)
+    if (inverted := _by_divisor(dim, runs, depth)) is not None:
+        return inverted
+    if (solved := periodic.solve(dim, runs)) is not None:
+        if isinstance(solved, periodic.Residue):
+            return has_residue(*solved)
+        return solved if isinstance(solved, bool) else member(*solved)
+    if len(dim.symbols) > 1 and not is_same(shorter := periodic.merge_halves(dim), dim):
+        return member(shorter, runs, depth)
     factors = algebra.common_factor(dim)
     if factors and not dim.atom:
         # A product is zero where a factor is.
@@ -216,6 +225,24 @@ def _member(original: Dim, runs: Runs, depth: int) -> Truth:
     if depth and dim.size <= _MAX_CASE_SIZE and (opened := _by_cases(dim, runs, depth - 1)) is not None:
         return opened
     return Member(dim, runs)
+
+
+def has_residue(symbol: Symbol, modulus: int, remainder: int) -> Truth:
+    """`symbol % modulus == remainder`, in the one form that all conditions which mean it take."""
+    dim = of_atom(symbol) % modulus
+    if not isinstance(dim, Dim) or len(dim.terms) < 2:
+        return equal(dim, remainder)
+    runs = integer_sets.intersection(((remainder, remainder),), (ranges.bounds(dim),))
+    return Member(dim, runs) if runs else False
+
+
+def _by_divisor(dim: Dim, runs: Runs, depth: int) -> Truth | None:
+    """A condition on `k // d` as one on `d`."""
+    call = algebra.as_call(dim, "//")
+    if call is None or not isinstance(k := call.args[0], int) or k < 0 or ranges.lower_bound(call.args[1]) < 0:
+        return None
+    ends = ((1 if high == INF else k // (high + 1) + 1, k // low if low > 0 else INF) for low, high in runs)
+    return member(call.args[1], integer_sets.union(ends), depth)
 
 
 def _by_cases(dim: Dim, runs: Runs, depth: int) -> Truth | None:

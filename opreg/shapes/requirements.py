@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from opreg.errors import OpError, ShapeError
-from opreg.shapes import integer_sets
-from opreg.shapes.algebra import substitute
-from opreg.shapes.atoms import INF, Symbol, make_symbol
-from opreg.shapes.conditions import Condition, Junction, Member, Truth, in_range, member
-from opreg.shapes.dim import Dim, DimLike, of_atom, symbols_of
+from opreg.shapes import integer_sets, periodic
+from opreg.shapes.algebra import FUNCTIONS, substitute, without
+from opreg.shapes.atoms import INF, Atom, Call, Symbol, make_symbol
+from opreg.shapes.conditions import Condition, Junction, Member, Truth, has_residue, in_range, member
+from opreg.shapes.dim import Dim, DimLike, Monomial, from_terms, is_same, of_atom, split_constant, symbols_of, terms_of
 from opreg.shapes.ranges import cofactor
 
 _MAX_STEPS = 200  # Consequences followed per requirement; bounds could chase each other for ever.
+_MAX_VALUES = 130  # Of a symbol that is tried value by value.
 
 
 class Requirement(NamedTuple):
@@ -41,12 +44,58 @@ class Solver:
         self._facts: dict[Condition, Sources] = {}
         self._by_symbol: defaultdict[Symbol, list[Condition]] = defaultdict(list)
         self._allowed: dict[Dim, Member] = {}
+        self._multiples: set[Symbol] = set()  # Solved as `m*k + r`, for a `k` that means nothing to a reader.
+        self._products: dict[Monomial, tuple[int, Sources]] = {}
+
+    def copy(self) -> Solver:
+        twin = Solver()
+        twin._solved, twin._facts, twin._allowed = dict(self._solved), dict(self._facts), dict(self._allowed)
+        twin._multiples, twin._products = set(self._multiples), dict(self._products)
+        twin._by_symbol.update((symbol, list(facts)) for symbol, facts in self._by_symbol.items())
+        return twin
+
+    def cases(self) -> tuple[Sequence[Truth], Sources]:
+        """A short list of conditions of which one must hold, and why; an empty one if nothing is left to split."""
+        splits: list[tuple[Sequence[Truth], Sources]] = []
+        for fact, sources in self._facts.items():
+            if isinstance(fact, Junction) and not fact.is_all:
+                splits.append((fact.parts, sources))
+        tangled = {
+            s for fact in self._facts if not (isinstance(fact, Member) and fact.dim.as_symbol) for s in fact.symbols
+        }
+        tangled.update(symbol for product in self._products for atom in product for symbol in atom.symbols)
+        for symbol in sorted(tangled, key=lambda symbol: symbol.key):
+            dim = of_atom(symbol)
+            known = self._allowed.get(dim)
+            runs = ((symbol.low, symbol.high),) if known is None else known.runs
+            if sum(high - low + 1 for low, high in runs) <= _MAX_VALUES:
+                values = [value for low, high in runs for value in range(int(low), int(high) + 1)]
+                sources = frozenset() if known is None else self._facts[known]
+                splits.append(([in_range(dim, value, value) for value in values], sources))
+        return min(splits, key=lambda split: len(split[0]), default=((), frozenset()))
+
+    def _resolve(self, dim: DimLike, kept: Container[Symbol]) -> DimLike:
+        while found := {s: self._solved[s][0] for s in symbols_of(dim) if s in self._solved and s not in kept}:
+            dim = substitute(dim, found)
+        return dim
 
     def resolve(self, dim: DimLike) -> DimLike:
         """`dim`, given all that was added."""
-        while found := {s: self._solved[s][0] for s in symbols_of(dim) if s in self._solved}:
-            dim = substitute(dim, found)
-        return dim
+        full = self._resolve(dim, ())
+        return full if isinstance(full, int) or not self._multiples else self._resolve(dim, self._multiples)
+
+    def strengthen(self, condition: Condition) -> Condition:
+        """A condition on a remainder, joined with those added before it: even, with an even half, is `n % 4 == 0`."""
+        if isinstance(condition, Member) and len(condition.symbols) == 1 and len(condition.dim.terms) > 1:
+            (symbol,) = condition.symbols
+            value = self._resolve(of_atom(symbol), ())
+            rest, remainder = split_constant(value)
+            modulus = math.gcd(*(k for _, k in terms_of(rest)))
+            if modulus > 1 and isinstance(joined := has_residue(symbol, modulus, remainder % modulus), Condition):
+                alone = Solver()
+                alone.add(joined)
+                return joined if alone.reduce(condition)[0] is True else condition
+        return condition
 
     def reduce(self, truth: Truth) -> tuple[Truth, Sources]:
         """`truth` given all that was added, and the requirements that went into the answer."""
@@ -54,6 +103,11 @@ class Solver:
         while not isinstance(truth, bool) and (found := [s for s in truth.symbols if s in self._solved]):
             used.update(*(self._solved[symbol][1] for symbol in found))
             truth = truth.substitute({symbol: self._solved[symbol][0] for symbol in found})
+
+        for product, (value, sources) in self._products.items():
+            if not isinstance(truth, bool) and all(atom.symbols <= truth.symbols for atom in product):
+                before, truth = truth, truth.rebuild(partial(_given_product, product, value))
+                used.update(() if truth == before else sources)
 
         def against_known(dim: Dim, runs: integer_sets.Runs) -> Truth:
             if (known := self._allowed.get(dim)) is not None:
@@ -99,7 +153,13 @@ class Solver:
             if solution := _solve(fact):
                 symbol, value, remainder = solution
                 self._solved[symbol] = value, sources
-                return [*self._retract(symbol), (remainder, sources)]
+                if len(fact.dim.symbols) == 1 and len(fact.dim.terms) > 1:
+                    self._multiples.add(symbol)
+                return [*self._retract(symbol), (remainder, sources), *self._release_products(symbol)]
+            (product, _), (low, high) = fact.dim.terms[0], (fact.runs[0][0], fact.runs[-1][1])
+            if len(fact.dim.terms) == 1 and low == high and product not in self._products:
+                self._products[product] = int(low), sources
+                return self._retract(min(fact.symbols, key=lambda symbol: symbol.key))
         again: list[tuple[Truth, Sources]] = []
         if isinstance(fact, Member):
             # The fact may settle one side of an `or`.
@@ -109,6 +169,11 @@ class Solver:
         for symbol in fact.symbols:
             self._by_symbol[symbol].append(fact)
         return again
+
+    def _release_products(self, symbol: Symbol) -> list[tuple[Truth, Sources]]:
+        stale = [product for product in self._products if any(symbol in atom.symbols for atom in product)]
+        known = [(from_terms([(product, 1)]), *self._products.pop(product)) for product in stale]
+        return [(in_range(dim, value, value), sources) for dim, value, sources in known]
 
     def _retract(self, symbol: Symbol, only: type[Condition] = Condition) -> list[tuple[Truth, Sources]]:
         facts = dict.fromkeys(f for f in self._by_symbol[symbol] if isinstance(f, only) and f in self._facts)
@@ -128,9 +193,34 @@ def describe_clash(requirement: Requirement, others: Sources) -> str:
     return f"{needs}, but {' and '.join(sides)}" if sides else f"{needs}, which cannot hold"
 
 
+def _given_product(product: Monomial, value: int, dim: Dim, runs: integer_sets.Runs) -> Truth:
+    def replaced(dim: DimLike) -> DimLike:
+        total: DimLike = 0
+        for monomial, coefficient in terms_of(dim):
+            rest = without(monomial, product)
+            factors = map(inside, monomial if rest is None else rest)
+            total += math.prod(factors, start=coefficient * (1 if rest is None else value))
+        return total
+
+    def inside(atom: Atom) -> DimLike:
+        return FUNCTIONS[atom.function](*map(replaced, atom.args)) if isinstance(atom, Call) else of_atom(atom)
+
+    try:
+        new = replaced(dim)
+    except ZeroDivisionError:
+        return False
+    return Member(dim, runs) if is_same(new, dim) else member(new, runs)
+
+
 def _solve(fact: Member) -> tuple[Symbol, DimLike, Truth] | None:
     """A symbol that `fact` pins down or narrows, its replacement, and what is left to say."""
     low, high = fact.runs[0][0], fact.runs[-1][1]
+    if isinstance(residue := periodic.solve(fact.dim, fact.runs), periodic.Residue):
+        symbol, modulus, remainder = residue
+        most = INF if symbol.high == INF else (symbol.high - remainder) // modulus
+        least = -((remainder - int(symbol.low)) // modulus)
+        multiple = of_atom(make_symbol(None, symbol.role, least, most)) if least < most else least
+        return symbol, modulus * multiple + remainder, least <= most
     if low == high:
         candidates = [a for m, _ in fact.dim.terms for a in m if isinstance(a, Symbol)]
         # Unnamed symbols are solved for first, so that names survive.

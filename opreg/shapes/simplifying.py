@@ -9,9 +9,10 @@ from opreg.shapes.atoms import Atom, Call
 from opreg.shapes.conditions import all_of, equal
 from opreg.shapes.dim import Dim, DimLike
 from opreg.shapes.facts import Facts
+from opreg.shapes.periodic import merge_halves
 
 _MAX_CALLS = 4  # The cases multiply with each.
-_MAX_SIZE = 80
+_MAX_SIZE = 200
 
 
 def _extrema(dim: DimLike) -> list[Call]:
@@ -30,8 +31,10 @@ def _cases(dim: DimLike, depth: int) -> Iterator[DimLike]:
 
 def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
     """A dim that equals `dim` wherever `facts` hold."""
-    if not isinstance(dim, Dim) or dim.size > _MAX_SIZE or "~m" not in dim.key:
+    if not isinstance(dim, Dim) or dim.size > _MAX_SIZE:
         return dim
+    if "~m" not in dim.key:  # No min and no max.
+        return merge_halves(dim)
 
     def decided(atom: Atom) -> DimLike | None:
         if isinstance(atom, Call) and atom.function in ("min", "max"):
@@ -49,4 +52,4 @@ def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
                     return case
     except ZeroDivisionError:
         pass
-    return dim
+    return merge_halves(dim)

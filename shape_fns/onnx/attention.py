@@ -6,6 +6,7 @@ from typing import Any
 
 from opreg.shape_fns.onnx.common import expect, expect_stretchable, listed, optional, rule, typed
 from opreg.shapes import DimLike, InferenceContext, Shape, any_of, equal
+from opreg.shapes.dim import is_same
 
 _FIRST_SHORT_MASK = 24
 
@@ -52,6 +53,8 @@ def attention_shape(c: InferenceContext) -> tuple[Any, ...]:
         fits = mask[-1] <= total if c.version >= _FIRST_SHORT_MASK else equal(mask[-1], total)
         c.require(any_of(fits, equal(mask[-1], 1)), f"attn_mask {mask} must fit the {total} keys")
         expect_stretchable(c, "attn_mask", scores[:-1] + mask[-1:])
+        if len(mask) > 1 and is_same(mask[-2], 1) and not c.prove(equal(queries, 1)):
+            c.warn(f"ONNX Runtime wants attn_mask {mask} to have a row for each of the {queries} queries")
     result = (batch, heads, queries, value[3]) if rank == 4 else (batch, queries, heads * value[3])
     caches = [Shape.of((batch, shared_heads, total, last)) for last in (size, value[3])]
     return listed(c, Shape.of(result), *caches, scores)

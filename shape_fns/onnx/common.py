@@ -142,6 +142,7 @@ def data_size(c: InferenceContext, most: DimLike | None = None, least: int = 0) 
 
 def as_size(c: InferenceContext, element: DimLike, what: str, most: DimLike | None = None) -> DimLike:
     """The size that an element of an input stands for, which cannot be negative."""
+    element = c.simplify(element)
     c.require(element >= 0, lambda: f"{what} cannot be negative, got {element}")
     return measured(c, (dim_max(element, 0), most), most) if is_data(element) else element
 

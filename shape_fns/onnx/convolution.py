@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from opreg.errors import InvalidArgumentError
 from opreg.shape_fns.onnx.common import as_sizes, expect, listed, numbers, optional, rule, vague
-from opreg.shapes import DimLike, InferenceContext, Shape, dim_min, equal
+from opreg.shapes import DimLike, InferenceContext, Shape, dim_max, dim_min, equal
 
 _PADDINGS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")
 
@@ -28,9 +28,7 @@ class Window(NamedTuple):
             return (size + self.stride - 1) // self.stride
         slack = self.before + self.after - self.reach
         if rounds_up:  # A window that would start in the padding after the axis is dropped.
-            slack = dim_min(
-                slack + self.stride - 1, max(self.before - 1, slack - 1) if isinstance(slack, int) else slack
-            )
+            slack = dim_min(slack + self.stride, dim_max(self.before, slack)) - 1
         return (size + slack) // self.stride + 1
 
     def covered(self, count: DimLike) -> DimLike:

@@ -23,7 +23,7 @@ from opreg.shape_fns.onnx.common import (
     rule,
     typed,
 )
-from opreg.shape_fns.onnx.spans import shifted
+from opreg.shape_fns.onnx.contents import Span, content_of, shifted
 from opreg.shapes import InferenceContext, Shape, TensorSpec
 
 _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
@@ -132,7 +132,7 @@ def same_shape(c: InferenceContext) -> Any:
 @rule("Identity")
 def identity_shape(c: InferenceContext) -> TensorSpec:
     spec = c.specs[0]
-    return TensorSpec.of(spec.shape, None, known_value(c, spec), spec.content)
+    return TensorSpec.of(spec.shape, None, known_value(c, spec), content_of(spec))
 
 
 @rule("Dropout")
@@ -169,7 +169,8 @@ def cast_shape(c: InferenceContext) -> TensorSpec:
         # Plans follow no floats, as they assume nothing.
         elif is_small(spec.shape) and (c.symbols.may_assume or target.kind != "f"):
             value = _mapped(functools.partial(elements.cast, c, spec.dtype, target), [known], known.shape)
-    return TensorSpec.of(spec.shape, target, value, spec.content if elements.holds_sizes(target) else None)
+    is_kept = target == spec.dtype or (elements.holds_sizes(target) and isinstance(spec.content, Span))
+    return TensorSpec.of(spec.shape, target, value, content_of(spec) if is_kept else None)
 
 
 @rule("Bernoulli RandomNormalLike RandomUniformLike")

@@ -9,8 +9,8 @@ import numpy as np
 
 from opreg.errors import OutOfRangeError
 from opreg.shape_fns.onnx.common import expect, is_data, is_small, rule
+from opreg.shape_fns.onnx.contents import Span
 from opreg.shape_fns.onnx.elementwise import known_value
-from opreg.shape_fns.onnx.spans import Span
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, all_of, any_of, equal
 
 

@@ -24,8 +24,8 @@ from opreg.shape_fns.onnx.common import (
     rule,
     typed,
 )
+from opreg.shape_fns.onnx.contents import Span
 from opreg.shape_fns.onnx.elements import holds_sizes
-from opreg.shape_fns.onnx.spans import Span
 from opreg.shape_fns.rules.array import range_length
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, equal
 

@@ -20,6 +20,7 @@ from opreg.shape_fns.onnx.common import (
     rule,
     single,
 )
+from opreg.shape_fns.onnx.contents import Mask
 from opreg.shape_fns.onnx.elementwise import is_plain
 from opreg.shape_fns.rules.array import with_dim
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, dim_max, dim_min
@@ -33,7 +34,7 @@ def _count_nonzero(c: InferenceContext, spec: TensorSpec) -> DimLike:
     """Exporters index by one mask many times, and every use has the same count."""
     if not c.is_run and spec.is_constant and is_plain(spec.dtype) and spec.value is not None:
         return int(np.count_nonzero(spec.value))
-    return measured(c, Identity(spec), _most(spec.shape))
+    return measured(c, Identity(spec.content.origin if isinstance(spec.content, Mask) else spec), _most(spec.shape))
 
 
 @rule("NonZero")

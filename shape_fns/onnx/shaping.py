@@ -14,7 +14,7 @@ from opreg.shape_fns.onnx.common import (
     object_array,
     rule,
 )
-from opreg.shape_fns.onnx.spans import rearranged
+from opreg.shape_fns.onnx.contents import rearranged, repeated
 from opreg.shape_fns.rules.array import expanded, reshaped, squeezed, tiled, transposed
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, equal
 from opreg.shapes.dim import is_same
@@ -44,6 +44,8 @@ def _target_size(c: InferenceContext, shape: Shape, axis: int, size: DimLike) ->
             return size
         c.require(shape.rank is None or axis < shape.rank, f"the 0 at position {axis} copies no size of {shape}")
         return shape[axis]
+    if isinstance(size := c.simplify(size), int):
+        return _target_size(c, shape, axis, size)
     if shape.dims is not None and axis < len(shape) and is_same(size, shape[axis]):
         return size
     if is_data(size):
@@ -106,7 +108,7 @@ def transpose_shape(c: InferenceContext) -> TensorSpec:
 
 @rule("Expand", moves=["input"])
 def expand_shape(c: InferenceContext) -> TensorSpec:
-    return rearranged(c, c.broadcast(c.input("input"), as_sizes(c, "shape")))
+    return repeated(c, c.broadcast(c.input("input"), as_sizes(c, "shape")))
 
 
 @rule("Tile", moves=["input"])
@@ -114,6 +116,6 @@ def tile_shape(c: InferenceContext) -> TensorSpec:
     shape, repeats = c.input("input"), c.ints("repeats")
     c.with_rank(c.input("repeats"), 1)
     if repeats is None:
-        return rearranged(c, shape.map(lambda _: data_size(c)))
+        return repeated(c, shape.map(lambda _: data_size(c)))
     counts = [as_size(c, count, "a repeat") if isinstance(count, Dim) else count for count in repeats]
-    return rearranged(c, tiled(c, shape, counts))
+    return repeated(c, tiled(c, shape, counts))

@@ -112,9 +112,7 @@ def pad_shape(c: InferenceContext) -> Shape:
     dims = list(shape.dims)
     positions = distinct_axes(c, numbers(axes) or [], len(dims)) if has_axes else range(len(dims))
     count = len(positions)
-    c.require(
-        pads is None or len(pads) == 2 * count, lambda: f"pads must have 2 sizes for each of {count} axes: {pads}"
-    )
+    c.require(pads is None or len(pads) == 2 * count, lambda: f"pads needs 2 sizes for each of {count} axes: {pads}")
     for i, axis in enumerate(positions):
         if pads is None:
             dims[axis] = data_size(c)
@@ -123,7 +121,7 @@ def pad_shape(c: InferenceContext) -> Shape:
         if c.attr("mode") != "constant":
             is_fed = (dim_max(before, after) <= 0) | (dims[axis] + dim_min(before, 0) + dim_min(after, 0) > 0)
             c.require(is_fed, f"axis {axis} of {shape} has no element to pad with")
-        dims[axis] = as_size(c, c.simplify(before + dims[axis] + after), f"the padded size of axis {axis}")
+        dims[axis] = as_size(c, before + dims[axis] + after, f"the padded size of axis {axis}")
     return Shape.of(tuple(dims))
 
 

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 from opreg.shapes import (
+    Dim,
     DimLike,
     InferenceContext,
     Shape,
@@ -21,6 +22,8 @@ from opreg.shapes import (
     negate,
     prove,
 )
+from opreg.shapes.algebra import as_call
+from opreg.shapes.dim import is_same
 
 _LARGEST_SIZE = 2**63 - 2
 _LARGEST_INT32 = 2**31 - 1
@@ -150,7 +153,12 @@ def reshaped(c: InferenceContext, shape: Shape, sizes: Sequence[DimLike], assume
         dims[axis] = _missing_size(c, shape, others, assume)
         c.require(any_of(equal(sizes[axis], -1), equal(sizes[axis], dims[axis])), reason)
     if shape.dims is not None:
-        c.require(equal(shape.num_elements(), math.prod(dims)), lambda: f"{reason()}: the numbers of elements differ")
+        fits = equal(shape.num_elements(), math.prod(dims))
+        if fits is not True and marked and (quotient := as_call(dims[marked[0]], "//")):
+            dividend, divisor = quotient.args
+            if isinstance(divisor, Dim) and is_same(shape.num_elements() * divisor, math.prod(others) * dividend):
+                fits = any_of(equal(shape.num_elements(), 0), equal(dividend % divisor, 0))  # Plainer to read.
+        c.require(fits, lambda: f"{reason()}: the numbers of elements differ")
     return Shape(dims)
 
 

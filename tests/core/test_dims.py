@@ -24,7 +24,10 @@ from opreg.shapes import (
 from opreg.shapes.algebra import broadcast_size
 from opreg.shapes.atoms import DATA, make_symbol
 from opreg.shapes.dim import of_atom
+from opreg.shapes.facts import NO_FACTS
+from opreg.shapes.refuting import first_impossible, refute
 from opreg.shapes.requirements import Requirement, Solver
+from opreg.shapes.simplifying import simplify_dim
 
 A, B = Dim.symbol("a"), Dim.symbol("b")
 SYMBOLS = {
@@ -124,7 +127,78 @@ def test_the_solver_never_invents_a_contradiction(seed):
                 assert not points, truth
                 contradictions += 1
                 break
+            assert not points or refute(solver) is None, truth
     assert contradictions > 5
+
+
+def random_periodic(rng, depth=2):
+    """A dim that is linear in `a` and its floor divisions, and the same on integers."""
+    if depth == 0 or rng.random() < 0.2:
+        return A, lambda a: a
+    (x, f), (y, g) = random_periodic(rng, depth - 1), random_periodic(rng, depth - 1)
+    offset, divisor, j, k = (
+        rng.randrange(4),
+        rng.choice([2, 2, 3, 4]),
+        rng.choice([1, 2, 4]),
+        rng.choice([-1, -1, 0, 1]),
+    )
+    return j * ((x + offset) // divisor) + k * y, lambda a: j * ((f(a) + offset) // divisor) + k * g(a)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_periodic_conditions_are_exact_and_solved_soundly(seed):
+    rng, narrowed = random.Random(seed), 0
+    for _ in range(40):
+        solver, sizes = Solver(), range(150)
+        for _ in range(3):
+            (dim, function), compare, number = random_periodic(rng), rng.choice(COMPARISONS), rng.choice([0, 0, 1, 3])
+            truth, shorter = all_of(compare(dim, number)), simplify_dim(dim, NO_FACTS)
+            for a in range(0, 150, 7):
+                assert evaluate(shorter, {"a": a}) == function(a)
+                assert eval(str(truth), {"a": a}) == compare(function(a), number), (dim, number, truth)
+            sizes = [a for a in sizes if compare(function(a), number)]
+            if solver.add(truth) is not None:
+                assert not sizes, truth
+                break
+            if not isinstance(truth, bool):
+                narrowed += 1
+                assert all(solver.strengthen(truth).holds({"a": a}) for a in sizes), truth
+    assert narrowed > 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_facts_decide_nothing_falsely(seed):
+    rng, decided = random.Random(seed), 0
+    for _ in range(80):
+        (fact, holds), (truth, function) = random_condition(rng, 0, "aabbc"), random_condition(rng, 1, "aabbc")
+        facts, (dim, size) = NO_FACTS.given([fact]), random_dim(rng, 3, "aabbc")
+        points = [point for point, is_met in defined_at(holds, rng.sample(POINTS, 30)) if is_met]
+        reduced, nonempty, shorter = facts.reduce(truth), facts.reduce(truth, nonempty=True), simplify_dim(dim, facts)
+        decided += isinstance(nonempty, bool) and not isinstance(truth, bool)
+        for point, expected in defined_at(function, points):
+            for claim in [reduced, nonempty][: 2 if point["a"] and point["b"] else 1]:
+                assert (claim if isinstance(claim, bool) else claim.holds(point)) == expected, (fact, truth, point)
+        for point, expected in defined_at(size, points):
+            assert evaluate(shorter, point) == expected, (fact, dim, point)
+    assert decided > 2
+
+
+@pytest.mark.parametrize(
+    "texts, culprit",
+    [
+        (["b >= 1", "a == 1 or a == 32", "a >= 1", "198//a == 2", "b >= 3"], 3),
+        (["a == 1 or a == 4", "b == 1 or b == 6", "a*b == 5"], 2),
+        (["(a//16)*(b//16) == 31", "128//((a//16)*(b//16) + 1) == 5"], 1),
+        (["a % 4 == 0", "(a//2) % 2 == 1"], 1),
+        (["a == 1 or a == 4", "b == 1 or b == 6", "a*b == 24"], None),
+    ],
+)
+def test_contradictions_that_take_cases(texts, culprit):
+    requirements = [Requirement(parse_condition(text, SYMBOLS.get), text) for text in texts]
+    solver = Solver()
+    found = next(((r, clash) for r in requirements if (clash := solver.add(r.condition, r)) is not None), None)
+    found = found or first_impossible(Solver(), requirements)
+    assert (found and requirements.index(found[0])) == culprit
 
 
 def test_the_solver_names_both_sides():
@@ -159,6 +233,11 @@ def test_canonical_forms(text, simplified):
         ("2*n == 7", "False"),
         ("n % 8 == 0", "n % 8 == 0"),
         ("n*m >= 0", "True"),
+        ("2*((n + 1)//2) == n", "n % 2 == 0"),
+        ("n//4 - n//8 == (n + 4)//8", "True"),
+        ("(n - n//2)*m == ((n + 1)//2)*m", "True"),
+        ("n - n//4 >= 7", "n >= 9"),
+        ("198//n == 2", "n >= 67 and n <= 99"),
     ],
 )
 def test_conditions_simplify(text, simplified):

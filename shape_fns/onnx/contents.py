@@ -1,14 +1,16 @@
-"""The least and greatest element of an index tensor that came from Range, which is how position limits are found."""
+"""What is followed of tensors too large for values: the span of indices, and which masks are the same."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from opreg.shape_fns.onnx.common import BOOL
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec
 from opreg.shapes.atoms import Symbol
-from opreg.shapes.dim import symbols_of
+from opreg.shapes.dim import is_same, symbols_of
 from opreg.shapes.shape import is_wildcard
+from opreg.shapes.spec import Content
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +29,33 @@ class Span:
         return None if any(map(is_wildcard, ends)) else Span(*ends)
 
 
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """A bool tensor with the elements of `origin` in any order, and so with as many that are true."""
+
+    origin: TensorSpec
+    symbols: frozenset[Symbol] = frozenset()
+
+    def map(self, function: Callable[[DimLike], DimLike]) -> None:
+        return None  # Each run of a body makes another.
+
+
+def content_of(spec: TensorSpec) -> Content | None:
+    """What carries over to a copy."""
+    return spec.content or (Mask(spec) if spec.dtype == BOOL else None)
+
+
 def rearranged(c: InferenceContext, shape: Shape) -> TensorSpec:
-    """An output that holds every element of the first input, and no others."""
-    return TensorSpec.of(shape, None, None, c.specs[0].content)
+    """An output that holds each element of the first input once."""
+    return TensorSpec.of(shape, None, None, content_of(c.specs[0]))
+
+
+def repeated(c: InferenceContext, shape: Shape) -> TensorSpec:
+    """An output that holds each element of the first input equally often."""
+    content = content_of(c.specs[0])
+    if isinstance(content, Mask) and not is_same(shape.num_elements(), c.input(0).num_elements()):
+        content = None
+    return TensorSpec.of(shape, None, None, content)
 
 
 def shifted(a: TensorSpec, b: TensorSpec, sign: int) -> Span | None:
