@@ -31,7 +31,7 @@ def new_environment(folder, *requirements, python=sys.executable):
 
 
 def has_c_kernels(programs):
-    return json.loads(run(programs / "opreg", "info", "--json", cwd=programs))["native"]["loaded"]
+    return json.loads(run(programs / "opreg", "info", "--json", cwd=programs))["native"]
 
 
 def newest_python():
