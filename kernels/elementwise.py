@@ -22,7 +22,7 @@ def _refuse(bad: Array, y: Array, problem: str) -> InvalidArgumentError:
     return InvalidArgumentError(f"{problem}: {element_name('y', position)} = {y[position]}")
 
 
-def _zero_where(is_zero: Any, values: Any) -> Array:
+def _zero_where(is_zero: Any, values: Any) -> Any:
     return np.where(is_zero, values.dtype.type(0), values)
 
 

@@ -29,6 +29,6 @@ def dynamic_stitch(indices: list[Array], data: list[Array]) -> Array:
     # NumPy does not promise which of several writes to a row wins.
     last_write = np.full(count, -1)
     np.maximum.at(last_write, targets, np.arange(len(targets)))
-    merged = slices[last_write]
+    merged: Array = slices[last_write]
     merged[last_write < 0] = zeros((), slices.dtype)
     return merged

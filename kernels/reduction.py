@@ -25,8 +25,12 @@ def _accumulator(dtype: DType) -> DType:
     return np.dtype(np.float32) if dtype.char == "e" else dtype
 
 
+def _fold(ufunc: Any, x: Array, axes: Axes, keep_dims: bool) -> Any:
+    return ufunc.reduce(x, axes, _accumulator(x.dtype), None, keep_dims)
+
+
 def _total(ufunc: np.ufunc, x: Array, axes: Axes, keep_dims: bool) -> Any:
-    return ufunc.reduce(x, axes, _accumulator(x.dtype), None, keep_dims).astype(x.dtype, copy=False)
+    return _fold(ufunc, x, axes, keep_dims).astype(x.dtype, copy=False)
 
 
 sum_over: Callable[[Array, Axes, bool], Array] = partial(_total, np.add)
@@ -35,7 +39,7 @@ sum_over: Callable[[Array, Axes, bool], Array] = partial(_total, np.add)
 def _mean(x: Array, axes: Axes, keep_dims: bool) -> Any:
     count = math.prod([x.shape[axis] for axis in axes])
     if x.dtype.kind not in "iu":
-        return (np.add.reduce(x, axes, _accumulator(x.dtype), None, keep_dims) / count).astype(x.dtype, copy=False)
+        return (_fold(np.add, x, axes, keep_dims) / count).astype(x.dtype, copy=False)
     # Quotients and remainders are summed apart, since the total itself may overflow.
     wide, count = np.dtype(f"{x.dtype.kind}8"), max(count, 1)
     whole, rest = (sum_over(part, axes, keep_dims) for part in np.divmod(x.astype(wide, copy=False), count))
@@ -45,12 +49,12 @@ def _mean(x: Array, axes: Axes, keep_dims: bool) -> Any:
 
 def _max(x: Array, axes: Axes, keep_dims: bool) -> Any:
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return np.maximum.reduce(x, axes, keepdims=keep_dims, initial=lowest)
+    return x.max(axes, keepdims=keep_dims, initial=lowest)
 
 
 def _min(x: Array, axes: Axes, keep_dims: bool) -> Any:
     highest = np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max
-    return np.minimum.reduce(x, axes, keepdims=keep_dims, initial=highest)
+    return x.min(axes, keepdims=keep_dims, initial=highest)
 
 
 def _reduction(op: str, function: Callable[[Array, Axes, bool], Any]) -> None:

@@ -27,7 +27,7 @@ def _as_rows(x: Array) -> Array:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def _descending_order(x: Array) -> Array:
+def _descending_order(x: Array) -> Any:
     """Negating `x` would fail for unsigned integers, the lowest signed one and NaN."""
     return x.shape[-1] - 1 - x[..., ::-1].argsort(kind="stable")[..., ::-1]
 
@@ -43,7 +43,7 @@ def argsort(input: Array, *, descending: bool, index_type: DType) -> Array:
     return _narrow(order, input.shape[-1] - 1, index_type)
 
 
-def _top_positions(rows: Array, k: int) -> Array:
+def _top_positions(rows: Array, k: int) -> Any:
     length = rows.shape[1]
     if length <= _SHORT_ROW or not 0 < 2 * k < length:
         return _descending_order(rows)[:, :k]

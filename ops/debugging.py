@@ -13,6 +13,7 @@ from opreg.graph import Node, Tensor, convert_to_tensor
 from opreg.graph.scopes import eagerly
 from opreg.ops.array_tools import as_int64, rank_of, size_of
 from opreg.ops.elementwise import FLOAT, abs, convert_together, kind_of, named
+from opreg.ops.reduction import reduce
 from opreg.registry import gradient, not_differentiable, register_op, rewrite
 from opreg.schema import as_dtype, dtype_name
 from opreg.shapes import Shape
@@ -139,7 +140,7 @@ def assert_near(
 
 def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None) -> Any:
     """Fails unless the scalar `condition` holds, showing the first `summarize` elements of each of `data`."""
-    return raw_ops.Assert(condition, list(data) or [""], summarize=summarize, name=name)
+    return raw_ops.Assert(condition, list(data) or [""], summarize=3 if summarize is None else summarize, name=name)
 
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Any:
@@ -156,7 +157,7 @@ def _assert_rank(x: Any, op: str, rank: Any, claim: str, message: Any, name: str
     x = convert_to_tensor(x)
     actual = raw_ops.Rank(x)
     try:
-        return _assert_all(raw_ops.Any(getattr(raw_ops, op)(actual, [*rank]), 0), [actual], claim, message, name)
+        return _assert_all(reduce("Any", getattr(raw_ops, op)(actual, [*rank])), [actual], claim, message, name)
     except ValueError:
         raise ShapeError(_prefixed(message, f"{claim} does not hold for the shape {Shape(x.shape)}")) from None
 

@@ -15,12 +15,12 @@ from opreg.ops.dispatch import dispatchable, elementwise
 from opreg.registry import register_op
 
 __all__ = [
-    *("abs", "acos", "acosh", "add", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "clip_by_value", "complex"),
-    *("cos", "cosh", "divide", "equal", "exp", "floor", "greater", "greater_equal", "less", "less_equal"),
-    *("logical_and", "logical_not", "logical_or", "maximum", "minimum", "multiply", "negative", "not_equal", "pow"),
-    *("realdiv", "round", "scalar_mul", "sigmoid", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh"),
-    *("truediv", "truncatediv", "truncatemod"),
-]
+    "abs", "acos", "acosh", "add", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "clip_by_value", "complex",
+    "cos", "cosh", "divide", "equal", "exp", "floor", "greater", "greater_equal", "less", "less_equal", "logical_and",
+    "logical_not", "logical_or", "maximum", "minimum", "multiply", "negative", "not_equal", "pow", "realdiv", "round",
+    "scalar_mul", "sigmoid", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "truediv",
+    "truncatediv", "truncatemod",
+]  # fmt: skip
 
 F = TypeVar("F", bound=Callable[..., Any])
 

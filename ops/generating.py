@@ -105,7 +105,9 @@ def ones_like(input: Any, dtype: Any = None, name: str | None = None) -> Any:
 
 def _widest(values: list[Any]) -> DType:
     """Floats outrank integers, and then wide outranks narrow."""
-    dtypes = [convert_to_tensor(value).dtype if getattr(value, "dtype", None) is None else value.dtype for value in values]
+    dtypes = [
+        convert_to_tensor(value).dtype if getattr(value, "dtype", None) is None else value.dtype for value in values
+    ]
     return max(dtypes, key=lambda dtype: (dtype.kind not in "iu", dtype.itemsize))  # type: ignore[no-any-return]
 
 
@@ -176,7 +178,7 @@ def one_hot(
     if getattr(depth, "dtype", None) == np.int64:
         # An overlarge depth must not wrap around to a valid one.
         depth = raw_ops.Size(raw_ops.BroadcastTo(False, [depth]))
-    return raw_ops.OneHot(indices, depth, on_value, off_value, axis=axis, T=dtype, name=name)
+    return raw_ops.OneHot(indices, depth, on_value, off_value, axis=-1 if axis is None else axis, T=dtype, name=name)
 
 
 def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = "bool", name: str | None = None) -> Any:

@@ -17,9 +17,9 @@ from opreg.ops.elementwise import FLOAT, NUMBER, REAL, conj, kind_of, named, rea
 from opreg.registry import gradient, not_differentiable, register_op, rewrite
 
 __all__ = [
-    *("argmax", "argmin", "cumsum", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean"),
-    *("reduce_min", "reduce_prod", "reduce_sum"),
-]
+    "argmax", "argmin", "cumsum", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean",
+    "reduce_min", "reduce_prod", "reduce_sum",
+]  # fmt: skip
 
 _INDEX = "Tidx: {int32, int64} = DT_INT32"
 

@@ -261,7 +261,7 @@ def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
 @dispatchable
 def squeeze(input: Any, axis: int | Sequence[int] | None = None, name: str | None = None) -> Any:
     """`input` without the given axes of size 1, or without all of them."""
-    axes = [axis] if isinstance(axis, int) or getattr(axis, "ndim", None) == 0 else axis
+    axes: Any = [axis] if isinstance(axis, int) or getattr(axis, "ndim", None) == 0 else axis
     return raw_ops.Squeeze(input, squeeze_dims=axes, name=name)
 
 

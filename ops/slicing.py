@@ -76,7 +76,7 @@ register_op(
 )
 
 
-def _masks(op: Node) -> dict[str, int]:
+def _masks(op: Node) -> dict[str, Any]:
     return {mask: op.attr(mask) for mask in _MASKS}
 
 
@@ -89,8 +89,8 @@ def slice_grad(op: Node, grad: Any) -> Any:
 
 @gradient("StridedSlice")
 def strided_slice_grad(op: Node, grad: Any) -> Any:
-    x, *key = op.inputs
-    return raw_ops.StridedSliceGrad(sizes_of(x), *map(as_int64, key), grad, **_masks(op)), None, None, None
+    begin, end, strides = map(as_int64, op.inputs[1:])
+    return raw_ops.StridedSliceGrad(sizes_of(op.inputs[0]), begin, end, strides, grad, **_masks(op)), None, None, None
 
 
 @gradient("StridedSliceGrad")

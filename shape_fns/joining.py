@@ -62,7 +62,7 @@ def split_v_shape(c: InferenceContext) -> list[Shape]:
 
 @shape_fn("Tile", moves=["input"])
 def tile_shape(c: InferenceContext) -> Shape:
-    shape = c.input("input")
+    shape: Shape = c.input("input")
     c.merge(c.with_rank(c.input("multiples"), 1), [shape.rank], "the shape of multiples and [rank]")
     multiples = c.ints("multiples")
     if multiples is None:
@@ -84,7 +84,7 @@ def _repeated_size(c: InferenceContext, size: DimLike) -> DimLike | None:
     counts = counts if is_single else counts.tolist()
     for count in counts:
         c.require(count >= 0, f"repeats cannot be negative, got {count}")
-    return sum(counts) * (size if is_single else 1)  # type: ignore[no-any-return]
+    return sum(counts) * (size if is_single else 1)
 
 
 @shape_fn("Repeat", moves=["input"])

@@ -12,7 +12,7 @@ from opreg.shapes import InferenceContext, Shape
 def where_shape(c: InferenceContext) -> Shape:
     shape, value = c.input("input"), c.hint("input")
     if value is not None and not value.dtype.hasobject:
-        return Shape([np.count_nonzero(value), shape.rank])
+        return Shape([int(np.count_nonzero(value)), shape.rank])
     return Shape([c.new_dim("where_n", max=None if shape.rank is None else shape.num_elements()), shape.rank])
 
 

@@ -7,9 +7,9 @@ from opreg.ops.shaping import cast
 from opreg.schema import as_dtype
 
 __all__ = [
-    *("bool", "complex64", "complex128", "double", "float16", "float32", "float64", "half", "string"),
-    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-]
+    "bool", "complex64", "complex128", "double", "float16", "float32", "float64", "half", "int8", "int16", "int32",
+    "int64", "string", "uint8", "uint16", "uint32", "uint64",
+]  # fmt: skip
 
 bool, string = as_dtype("bool"), as_dtype("string")
 int8, int16, int32, int64 = (as_dtype(f"int{_bits}") for _bits in (8, 16, 32, 64))

@@ -1,6 +1,5 @@
 """What TensorFlow keeps in `tf.nn`."""
 
-# ruff: noqa: F401
 from opreg.ops.derived import zero_fraction
 from opreg.ops.elementwise import sigmoid, tanh
 from opreg.ops.gather import embedding_lookup
@@ -27,6 +26,14 @@ from opreg.ops.nn import (
     swish,
     weighted_cross_entropy_with_logits,
 )
+from opreg.ops.ragged.reducing import embedding_lookup_sparse
 from opreg.ops.random import dropout, stateless_dropout
 from opreg.ops.sorting import in_top_k, top_k
-from opreg.ops.ragged.reducing import embedding_lookup_sparse
+
+__all__ = [
+    "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "embedding_lookup_sparse", "gelu",
+    "in_top_k", "l2_loss", "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "selu", "sigmoid",
+    "sigmoid_cross_entropy_with_logits", "silu", "softmax", "softmax_cross_entropy_with_logits", "softplus", "softsign",
+    "sparse_softmax_cross_entropy_with_logits", "stateless_dropout", "swish", "tanh", "top_k",
+    "weighted_cross_entropy_with_logits", "zero_fraction",
+]  # fmt: skip

@@ -1,6 +1,5 @@
 """What TensorFlow keeps in `tf.random`."""
 
-# ruff: noqa: F401
 from opreg.ops.random import (
     categorical,
     normal,
@@ -15,3 +14,8 @@ from opreg.ops.random import (
     truncated_normal,
     uniform,
 )
+
+__all__ = [
+    "categorical", "normal", "set_seed", "shuffle", "split", "stateless_categorical", "stateless_normal",
+    "stateless_shuffle", "stateless_truncated_normal", "stateless_uniform", "truncated_normal", "uniform",
+]  # fmt: skip

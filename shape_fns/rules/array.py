@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from opreg.shapes import (
     Dim,
@@ -54,7 +55,7 @@ def with_dim(shape: Shape, axis: int, dim: DimLike) -> Shape:
     return shape[:axis] + [dim] + shape[axis + 1 :] if shape.dims is not None else shape
 
 
-def _position(c: InferenceContext, index: DimLike, size: DimLike, floor: int, assume: bool) -> DimLike | None:
+def _position(c: InferenceContext, index: DimLike, size: DimLike, floor: int, assume: bool) -> Any:
     """Where a slice's bound falls once negatives wrap, before clamping to `floor`. None if nothing is known of it."""
     if isinstance(index, int):
         is_endless = abs(index) >= _LARGEST_SIZE or (
