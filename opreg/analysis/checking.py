@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from opreg.analysis.annotations import stale_annotations
 from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
 from opreg.analysis.provenance import Chain, trace_conflict
-from opreg.errors import InvalidArgumentError
+from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
 from opreg.formats import load
 from opreg.graph.copying import reinfer
 from opreg.graph.graph import Graph
@@ -17,12 +17,11 @@ from opreg.graph.node import Node
 from opreg.printable import printable
 from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import SHAPE_RULES, find_rule
+from opreg.shapes.atoms import INPUT
 from opreg.shapes.conditions import Condition, Truth
-from opreg.shapes.refuting import first_impossible, refute
-from opreg.shapes.requirements import Requirement, Solver, Sources, describe_clash
+from opreg.shapes.requirements import Requirement, Sources, describe_clash
 from opreg.shapes.shape import ShapeLike
 
-_MOST_REFUTED = 4  # Errors that are looked for case by case; each takes another pass.
 _MOST_TRACED = 20  # Errors whose sizes are followed back.
 
 
@@ -76,9 +75,9 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
     given = assumed_conditions(assume, graph.symbols.named)
     findings = [Finding("error", node, message) for node, message in problems]
     findings += _node_findings(graph)
-    errors, sound, clashes = _contradictions(graph, given)
-    findings += errors
-    findings += _narrowing(given, [r for r in sound if not r.is_assumption])
+    clashes, sound = find_contradictions(graph, given)
+    findings += [_contradiction_finding(*clash)._replace(node=node.name) for node, clash in clashes.items()]
+    findings += _narrowing(given, sound, has_errors=any(node.error for node in graph.nodes))
     findings += _assumptions(given, sound, [r for r in graph.requirements if r.is_assumption])
     findings += _stale(graph, given, sound)
     findings.sort(key=lambda finding: graph.node(finding.node).index if finding.node else -1)
@@ -86,7 +85,7 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
 
 
 def _located(
-    graph: Graph, findings: list[Finding], given: Sequence[Truth], clashes: Mapping[Node, list[Truth]]
+    graph: Graph, findings: list[Finding], given: Sequence[Truth], clashes: Mapping[Node, Contradiction]
 ) -> Iterator[Finding]:
     traced = 0
     for finding in findings:
@@ -95,7 +94,8 @@ def _located(
             finding = finding._replace(op=node.type, location=node.location)
             if finding.severity == "error" and node.flat_inputs:
                 traced += 1
-                chains = trace_conflict(node, [*given, *clashes.get(node, ())]) if traced <= _MOST_TRACED else ()
+                facts = [other.condition for other in clashes[node].others] if node in clashes else []
+                chains = trace_conflict(node, [*given, *facts]) if traced <= _MOST_TRACED else ()
                 if any(graph.node(step.node) in clashes for chain in chains for step in chain.steps):
                     continue  # An echo: the size came out of a node that cannot run.
                 inputs = (node.error and node.error.inputs) or describe_inputs(node.op_def, node.inputs)
@@ -124,83 +124,20 @@ def _node_findings(graph: Graph) -> Iterator[Finding]:
         yield Finding("warning", nodes[0].name, f"the op {op} is unknown, so this node{others} went unchecked; {how}")
 
 
-def _solver(given: Sequence[Truth], requirements: Sequence[Requirement] = ()) -> Solver:
-    solver = Solver()
-    for truth in given:
-        if solver.add(truth, Requirement(truth) if isinstance(truth, Condition) else None) is not None:
-            raise InvalidArgumentError("the assumptions contradict each other, or the shapes of the inputs")
-    for requirement in requirements:
-        solver.add(requirement.condition, requirement)
-    return solver
-
-
-def _contradictions(
-    graph: Graph, given: Sequence[Truth]
-) -> tuple[list[Finding], list[Requirement], dict[Node, list[Truth]]]:
-    """The requirements that only empty inputs could meet, as errors; all the others; and what each error defies."""
-    known = _solver(given)
-    known.assume_nonzero(sorted({s for tensor in graph.inputs for s in tensor.shape.symbols}, key=lambda s: s.key))
-    refuted: dict[Requirement, Sources] = {}
-    while True:
-        solver = known.copy()
-        errors, sound, clashes = _solve_in_order(graph, solver, refuted)
-        if len(refuted) == _MOST_REFUTED or refute(solver) is None or not (found := first_impossible(known, sound)):
-            return errors, sound, clashes
-        refuted[found[0]] = found[1]
-
-
-def _solve_in_order(
-    graph: Graph, solver: Solver, refuted: Mapping[Requirement, Sources]
-) -> tuple[list[Finding], list[Requirement], dict[Node, list[Truth]]]:
-    errors, sound = [], []
-    clashes: dict[Node, list[Truth]] = {}
-    failed: set[Node] = set()  # With all that follows them, whose shapes came from an impossible node.
-    seen: set[Condition] = set()
-    for node in graph.nodes:
-        if any(tensor.op in failed for tensor in node.flat_inputs):
-            failed.add(node)
-            continue
-        for requirement in node.requirements:
-            if requirement.is_assumption or requirement.condition in seen:
-                continue
-            seen.add(requirement.condition)
-            clash = refuted[requirement] if requirement in refuted else solver.add(requirement.condition, requirement)
-            if clash is None:
-                sound.append(requirement)
-                continue
-            errors.append(Finding("error", node.name, _describe(requirement, clash), requirement.condition))
-            clashes[node] = [other.condition for other in clash]
-            failed.add(node)
-            break
-    return errors, sound, clashes
-
-
-def _describe(requirement: Requirement, clash: Sources) -> str:
-    if not clash:
-        needs = f"only empty inputs can meet {requirement}"
+def _contradiction_finding(requirement: Requirement, others: Sources) -> Finding:
+    if others:
+        needs = "it " + describe_clash(requirement._replace(reason=""), others)
     else:
-        needs = "it " + describe_clash(requirement._replace(reason=""), clash)
-    return "\n  ".join(filter(None, [requirement.reason, needs]))
+        needs = f"only empty inputs can meet {requirement}"
+    return Finding(
+        "error", requirement.node, "\n  ".join(filter(None, [requirement.reason, needs])), requirement.condition
+    )
 
 
-def _independent(given: Sequence[Truth], requirements: Sequence[Requirement]) -> list[Requirement]:
-    """Without those that earlier ones imply, and then without those that later ones do."""
-    for _ in range(2):
-        solver, kept = _solver(given), []
-        for requirement in requirements:
-            if solver.reduce(requirement.condition)[0] is not True:
-                solver.add(requirement.condition, requirement)
-                kept.append(requirement._replace(condition=solver.strengthen(requirement.condition)))
-        requirements = kept[::-1]
-    return list(requirements)
-
-
-def _is_sayable(requirement: Requirement) -> bool:
-    return all(symbol.name or symbol.label for symbol in requirement.condition.symbols)
-
-
-def _narrowing(given: Sequence[Truth], requirements: Sequence[Requirement]) -> Iterator[Finding]:
-    for requirement in _independent(given, list(filter(_is_sayable, requirements))):
+def _narrowing(given: Sequence[Truth], requirements: Sequence[Requirement], has_errors: bool) -> Iterator[Finding]:
+    if has_errors:  # What follows a failed node is given new symbols, and requirements on those are its echoes.
+        requirements = [r for r in requirements if all(symbol.role == INPUT for symbol in r.condition.symbols)]
+    for requirement in simplified(given, [r for r in requirements if is_sayable(r.condition)]):
         because = f": {requirement.reason}" if requirement.reason else ""
         yield Finding("warning", requirement.node, f"requires {requirement}{because}", requirement.condition)
 
@@ -208,9 +145,9 @@ def _narrowing(given: Sequence[Truth], requirements: Sequence[Requirement]) -> I
 def _assumptions(
     given: Sequence[Truth], sound: Sequence[Requirement], assumed: Sequence[Requirement]
 ) -> Iterator[Finding]:
-    solver = _solver(given, sound)
-    undecided = [r for r in assumed if _is_sayable(r) and solver.reduce(r.condition)[0] is not True]
-    if kept := _independent(given, undecided):
+    solver = solver_for(given, sound)
+    undecided = [r for r in assumed if is_sayable(r.condition) and solver.reduce(r.condition)[0] is not True]
+    if kept := independent(given, undecided):
         reasons = "; ".join(dict.fromkeys(r.reason for r in kept if r.reason))
         because = f": {reasons}" if reasons else ""
         yield Finding("warning", kept[0].node, f"the shapes assume {', '.join(map(str, kept))}{because}")
@@ -218,5 +155,5 @@ def _assumptions(
 
 def _stale(graph: Graph, given: Sequence[Truth], requirements: Sequence[Requirement]) -> Iterator[Finding]:
     if graph.annotations:
-        solver = _solver(given, requirements)
+        solver = solver_for(given, requirements)
         yield from (Finding("warning", node, message) for node, message in stale_annotations(graph, solver))

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from opreg.analysis.solving import is_impossible
 from opreg.errors import OpError
 from opreg.graph.copying import given_attrs
 from opreg.graph.node import Node, Tensor
@@ -22,7 +23,6 @@ from opreg.shapes.atoms import INF, INPUT, make_symbol
 from opreg.shapes.conditions import Truth
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.dim import Dim, DimLike, is_same, of_atom, symbols_of
-from opreg.shapes.requirements import Solver
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 
@@ -121,6 +121,8 @@ def sources(tensor: Tensor, part: Part) -> list[Slot]:
     trials = [[slot for slot, size in axes.items() if not _is_below(size, 2) and slot[0] not in valued]]
     trials += [[s for s, d in values.items() if s[0] == operand and not _is_below(d, 1)] for operand in valued[:8]]
     found = [slot for slots in trials for slot in shown({slot: _stand_in(n, 2) for n, slot in enumerate(slots)})]
+    if not found:  # Hiding all at once may have made the op fail.
+        found = [slot for slot in trials[0][:_MOST_COPIES] if shown({slot: _stand_in(0, 1)})]
     # A symbol that cancels, as the batch does in the -1 of a reshape, is no source.
     found = [slot for slot in found if symbols_of(known[slot]) <= symbols_of(dim)]
     related = [slot for slot, other in known.items() if symbols_of(other) & symbols_of(dim)]
@@ -173,7 +175,4 @@ def _fails(node: Node, changes: Mapping[Slot, DimLike | None], facts: Sequence[T
     except Exception as error:
         return isinstance(error, OpError) if node.error is None else type(error) is type(node.error)
     conditions = [*facts, *(r.condition for r in c.requirements if not r.is_assumption)]
-    symbols = {s for truth in conditions if not isinstance(truth, bool) for s in truth.symbols if s.role == INPUT}
-    solver = Solver()
-    solver.assume_nonzero(sorted(symbols, key=lambda symbol: symbol.key))
-    return bool(c.data_errors) or any(solver.add(truth) is not None for truth in conditions)
+    return bool(c.data_errors) or is_impossible(conditions)

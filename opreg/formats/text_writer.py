@@ -28,7 +28,7 @@ from opreg.graph.node import Node, Tensor
 from opreg.printable import printable, shortened
 from opreg.registry.binding import freeze
 from opreg.schema.arrays import Array
-from opreg.schema.dtypes import STRING, DType, dtype_name, find_spec_name
+from opreg.schema.dtypes import STRING, VARIANT, DType, dtype_name, find_spec_name
 from opreg.shapes.algebra import substitute
 from opreg.shapes.atoms import INF, INPUT, Symbol, make_symbol
 from opreg.shapes.dim import Dim, DimLike, of_atom, symbols_of
@@ -160,6 +160,8 @@ class _Writer:
 
     def _array(self, array: Array) -> str:
         spec = self._spec(self._dtype(array.dtype), Shape.of(array.shape))
+        if array.dtype == VARIANT:
+            return f"{spec}({self._refuse('a constant of Python objects', '...')})"
         if array.size == 0:
             return f"{spec}([])"
         compact = array[(*(slice(0, 1) if stride == 0 else slice(None) for stride in array.strides), ...)]

@@ -12,6 +12,7 @@ from opreg import raw_ops
 from opreg.errors import FormatError
 from opreg.formats.text_syntax import FORMAT_VERSION
 from opreg.graph.composite import leaves_of
+from opreg.schema.dtypes import VARIANT
 
 STORED = Path(__file__).parent / "stored"
 NUMBERS = [
@@ -82,8 +83,8 @@ def g():
 
 def test_every_op(g, round_trip):
     for op, samples in SAMPLES.items():
-        if not opreg.get_op(op).graph_attrs:
-            for sample in samples:
+        for sample in [] if opreg.get_op(op).graph_attrs else samples:
+            if all(getattr(value, "dtype", None) != VARIANT for value in leaves_of(sample)):
                 getattr(raw_ops, op)(**sample)
     assert {node.type for node in round_trip(g).nodes} >= {"GatherV2", "RaggedGather"}
 

@@ -59,6 +59,10 @@ def test_a_graph_that_cannot_be_written_leaves_the_old_file(graph, old):
         graph.outputs = [opreg.constant(1)]
     with pytest.raises(FormatError, match="not a tensor of this graph"):
         graph.save(old)
+    with opreg.Graph() as graph:
+        opreg.constant(np.zeros((), opreg.as_dtype("variant")))
+    with pytest.raises(FormatError, match="Python objects cannot be saved"):
+        graph.save(old)
     assert old.read_bytes() == b"the old file"
 
 
