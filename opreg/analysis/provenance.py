@@ -13,7 +13,7 @@ from opreg.registry.binding import flatten_args
 from opreg.registry.rules import SHAPE_RULES, find_rule
 from opreg.shapes.atoms import DATA, INF
 from opreg.shapes.conditions import Truth
-from opreg.shapes.dim import Dim, DimLike, is_same, symbols_of
+from opreg.shapes.dim import Dim, DimLike, is_same
 
 STORED_OPS = (core_ops.CONST, "onnx::StoredTensor")
 _MOST_STEPS = 2000
@@ -166,8 +166,8 @@ def trace(name: str, tensor: Tensor, part: Part) -> Chain:
     return Chain(subject, tuple(steps))
 
 
-def _weight(dim: DimLike | None) -> int:
-    return len(symbols_of(dim)) if isinstance(dim, Dim) else 0
+def _weight(dim: DimLike | None) -> tuple[int, int]:
+    return (len(dim.symbols), 0) if isinstance(dim, Dim) else (0, dim or 0)
 
 
 def trace_conflict(node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:

@@ -36,6 +36,8 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Truth]] = {
 _FUNCTIONS = {"min": dim_min, "max": dim_max}
 _UNKNOWN_DIMS = ("?", "None", "none", "null", "-1")
 _UNKNOWN_RANKS = ("?", "None", "<unknown>", "...", "[...]")
+_QUOTED = re.compile(r"""(['"])([^'"]*)\1""")
+_CROSSED = re.compile(r"\[?([0-9]+(?:x[0-9]+)+)\]?")  # `1x3x224`, in which Python would read `0x3` as 3.
 _RAGGED = re.compile(r"\(\s*([^\W\d]\w*|\?)\s*\)")
 
 
@@ -104,7 +106,9 @@ def parse_condition(text: str, names: Names = Dim.symbol) -> Truth:
 
 
 def parse_axis(text: str) -> DimLike:
-    """One entry of a shape, where `(name)` is a ragged dim."""
+    """One entry of a shape, where `(name)` is a ragged dim. It may be in quotes, as in a printed list."""
+    if match := _QUOTED.fullmatch(text.strip()):
+        text = match[2]
     if match := _RAGGED.fullmatch(text.strip()):
         return Dim.ragged(None if match[1] == "?" else match[1])
     return parse_dim(text)
