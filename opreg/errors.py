@@ -91,7 +91,7 @@ def locate(error: Exception, op: str, node: str | None, inputs: str, location: s
         located = error
     else:
         wrapper = ResourceExhaustedError if isinstance(error, MemoryError) else _WRAPPERS.get(type(error))
-        located = (wrapper or OpError)(str(error))
+        located = (wrapper or OpError)(str(error)).with_traceback(error.__traceback__)
         located.__cause__ = error
     if located.op is None:
         located.op, located.node, located.inputs, located.location = op, node, inputs, location

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import sys
 import threading
 import warnings
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 
 class Plugin(NamedTuple):
@@ -17,7 +21,8 @@ class Plugin(NamedTuple):
 
 _plugins: list[Plugin] = []
 _lock = threading.RLock()
-_is_started = _is_done = False
+_waiting: list[EntryPoint] | None = None
+_is_loading = _is_done = False
 
 
 def import_families(folder: str) -> None:
@@ -29,31 +34,50 @@ def import_families(folder: str) -> None:
 
 def load_plugins() -> list[Plugin]:
     """The packages at the `opreg.plugins` entry point. Finding them would double the time of `import opreg`."""
-    global _is_started, _is_done
-    if not _is_done:
-        with _lock:
-            if not _is_started:
-                _is_started = True
-                try:
-                    import_families("shape_fns")
-                    import_families("kernels")
-                    _load_entry_points()
-                    _is_done = True
-                finally:
-                    _is_started = _is_done  # After Ctrl-C, the next use starts again.
+    global _is_loading, _is_done, _waiting
+    if _is_done:
+        return _plugins
+    with _lock:
+        if _is_loading or _is_done:
+            return _plugins
+        _is_loading, start = True, len(_plugins)
+        try:
+            if _waiting is None:
+                from importlib.metadata import entry_points
+
+                import_families("shape_fns")
+                import_families("kernels")
+                _waiting = sorted(entry_points(group="opreg.plugins"), key=lambda point: point.name)
+            # A package that is itself making this first use, as it is imported, has its turn at a later one.
+            for point in [point for point in _waiting if not _is_being_imported(_package_of(point))]:
+                _plugins.append(Plugin(point.name, point.value, _load(point)))
+                _waiting.remove(point)
+            _is_done = not _waiting
+        finally:
+            _is_loading = False  # After Ctrl-C, the next use goes on.
+    for name, target, error in _plugins[start:]:
+        if error:
+            warnings.warn(f"the opreg plug-in {name!r} ({target}) is broken: {error}", stacklevel=2)
     return _plugins
 
 
-def _load_entry_points() -> None:
-    from importlib.metadata import entry_points
+def _package_of(point: EntryPoint) -> str:
+    return point.value.partition(":")[0].partition(".")[0].strip()
 
-    _plugins.clear()
-    for point in entry_points(group="opreg.plugins"):
-        failure = None
-        try:
+
+def _is_being_imported(package: str) -> bool:
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
+    return any(getattr(getattr(module, "__spec__", None), "_initializing", False) for module in modules)
+
+
+def _load(point: EntryPoint) -> str | None:
+    """What went wrong, if anything did."""
+    from opreg.registry.store import all_or_nothing
+
+    try:
+        with all_or_nothing(_package_of(point)):
             if callable(loaded := point.load()):
                 loaded()
-        except Exception as error:
-            failure = f"{type(error).__name__}: {error}"
-            warnings.warn(f"the opreg plug-in {point.name!r} ({point.value}) is broken: {failure}", stacklevel=2)
-        _plugins.append(Plugin(point.name, point.value, failure))
+    except (Exception, SystemExit) as error:
+        return f"{type(error).__name__}: {error}"
+    return None

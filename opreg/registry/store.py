@@ -78,7 +78,7 @@ class Cache(dict[Any, T]):
 
 
 _caches: set[weakref.ref[Cache[Any]]] = set()
-_Undo = list[tuple[dict[Any, Any], Hashable, Any]]
+_Undo = list[tuple[dict[Any, Any], Hashable, Any, Entry[Any]]]
 _undo_log: ContextVar[_Undo | None] = ContextVar("opreg_registry_scope", default=None)
 
 
@@ -110,7 +110,7 @@ class Table(Generic[T]):
         # What opreg registers late, such as ONNX ops, is part of opreg: it outlives scopes and changes no choice.
         if not origin.is_builtin:
             if (log := _undo_log.get()) is not None:
-                log.append((entries, key, old))
+                log.append((entries, key, old, entry))
             _invalidate()
 
     def entries(self, op: str) -> dict[Any, Entry[T]]:
@@ -125,6 +125,17 @@ def definition_of(function: Any) -> Hashable:
     return id(function) if name.endswith("<lambda>") else name
 
 
+def _undo(log: _Undo, package: str | None = None) -> None:
+    for entries, key, old, new in reversed(log):
+        if package not in (None, new.origin.module.partition(".")[0]):
+            continue
+        if old is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = old
+    _invalidate()
+
+
 @contextmanager
 def registry_scope() -> Iterator[None]:
     """Undoes, on leaving, every registration made inside."""
@@ -135,9 +146,18 @@ def registry_scope() -> Iterator[None]:
         yield
     finally:
         _undo_log.reset(token)
-        for entries, key, old in reversed(log):
-            if old is None:
-                entries.pop(key, None)
-            else:
-                entries[key] = old
-        _invalidate()
+        _undo(log)
+
+
+@contextmanager
+def all_or_nothing(package: str) -> Iterator[None]:
+    """Undoes what `package` registers inside if there is an error. Otherwise that outlives any enclosing scope."""
+    log: _Undo = []
+    token = _undo_log.set(log)
+    try:
+        yield
+    except BaseException:
+        _undo(log, package)
+        raise
+    finally:
+        _undo_log.reset(token)
