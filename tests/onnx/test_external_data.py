@@ -10,8 +10,9 @@ import opreg
 from opreg.errors import NotFoundError
 from opreg.formats.onnx import write_annotated
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 
+import onnx
 from onnx_models import external, node, save, value
 
 WEIGHTS = np.arange(6000, dtype="f").reshape(2000, 3)

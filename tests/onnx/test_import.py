@@ -7,8 +7,9 @@ import opreg
 from opreg.errors import FormatError, NotFoundError, OpError
 from opreg.formats.onnx import unwrap, wrap, write_annotated
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 
+import onnx
 from onnx_models import graph, load, model, node, run_in_onnxruntime, save, stored, value
 
 X = np.arange(6, dtype="f").reshape(2, 3)

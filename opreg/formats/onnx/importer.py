@@ -154,8 +154,7 @@ class _Importer:
             else:
                 op_def = self._op_def(op, scope.opsets.get(op_name(domain, "")))
                 outputs = _by_position(self._add_op(scope, op_def, inputs, attributes, names, name))
-            if any(names[len(outputs) :]):
-                raise InvalidArgumentError(f"the node lists {len(names)} outputs, but the op gives {len(outputs)}")
+            _check_output_count(names, len(outputs))
         except FormatError:
             raise
         except OpError as error:
@@ -221,6 +220,8 @@ class _Importer:
         count = len(outputs)
         while count and not outputs[count - 1] and not (op_def.outputs and op_def.outputs[-1].is_list):
             count -= 1
+        if not any(arg.is_list for arg in op_def.outputs):
+            _check_output_count(outputs, len(op_def.outputs))
         counters = [arg.number_attr for arg in op_def.outputs[-1:] if arg.number_attr not in op_def.inferred_attrs]
         if counters and counters[0]:
             count_attr, count = counters[0], max(count - len(op_def.outputs) + 1, 0)
@@ -251,6 +252,11 @@ class _Importer:
         body, tensors = Graph(scope.graph), ChainMap({}, scope.tensors)
         self._fill(scope._replace(graph=body, tensors=tensors, prefix="", depth=scope.depth + 1), proto)
         return body
+
+
+def _check_output_count(names: list[str], count: int) -> None:
+    if any(names[count:]):
+        raise InvalidArgumentError(f"the node lists {len(names)} outputs, but the op gives {count}")
 
 
 def _find_op_def(op: str, opset: int | None) -> OpDef:
