@@ -32,7 +32,7 @@ def onnx_models():
     yield model(image, [value("x", ["n", 3, "h", 9])], weights=[external("w", [2, 3, 3, 3], "w.bin", offset=0)])
     step = graph([node("my::Twice", "v", "w")], [*rounds, value("v")], ["go", "w", "v"])
     branches = {"then_branch": graph([node("Loop", "k,p,x", "l,all", body=step)], outputs=["l"])}
-    branches["else_branch"] = graph([node("my::Odd", "x", "e", t=stored("t", [b"a"]))], outputs=["e"])
+    branches["else_branch"] = graph([node("my::Odd", "x", "e", t=stored("t", np.array([b"a"], object)))], outputs=["e"])
     twice = onnx.helper.make_function("my", "Twice", ["a"], ["b"], [node("Add", "a,a", "b")], [])
     yield model(
         [node("If", "p", **branches)], [x, flag, value("k", [], "int64")], weights=[stored("k", 3)], functions=[twice]

@@ -221,7 +221,7 @@ class _Importer:
 
     def _add_padded(self, scope: _Scope, value: PaddedTensor, controls: list[Node], name: str) -> _Built:
         """As nodes, so that only a run allocates it."""
-        head, shape = value
+        head, shape = value.head, value.shape
         parts = [
             head,
             np.array([[0, math.prod(shape) - head.size]], np.int64),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,8 @@ class FunctionName(NamedTuple):
     name: str
 
 
-class PaddedTensor(NamedTuple):
+@dataclass(eq=False)
+class PaddedTensor:
     """A tensor whose last listed element fills far more of it than the file holds."""
 
     head: Array

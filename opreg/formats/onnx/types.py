@@ -70,8 +70,8 @@ class TypeReader:
         dim = proto.dim_value if proto.HasField("dim_value") else self._dims[text]
         return wildcard() if dim is None or (isinstance(dim, int) and dim < 0) else dim
 
-    def _read(self, text: str) -> DimLike | None:
-        if text.strip() in _NAMELESS:
+    def _read(self, text: str | bytes) -> DimLike | None:
+        if isinstance(text, bytes) or text.strip() in _NAMELESS:  # Protobuf gives bytes for what is not UTF-8.
             return None
         # `batch-size` is one name, unless `batch` and `size` are dims themselves.
         if not _HYPHENATED.fullmatch(text) or self._input_texts.issuperset(text.split("-")):
