@@ -10,6 +10,8 @@ from opreg.registry import shape_fn
 from opreg.schema import dtype_name
 from opreg.shapes import InferenceContext, Shape, TensorSpec, Truth, equal, is_provably_equal
 
+_MOST_INNER_LOOPS = 4  # Each level of loops multiplies the rounds of inference.
+
 
 def _shared(first: Shape, *others: Shape) -> Shape:
     """What is true of every one of the shapes."""
@@ -56,11 +58,14 @@ def case_shape(c: InferenceContext) -> list[Shape]:
 def while_shape(c: InferenceContext) -> list[Shape]:
     """Forgets each dim that a round changes, until no round changes any."""
     shapes, dtypes = c.input("input"), c.attr("T")
+    body = c.attr("body")
+    if sum(inner.type == "While" for node in body.nodes for inner in body.with_inner_nodes(node)) > _MOST_INNER_LOOPS:
+        shapes = [Shape(None) for _ in shapes]
     while True:
         warnings = len(c.warnings)
         shapes = [c.symbols.declare_wildcards(shape) for shape in shapes]
         specs = [TensorSpec.of(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
-        results = _results(c, c.attr("body"), specs, dtypes, False)
+        results = _results(c, body, specs, dtypes, False)
         wider = [_widened(*parts) for parts in zip(c.input("input"), shapes, results, strict=True)]
         if all(new is old for new, old in zip(wider, shapes, strict=True)):
             _results(c, c.attr("cond"), specs, [None], False)

@@ -94,6 +94,15 @@ def test_a_change_reaches_other_loop_variables_in_later_rounds(tmp_path):
     assert [tensor.shape.as_list() for tensor in graph.outputs] == [[None, 5], [None, 5], [2, 5]]
 
 
+def test_deeply_nested_loops_are_not_inferred_exponentially_often(tmp_path):
+    names = ["twice", *(f"f{level}" for level in range(25))]
+    loops = [node("b", "While", "a", cond=func("no"), body=func(inner)) for inner in names[:-1]]
+    nest = [function(name, ["a"], [loop], ["b"]) for name, loop in zip(names[1:], loops, strict=True)]
+    never = function("no", ["a"], [const("t", "DT_BOOL", [], "")], ["t"])
+    graph = load(tmp_path, *INPUTS, TWICE, never, *nest, node("y", names[-1], "x"))
+    assert (opreg.check(graph), graph.run("y", {"x": X}).shape) == ([], (3, 2))
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_lowered_branches_and_loops_are_raised(tmp_path, order):
     for graph in copies(load(tmp_path, *LOWERED_BRANCH[::order]), tmp_path):

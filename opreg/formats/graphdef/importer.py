@@ -22,7 +22,6 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes import Shape, TensorSpec
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_LOOPS = ("While", "StatelessWhile")
 _GRADIENT_OVERRIDE = "_gradient_op_type"
 
 
@@ -129,7 +128,7 @@ class _Importer:
                     self._sizes[value.name] = size
                 else:
                     continue
-                total += size * (2 if record.op in _LOOPS else 1)  # A loop's body is inferred more than once.
+                total += size
         check_node_count(total)
         return total
 
