@@ -14,7 +14,19 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
-from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, dim_min, equal, negate, prove
+from opreg.shapes import (
+    Dim,
+    DimLike,
+    InferenceContext,
+    Shape,
+    TensorSpec,
+    all_of,
+    dim_max,
+    dim_min,
+    equal,
+    negate,
+    prove,
+)
 from opreg.shapes.dim import is_same
 
 # From the elements of the operands to an element of the result, or to None where that is not known.
@@ -153,6 +165,11 @@ def reduced_shape(c: InferenceContext, shape: Shape, axes: Sequence[DimLike] | N
     fixed = normalise_axes(c, [axis for axis in axes or () if isinstance(axis, int)], rank)
     if axes is not None:
         c.require(len(axes) <= rank, f"cannot reduce {len(axes)} axes of {shape}")
+        symbolic = [axis for axis in axes if not isinstance(axis, int)]
+        for position, axis in enumerate(symbolic):
+            c.require(all_of(axis >= -rank, axis < rank), f"axis {axis} is not in [{-rank}, {rank})")
+            for other in [*fixed, *symbolic[:position]]:
+                c.require((axis - other) % rank != 0, f"the axes {list(axes)} name an axis twice, for rank {rank}")
         if len(axes) in (len(fixed), rank):
             reduced = fixed if len(axes) == len(fixed) else range(rank)
             kept = [1 if axis in reduced else dim for axis, dim in enumerate(shape) if keep_dims or axis not in reduced]

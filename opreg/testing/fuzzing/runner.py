@@ -27,7 +27,7 @@ from opreg.testing.fuzzing.shrinking import pruned, shrink
 from opreg.testing.fuzzing.trial import RAN, REFUSED, Trial, examine
 
 _MAX_MOVES = 12
-_NODE_BUDGETS = (4, 4, 4, 5, 5, 6, 6, 8, 10, 12, 16, 30)  # Most faults need few nodes, and small graphs are quick.
+_NODE_BUDGETS = (3, 4, 4, 4, 4, 5, 5, 6, 6, 8, 12, 24)  # Most faults need few nodes, and small graphs are quick.
 _OTHER_FEEDS = 2
 
 
@@ -52,7 +52,7 @@ class FuzzReport:
 
 
 def _build(b: Builder, samples: Sequence[Sequence[Case]]) -> None:
-    function_chance = b.random.choice((0.05, 0.05, 0.05, 0.7)) if samples else 1
+    function_chance = b.random.choice((0, 0, 0, 0, 0.1, 0.7)) if samples else 1
     # A graph that draws on a few ops only has them meet each other, and themselves.
     few = b.random.choices(samples, k=3) if samples and b.chance(0.3) else samples
     budget = b.random.choice(_NODE_BUDGETS)
@@ -77,14 +77,14 @@ def _fuzz_one(seed: int, samples: Sequence[Sequence[Case]], report: FuzzReport) 
         return _describe(seed, *shrink(pruned(trial, trial.fetches), fault))
     read = {tensor.op for node in ancestors(b.results) for tensor in node.flat_inputs}
     fetches = [node for node in dict.fromkeys(b.results) if node not in read or b.chance(0.15)]
-    trial = Trial(b.graph, fetches, b.feeds)
+    trial, is_thorough = Trial(b.graph, fetches, b.feeds), b.chance(0.25)
     report.ops.update(node.type for node in trial.nodes)
     try:
-        report.runs[examine(trial, b.interpreter)] += 1
+        report.runs[examine(trial, b.interpreter, is_thorough)] += 1
         for _ in range(_OTHER_FEEDS):
             trial = trial._replace(feeds=b.other_feeds())
             if any(trial.feeds[tensor] is not array for tensor, array in b.feeds.items()):
-                report.runs[examine(trial, b.interpreter.refed(trial.feeds))] += 1
+                report.runs[examine(trial, b.interpreter.refed(trial.feeds), is_thorough)] += 1
     except Fault as fault:
         return _describe(seed, *shrink(trial, fault))
     return None

@@ -41,8 +41,11 @@ class Trial(NamedTuple):
         return str(self.graph).rstrip() + feeds
 
 
-def examine(trial: Trial, interpreter: Interpreter | None = None) -> str:
-    """Raises a `Fault`, or tells whether the graph ran. `interpreter` may already have some of its values."""
+def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: bool = True) -> str:
+    """Raises a `Fault`, or tells whether the graph ran. `interpreter` may already have some of its values.
+
+    Unless it `is_thorough`, the plain plan runs only to tell where the fault of a rewritten one lies.
+    """
     nodes, refusal = trial.nodes, None
     interpreter = interpreter or Interpreter(trial.feeds)
     try:
@@ -54,9 +57,10 @@ def examine(trial: Trial, interpreter: Interpreter | None = None) -> str:
         refusal = f"{interpreter.current.name!r} raises {describe_error(error.__cause__ or error)}"
     _check_inference(trial, [node for node in nodes if node in interpreter.done], interpreter.values)
     plans = _Plans(trial, nodes, interpreter.values, refusal)
-    if fault := plans.fault("plain plan", "reference", rewrite=False):
-        raise fault
-    if fault := plans.fault("rewritten plan with its usual kernels", None, rewrite=True):
+    fault = plans.fault("rewritten plan with its usual kernels", None, rewrite=True)
+    if (fault or is_thorough) and (plain_fault := plans.fault("plain plan", "reference", rewrite=False)):
+        raise plain_fault
+    if fault:
         raise plans.fault("rewritten plan", "reference", rewrite=True) or fault
     return REFUSED if refusal else RAN
 

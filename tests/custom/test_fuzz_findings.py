@@ -1,0 +1,19 @@
+"""Faults that the graph fuzzer found, each as the smallest graph that shows it."""
+
+import numpy as np
+import pytest
+
+import opreg
+from opreg import raw_ops
+from opreg.errors import ShapeError
+
+
+@pytest.mark.parametrize(("size", "message"), [(2, r"not in \[-2, 2\)"), (1, "name an axis twice")])
+@pytest.mark.parametrize("op", ["Sum", "ExclusiveCumprod"])
+def test_axes_computed_from_dims_are_checked(op, size, message):
+    with opreg.Graph() as g:
+        x = opreg.placeholder("float32", "[n]")
+        y = getattr(raw_ops, op)(np.ones((2, 3)), [x.shape[0], -1])
+    assert g.run(y, {x: []}).sum() == 6
+    with pytest.raises(ShapeError, match=message):
+        g.run(y, {x: np.ones(size, "f")})
