@@ -16,7 +16,10 @@ def _scattered(c: InferenceContext, target: Shape) -> Shape:
             c.with_rank_at_least(updates, batch.rank)[: batch.rank], batch, "the leading dims of updates and indices"
         )
     if slices.rank is None and None not in (updates.rank, batch.rank, target.rank):
-        c.merge(depth, len(target) + len(batch) - len(updates), "the length of the tuples and what the ranks imply")
+        implied = len(target) + len(batch) - len(updates)
+        c.require(implied >= 0, f"updates {updates} has more axes than indices can pick from {target}")
+        c.merge(depth, implied, "the length of the tuples and what the ranks imply")
+        c.merge(updates, batch + target[implied:], "updates and the slices that indices picks")
     return target
 
 

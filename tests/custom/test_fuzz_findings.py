@@ -17,3 +17,12 @@ def test_axes_computed_from_dims_are_checked(op, size, message):
     assert g.run(y, {x: []}).sum() == 6
     with pytest.raises(ShapeError, match=message):
         g.run(y, {x: np.ones(size, "f")})
+
+
+def test_scattered_slices_are_checked_when_the_tuples_have_a_symbolic_length():
+    with opreg.Graph() as g:
+        indices, updates = opreg.placeholder("int32", "[1,depth]"), opreg.placeholder("float64", "[1,width]")
+        y = raw_ops.TensorScatterAdd(np.zeros((1, 2)), indices, updates)
+    assert g.run(y, {indices: [[0]], updates: [[1, 2]]}).tolist() == [[1, 2]]
+    with pytest.raises(ShapeError, match="width == 2"):
+        g.run(y, {indices: [[0]], updates: [[1]]})
