@@ -121,8 +121,8 @@ def sources(tensor: Tensor, part: Part) -> list[Slot]:
     trials = [[slot for slot, size in axes.items() if not _is_below(size, 2) and slot[0] not in valued]]
     trials += [[s for s, d in values.items() if s[0] == operand and not _is_below(d, 1)] for operand in valued[:8]]
     found = [slot for slots in trials for slot in shown({slot: _stand_in(n, 2) for n, slot in enumerate(slots)})]
-    if not found:  # Hiding all at once may have made the op fail.
-        found = [slot for slot in trials[0][:_MOST_COPIES] if shown({slot: _stand_in(0, 1)})]
+    if set(found).isdisjoint(trials[0]):  # Hiding all at once may have made the op fail, or vague.
+        found = [slot for slot in trials[0][:_MOST_COPIES] if shown({slot: _stand_in(0, 1)})] + found
     # A symbol that cancels, as the batch does in the -1 of a reshape, is no source.
     found = [slot for slot in found if symbols_of(known[slot]) <= symbols_of(dim)]
     related = [slot for slot, other in known.items() if symbols_of(other) & symbols_of(dim)]

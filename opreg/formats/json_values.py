@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from typing import Any
 
 import numpy as np
 
-from opreg.errors import DTypeError, FormatError, ShapeError
+from opreg.errors import DTypeError, FormatError, InvalidArgumentError, ShapeError
 from opreg.graph.composite import Composite
 from opreg.limits import MAX_RANK
 from opreg.printable import printable
@@ -18,6 +19,7 @@ from opreg.schema.variants import unwrap
 
 _SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _SPELLING = {repr(number): word for word, number in _SPECIAL.items()}
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _HINTS = {
     "'": "JSON needs double quotes",
     "(": "JSON needs square brackets",
@@ -25,11 +27,17 @@ _HINTS = {
     "F": "write false",
     "]": "JSON allows no comma before a closing bracket",
     "}": "JSON allows no comma before a closing bracket",
+    "`": "remove the Markdown fence",
     **dict.fromkeys("/#", "JSON has no comments"),
 }
 
 
 def parse_json(text: str, source: str) -> Any:
+    if stray := _NOT_UTF8.search(text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise FormatError(f"{source}, line {line}: the text is not UTF-8; save it in that encoding")
+    if not text.strip():
+        raise FormatError(f"{source} is empty")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -68,12 +76,12 @@ def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
     kind = None if dtype is None else "f" if "float" in dtype.name else "i" if "int" in dtype.name else dtype.kind
     plain = {None: {bool, int, float}, "b": {bool}, "i": {int}, "f": {int, float}, "c": {int, float}}.get(kind, set())
     if type(value) in plain:
-        return value
+        return _in_range([value], dtype, where)[0]
     if isinstance(value, list):
         if depth >= MAX_RANK:
             raise FormatError(f"the lists of {where.partition('[')[0]} nest deeper than the limit of {MAX_RANK}")
         if plain.issuperset(map(type, value)):
-            return value
+            return _in_range(value, dtype, where)
         return [_typed(item, dtype, f"{where}[{position}]", depth + 1) for position, item in enumerate(value)]
     try:
         if isinstance(value, str) and (dtype is None or dtype == STRING):
@@ -85,6 +93,16 @@ def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
     if isinstance(value, float) and kind == "i" and value.is_integer() and abs(value) < 2**53:
         return int(value)  # JSON has one kind of number, and some writers print 3 as 3.0.
     raise DTypeError(f"{where} is {json.dumps(value):.60}, but the input takes {dtype_name(dtype)}")
+
+
+def _in_range(numbers: list[Any], dtype: DType | None, where: str) -> list[Any]:
+    """A float that is too large for its dtype would turn into an infinity unnoticed."""
+    if dtype is not None and dtype.kind == "f" and dtype.itemsize < 8:
+        largest = max((abs(number) for number in numbers if abs(number) < math.inf), default=0)
+        with np.errstate(over="ignore"):
+            if largest > 1e300 or np.isinf(dtype.type(largest)):
+                raise InvalidArgumentError(f"in {where}, {largest!s:.60} does not fit in {dtype_name(dtype)}")
+    return numbers
 
 
 def _check_rows(value: Any, name: str) -> None:

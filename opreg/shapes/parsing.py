@@ -122,6 +122,8 @@ def split_shape(text: str) -> list[str] | None:
     if not body or len(body) > MAX_SHAPE_TEXT:
         raise FormatError(f"a shape has 1 to {MAX_SHAPE_TEXT} characters; write [] for a scalar")
     parts = split_commas(body, text)
+    if match := _CROSSED.fullmatch(body):
+        return match[1].split("x")
     if len(parts) == 1 and body[0] + body[-1] in ("[]", "()") and _is_balanced(body[1:-1]):
         parts = split_commas(body[1:-1], text)
     if not parts[-1].strip():

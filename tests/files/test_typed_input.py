@@ -125,10 +125,14 @@ def test_shapes_as_typed(text):
     assert str(opreg.Shape.parse(text)) == "[n,?,3]"
 
 
-@pytest.mark.parametrize("text", ["[n 3]", "[n,,3]", "[n,3", "[n;3]", "[1.5]", "[n/2]", "1x3x224", "[-2]", ""])
+@pytest.mark.parametrize("text", ["[n 3]", "[n,,3]", "[n,3", "[n;3]", "[1.5]", "[n/2]", "1x3x", "[-2]", ""])
 def test_shapes_that_are_unclear_are_refused(text):
     with pytest.raises(OpError):
         opreg.Shape.parse(text)
+
+
+def test_sizes_joined_by_x():
+    assert [str(opreg.Shape(text)) for text in ("1x3x224", "0x3")] == ["[1,3,224]", "[0,3]"]
 
 
 def feed(path, dtype):
