@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -25,7 +26,7 @@ from opreg.registry.binding import freeze
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import ShapeLike
 
-MAX_DRAWN_NODES = 40
+MAX_DRAWN_NODES = 30
 _RED, _INK, _GREY = "#c62828", "#263238", "#78909c"
 _FONT = "Helvetica,Arial,sans-serif"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "]": "&#93;", "\\": "\\\\"})
@@ -94,23 +95,29 @@ def choose_nodes(analysis: Analysis, around: str | None, max_nodes: int) -> list
     starts = [_find(graph, around)] if around else [tensor.op for tensor in graph.inputs] or nodes[:1]
     if len(nodes) <= max_nodes:
         return nodes
-    neighbours: defaultdict[Node, list[Node]] = defaultdict(list)
-    for node in nodes:  # A node's sources come before its readers, and so are drawn first.
-        for source in (*(tensor.op for tensor in node.flat_inputs), *node.control_inputs):
-            neighbours[source].append(node)
-            if not _is_stored(source):
-                neighbours[node].append(source)
+    readers: defaultdict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        for source in _sources(node):
+            readers[source].append(node)
     chains = [chain for finding in findings if finding.node == starts[0].name for chain in finding.chains]
     reach = max_nodes // (len(chains) + 1)
     traced = [graph.node(step.node) for chain in chains for step in chain.steps[:reach]]
     chosen = dict.fromkeys([*starts, *(node for node in traced if not _is_stored(node))][:max_nodes])
-    pending, seen = deque(starts), set(starts)
+    # What leads to the centre, and what follows from it; not what merely shares an input with those.
+    pending = deque((node, is_upward) for node in starts for is_upward in (True, False))
+    seen = set(starts)
     while pending and len(chosen) < max_nodes:
-        chosen[node := pending.popleft()] = None
-        fresh = [other for other in dict.fromkeys(neighbours[node]) if other not in seen][:_MOST_EDGES]
+        node, is_upward = pending.popleft()
+        chosen[node] = None
+        fresh = [other for other in (_sources(node) if is_upward else readers[node]) if other not in seen][:_MOST_EDGES]
         seen.update(fresh)
-        pending += fresh
+        pending += [(other, is_upward) for other in fresh]
     return sorted(chosen, key=lambda node: node.index)
+
+
+def _sources(node: Node) -> list[Node]:
+    sources = dict.fromkeys([*(tensor.op for tensor in node.flat_inputs), *node.control_inputs])
+    return [source for source in sources if not _is_stored(source)]
 
 
 def _find(graph: Graph, name: str) -> Node:
@@ -129,15 +136,19 @@ def _small(text: str, colour: str = _INK, width: int = 60) -> str:
     return f'<font point-size="9" color="{colour}">{_text(text, width)}</font>'
 
 
+def _value(tensor: Tensor) -> str:
+    """That of a scalar or a short vector, if it is known."""
+    items = elements(tensor.spec) if tensor.spec.value is not None and tensor.shape.rank in (0, 1) else []
+    listed = ",".join(f"{item:.4g}" if isinstance(item, float) else str(item) for item in items)
+    return "" if not 0 < len(items) <= 8 else listed if tensor.shape.rank == 0 else f"[{listed}]"
+
+
 def _facts(node: Node) -> list[str]:
     """Its constant inputs, and the attrs that are not at their defaults."""
     lines = []
     for name, tensor in zip(operand_names(node), node.flat_inputs, strict=True):
         if _is_stored(tensor.op):
-            items = elements(tensor.spec) if tensor.shape.rank in (0, 1) else []
-            listed = ",".join(f"{item:.4g}" if isinstance(item, float) else str(item) for item in items)
-            value = listed if tensor.shape.rank == 0 else f"[{listed}]"
-            lines.append(f"{name} = {value}" if 0 < len(items) <= 8 else f"{name}: {tensor.spec}")
+            lines.append(f"{name} = {text}" if (text := _value(tensor)) else f"{name}: {tensor.spec}")
     for name, value in given_attrs(node).items():
         attr = node.op_def.attr_defs.get(name)
         is_default = attr is not None and attr.has_default and freeze(value) == freeze(attr.default)
@@ -148,8 +159,6 @@ def _facts(node: Node) -> list[str]:
 
 
 def _label(node: Node, findings: Sequence[Finding]) -> str:
-    import textwrap
-
     is_input = node.type in core_ops.FEEDABLE
     op = node.type.removeprefix("onnx::")
     lines = [f"<b>{_text(node.name if is_input else op, 40)}</b>"]
@@ -193,7 +202,8 @@ def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
 
     def edge(tensor: Tensor, tail: str, head: str, reader: Node | None = None) -> None:
         is_suspect = reader is not None and (tensor.op.name, reader.name) in suspect
-        label = f"<{_small(f'  {tensor.spec}  ', _RED if is_suspect else _INK, 70)}>"
+        text = " = ".join(filter(None, [str(tensor.spec), _value(tensor)]))
+        label = f"<{_small(f'  {text}  ', _RED if is_suspect else _INK, 70)}>"
         digraph.edge(tail, head, label, **({"color": _RED} if is_suspect else {}))
 
     def stub(name: str, text: str) -> str:

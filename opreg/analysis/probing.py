@@ -54,7 +54,7 @@ def elements(spec: TensorSpec) -> list[Any]:
     if value is None or value.size > MAX_RANK or spec.dtype is None or spec.dtype.kind not in "iuf":
         return []
     items = value.ravel().tolist()
-    return [int(item) if isinstance(item, float) and item.is_integer() else item for item in items]
+    return [int(item) if type(item) is float and item.is_integer() and abs(item) < 2**53 else item for item in items]
 
 
 def _slots(node: Node, kind: Kind) -> dict[Slot, DimLike]:

@@ -105,9 +105,9 @@ def _next_slots(tensor: Tensor, part: Part) -> list[Slot]:
         unknown = (i for i, x in enumerate(node.flat_inputs) if x.spec.value is None)
         return [(i, Part("element")) for i in unknown if node.flat_inputs[i].shape.num_elements() in range(1, 65)][:1]
     slots = sources(tensor, part)
-    if _is_vague(dim):  # Only what is vague itself can be where the size was lost.
-        slots = [(i, p) for i, p in slots if _is_vague(p.of(node.flat_inputs[i].spec))]
-        return slots or [(i, RANK) for i, x in enumerate(node.flat_inputs) if x.shape.rank is None]
+    # Only what is vague itself can be where the size was lost.
+    if _is_vague(dim) and not any(_is_vague(p.of(node.flat_inputs[i].spec)) for i, p in slots):
+        return [(i, RANK) for i, x in enumerate(node.flat_inputs) if x.shape.rank is None]
     return slots
 
 
@@ -145,7 +145,8 @@ def _is_unread(node: Node, tensor: Tensor) -> bool:
 
 def trace(name: str, tensor: Tensor, part: Part) -> Chain:
     """Where a size is computed from several, the chain follows the most telling and names the others."""
-    subject, steps = _subject(name, tensor, part), []
+    subject = _subject(name, tensor, part)
+    steps: list[Step] = []
     while len(steps) < _MOST_STEPS:
         node, dim, slots = tensor.op, part.of(tensor.spec), _next_slots(tensor, part)
         if not slots:
@@ -166,8 +167,8 @@ def trace(name: str, tensor: Tensor, part: Part) -> Chain:
     return Chain(subject, tuple(steps))
 
 
-def _weight(dim: DimLike | None) -> tuple[int, int]:
-    return (len(dim.symbols), 0) if isinstance(dim, Dim) else (0, dim or 0)
+def _weight(dim: DimLike | None) -> tuple[bool, int, int]:
+    return (_is_vague(dim), len(dim.symbols), 0) if isinstance(dim, Dim) else (False, 0, dim or 0)
 
 
 def trace_conflict(node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:

@@ -106,7 +106,8 @@ def _implies(solver: Solver, condition: Condition, searches: bool) -> bool:
 def independent(given: Sequence[Truth], requirements: Sequence[Requirement]) -> list[Requirement]:
     """Without those that earlier ones imply, and then without those that later ones do."""
     for _ in range(2):
-        solver, kept = solver_for(given), []
+        solver = solver_for(given)
+        kept: list[Requirement] = []
         for requirement in requirements:
             if not _implies(solver, requirement.condition, searches=0 < len(kept) < _MOST_SIFTED):
                 solver.add(requirement.condition, requirement)

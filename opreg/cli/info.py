@@ -15,7 +15,9 @@ import opreg
 from opreg.cli.output import OK, emit, emit_json
 from opreg.kernels import native
 from opreg.printable import table
+from opreg.registry import list_kernels, list_ops
 from opreg.registry.plugins import load_plugins
+from opreg.version import __version__
 
 _EXTRAS = {"onnx": "onnx", "graphdef": "protobuf", "arrow": "pyarrow", "show": "graphviz"}
 
@@ -32,17 +34,17 @@ def _version(package: str) -> str | None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    ops = opreg.list_ops()
+    ops = list_ops()
     facts: dict[str, Any] = {
-        "version": opreg.__version__,
+        "version": __version__,
         "path": os.path.dirname(opreg.__file__),
         "python": platform.python_version(),
         "numpy": np.__version__,
         "platform": f"{platform.system()} {platform.machine()}",
-        "threads": opreg.get_num_threads(),
+        "threads": native.get_num_threads(),
         "native": native.load_error is None,
         "native_error": native.load_error,
-        "native_ops": [op for op in ops if any(kernel.is_native for kernel in opreg.list_kernels(op))],
+        "native_ops": [op for op in ops if any(kernel.is_native for kernel in list_kernels(op))],
         "ops": len(ops),
         "extras": {extra: _version(package) for extra, package in _EXTRAS.items()},
         "dot": shutil.which("dot"),

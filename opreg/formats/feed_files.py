@@ -68,7 +68,7 @@ def write_results(path: str, results: Mapping[str, Any]) -> None:
         with atomic_write(path) as file:
             file.write(dump_json({name: to_json(value) for name, value in results.items()}).encode())
         return
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, value in results.items():
         names = _part_names(name, value) if isinstance(value, Composite) else [name]
         arrays |= {part: _storable(part, array) for part, array in zip(names, leaves_of(value), strict=True)}
@@ -76,7 +76,7 @@ def write_results(path: str, results: Mapping[str, Any]) -> None:
         raise InvalidArgumentError(f"an .npy file holds one array, but the results are {list(arrays)}; use .npz")
     with atomic_write(path) as file:
         if suffix == ".npy":
-            np.save(file, *arrays.values(), allow_pickle=False)
+            np.save(file, next(iter(arrays.values())), allow_pickle=False)
             return
         with zipfile.ZipFile(file, "w") as archive:  # `np.savez` would take a result named `file` for its own.
             for name, array in arrays.items():

@@ -19,6 +19,10 @@ from opreg.schema.variants import unwrap
 
 _SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _SPELLING = {repr(number): word for word, number in _SPECIAL.items()}
+# What needs no conversion, by the kind of dtype.
+_PLAIN_TYPES: dict[str | None, set[type]] = {
+    None: {bool, int, float}, "b": {bool}, "i": {int}, "f": {int, float}, "c": {int, float},
+}  # fmt: skip
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _HINTS = {
     "'": "JSON needs double quotes",
@@ -74,7 +78,7 @@ def from_json(value: Any, target: Any, name: str) -> Any:
 
 def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
     kind = None if dtype is None else "f" if "float" in dtype.name else "i" if "int" in dtype.name else dtype.kind
-    plain = {None: {bool, int, float}, "b": {bool}, "i": {int}, "f": {int, float}, "c": {int, float}}.get(kind, set())
+    plain = _PLAIN_TYPES.get(kind, set())
     if type(value) in plain:
         return _in_range([value], dtype, where)[0]
     if isinstance(value, list):

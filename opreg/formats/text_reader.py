@@ -86,10 +86,10 @@ def _flat_targets(target: ast.expr) -> Iterator[ast.expr]:
 
 def _op_name(tree: ast.expr) -> tuple[str, int | None]:
     """`Gather`, `Gather[2]` or `com.microsoft.Attention[1]`."""
-    version = None
+    version: int | None = None
     match tree:
-        case ast.Subscript(value=callee, slice=ast.Constant(value=int(version))):
-            tree = callee
+        case ast.Subscript(value=callee, slice=ast.Constant(value=int(number))):
+            tree, version = callee, number
     parts = []
     while isinstance(tree, ast.Attribute):
         parts.append(tree.attr)
