@@ -11,7 +11,10 @@ from opreg.schema.arrays import Array
 
 _MAX_ELEMENTS = 32
 # By the bytes of the coarsest float: the steps, relative to the input, and the relative error that is let pass.
-_SETTINGS = {4: ((2.0**-7, 2.0**-5, 2.0**-10), 3e-3), 8: ((2.0**-17, 2.0**-12, 2.0**-22), 1e-6)}
+_SETTINGS: dict[int, tuple[tuple[float, ...], float]] = {
+    4: ((2.0**-7, 2.0**-5, 2.0**-10), 3e-3),
+    8: ((2.0**-17, 2.0**-12, 2.0**-22), 1e-6),
+}
 
 
 class Mismatch(NamedTuple):
@@ -34,6 +37,7 @@ class Probe:
         # The extreme floats stand in for infinities, as the maximum of nothing does.
         self.is_finite = _joined([np.abs(y) < np.finfo(y.dtype).max for y in outputs]).astype(bool)
         coarsest = min([x.dtype, *(y.dtype for y in outputs)], key=lambda dtype: dtype.itemsize)
+        self.steps: tuple[float, ...]
         self.steps, self.tolerance = _SETTINGS.get(coarsest.itemsize, ((), 0.0))
         self.epsilon = float(np.finfo(coarsest).eps)
         sizes = np.abs(x.astype(np.float64))

@@ -18,8 +18,10 @@ from opreg.testing.cases import Case
 
 Axes = Collection[tuple[int, int]]  # Of (array, axis).
 
-_FLOATS = [np.dtype("float64"), np.dtype("float32")]
-_ONE_OF_EACH_KIND = [np.dtype(name) for name in ("float16", "int32", "int64", "uint8", "bool", "complex64", "O")]
+_FLOATS: list[DType] = [np.dtype("float64"), np.dtype("float32")]
+_ONE_OF_EACH_KIND: list[DType] = [
+    np.dtype(name) for name in ("float16", "int32", "int64", "uint8", "bool", "complex64", "O")
+]
 _MAX_HAND_PICKED = 8  # A longer list of dtypes is a class, such as `numbertype`.
 _ODD_SIZE = 17  # Past a block of 8 or 16, with a remainder.
 _MAX_GROWN = 20_000
@@ -36,7 +38,7 @@ def resize_axis(array: Array, axis: int, size: int) -> Array:
     old, shape = array.shape[axis], (*array.shape[:axis], size, *array.shape[axis + 1 :])
     if old == 0:
         return np.full(shape, b"" if array.dtype.hasobject else array.dtype.kind in "fc", array.dtype)
-    result = np.take(array, np.arange(size) % old, axis)
+    result: Array = np.take(array, np.arange(size) % old, axis)
     if size > old and array.dtype.kind == "f" and array.size and np.isfinite(array).all():
         new = result[(slice(None),) * axis + (slice(old, None),)]
         share = _noise(new.shape)
@@ -61,7 +63,7 @@ def resized_arrays(arrays: Sequence[Array], axes: Axes, size: int) -> Iterator[l
             lambda x: np.where(x == old, size, np.minimum(x, max(size - 1, 0))),
         ):
             with suppress(OverflowError):
-                yield [adjust(x).astype(x.dtype) if x.dtype.kind in "iu" else x for x in arrays]
+                yield [np.asarray(adjust(x), x.dtype) if x.dtype.kind in "iu" else x for x in arrays]
 
 
 def resized(case: Case, axes: Axes, size: int) -> Iterator[Case]:

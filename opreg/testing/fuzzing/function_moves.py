@@ -12,6 +12,7 @@ from opreg.errors import DTypeError, KernelError, NotFoundError, OpError, OutOfR
 from opreg.graph import Tensor, convert_to_tensor, gradients
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import ancestors
+from opreg.ops.ragged import RaggedTensor
 from opreg.schema.arrays import Array
 from opreg.testing.comparing import difference
 from opreg.testing.faults import Fault, describe_error
@@ -51,7 +52,7 @@ def _reduce(b: Builder, x: Value) -> Call:
 
 def _gather(b: Builder, x: Value) -> Call:
     indices = _indices(b, _rows(x.real), tuple(b.random.choices(SIZES, k=b.random.randrange(3))))
-    options = {"axis": _axis(b, x.real), "batch_dims": b.random.randrange(2)} if b.chance(0.3) else {}
+    options: dict[str, Any] = {"axis": _axis(b, x.real), "batch_dims": b.random.randrange(2)} if b.chance(0.3) else {}
     return lambda x, indices: opreg.gather(x, indices, **options), [indices]
 
 
@@ -70,11 +71,9 @@ def _look_up(b: Builder, x: Value) -> Call:
 
 def _index(b: Builder, x: Value) -> Call:
     def entry() -> Any:
-        bounds = b.random.choices((None, None, None, -3, -1, 0, 1, 2, 4), k=2)
-        whole = slice(None)
-        return b.random.choice(
-            [whole, whole, slice(*bounds), slice(*bounds, b.random.choice((-2, -1, 2))), 0, -1, None, ...]
-        )
+        start, stop = b.random.choices((None, None, None, -3, -1, 0, 1, 2, 4), k=2)
+        slices = [slice(None), slice(None), slice(start, stop), slice(start, stop, b.random.choice((-2, -1, 2)))]
+        return b.random.choice([*slices, 0, -1, None, ...])
 
     key = tuple(entry() for _ in range(b.random.randint(1, x.real.ndim)))
     is_valid = sum(item is ... for item in key) < 2
@@ -114,7 +113,7 @@ def _rearrange(b: Builder, x: Value) -> Call:
 def _convert(b: Builder, x: Value) -> Call:
     if not _is_ragged(x.real):
         lengths = _indices(b, (*x.real.shape, 0)[1] + 1, x.real.shape[:1])
-        return lambda x, lengths: opreg.RaggedTensor.from_tensor(x, lengths), [lengths]
+        return lambda x, lengths: RaggedTensor.from_tensor(x, lengths), [lengths]
     name = b.random.choice(("to_tensor", "to_tensor", "row_lengths", "value_rowids", "bounding_shape", "nrows"))
     axes = sorted(b.random.choices(range(x.real.ndim), k=2))
     functions = [lambda x: getattr(x, name)()] * 3 + [lambda x: x.values, lambda x: x.merge_dims(*axes)]
@@ -161,8 +160,8 @@ def add_function(b: Builder) -> None:
     if len(found) == len(leaves_of(expected)):  # Otherwise a dim that is uniform on arrays is ragged in the graph.
         operands = [b.interpreter.values[tensor] for tensor in tensors]
         for a, e in zip(found, leaves_of(expected), strict=True):
-            if problem := difference("the result", np.asarray(a), np.asarray(e), operands):
-                raise Fault(f"a call to {what} differs in a graph", f"{problem} as on arrays")
+            if mismatch := difference("the result", np.asarray(a), np.asarray(e), operands):
+                raise Fault(f"a call to {what} differs in a graph", f"{mismatch} as on arrays")
 
 
 def add_gradient(b: Builder) -> None:
