@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 
 def _copy(spec: TensorSpec) -> TensorSpec:
-    return TensorSpec.of(spec.shape, spec.dtype, spec.value)
+    return spec.with_shape(spec.shape)
 
 
 def question(op_def: OpDef, specs: Sequence[Any], attrs: Mapping[str, Any]) -> Hashable:
@@ -47,7 +47,8 @@ def question(op_def: OpDef, specs: Sequence[Any], attrs: Mapping[str, Any]) -> H
         elif spec.invented is not None or (spec.value is not None and spec.value.size > MAX_VALUE_SIZE):
             return None
         else:
-            key.append((spec.dtype, spec.shape.dims, None if spec.value is None else freeze(spec.value)))
+            value = None if spec.value is None else freeze(spec.value)
+            key.append((spec.dtype, spec.shape.dims, value, spec.facts, spec.content))
     return (*key, *attrs, *map(freeze, attrs.values()))
 
 
@@ -58,6 +59,8 @@ def is_repeatable(c: InferenceContext, answer: Answer) -> bool:
         return False
     used = {symbol for requirement in answer.requirements for symbol in requirement.condition.symbols}
     for spec in flatten_args(answer.outputs):
+        if spec.content is not None and all(spec.content is not other.content for other in inputs):
+            return False  # It may stand for this very input.
         used.update(spec.shape.symbols, spec.value_symbols)
     for spec in inputs:
         used.difference_update(spec.shape.symbols, spec.value_symbols)

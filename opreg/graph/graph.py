@@ -14,7 +14,7 @@ from opreg.graph.node import Node, Tensor, user_location
 from opreg.limits import MAX_NESTING, MAX_PLANS
 from opreg.registry.binding import Binding, bind, flatten_args, map_args
 from opreg.registry.inference import infer, unknown_outputs
-from opreg.registry.ops import get_op
+from opreg.registry.ops import leaf_op
 from opreg.registry.store import Cache
 from opreg.schema.arrays import Array
 from opreg.schema.op_def import OpDef
@@ -156,14 +156,14 @@ class Graph:
     def add_input(self, spec: TensorSpec, name: str | None = None, location: str | None = _CALLER) -> Tensor:
         """A placeholder with exactly this spec, whose dtype may be unknown."""
         attrs = {"dtype": spec.dtype, "shape": spec.shape}
-        node = self._new_node(get_op(core_ops.PLACEHOLDER), (), attrs, name, location, control_inputs=())
+        node = self._new_node(leaf_op(core_ops.PLACEHOLDER), (), attrs, name, location, control_inputs=())
         self._finish(node, [spec.with_shape(spec.shape)])
         return node.flat_outputs[0]
 
     def add_constant(self, array: Array, name: str | None = None, location: str | None = _CALLER) -> Tensor:
         """A Const that shares `array`, which must never change."""
         attrs = {"value": array, "dtype": array.dtype}
-        node = self._new_node(get_op(core_ops.CONST), (), attrs, name, location, control_inputs=())
+        node = self._new_node(leaf_op(core_ops.CONST), (), attrs, name, location, control_inputs=())
         self._finish(node, [TensorSpec.of_array(array)])
         return node.flat_outputs[0]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from opreg.errors import NotFoundError, did_you_mean
-from opreg.registry.plugins import load_plugins
+from opreg.registry.plugins import load_for, load_plugins
 from opreg.registry.store import Entry, Origin, Table
 from opreg.schema.op_def import OpDef
 
@@ -61,7 +61,7 @@ def provide(name: str) -> None:
 
 def find_op(name: str, version: int | None = None) -> OpDef | None:
     """The newest version of the op, or the newest up to `version`."""
-    load_plugins()
+    load_for(name)
     provide(name)
     entries = OPS.entries(name)
     newest = max((v for v in entries if version is None or v <= version), default=None)
@@ -76,6 +76,11 @@ def get_op(name: str, version: int | None = None) -> OpDef:
     if op_def is None:
         raise NotFoundError(f"no op named {name!r} is registered{did_you_mean(name, OPS.ops())}")
     return op_def
+
+
+def leaf_op(name: str) -> OpDef:
+    """Const or Placeholder, whose nodes are built without their shape functions, and so without loading any."""
+    return OPS.entries(name)[1].value
 
 
 def list_ops() -> list[str]:

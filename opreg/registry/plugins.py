@@ -7,6 +7,7 @@ import pkgutil
 import sys
 import threading
 import warnings
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -32,6 +33,19 @@ def import_families(folder: str) -> None:
             importlib.import_module(f"opreg.{folder}.{module.name}")
 
 
+@cache
+def _entry_points() -> list[EntryPoint]:
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group="opreg.plugins"), key=lambda point: point.name)
+
+
+def load_for(op: str) -> None:
+    """Loads all that may attach to `op`. None of opreg's own families has a `domain::Op`, so a model may need none."""
+    if not _is_done and ("::" not in op or _entry_points()):
+        load_plugins()
+
+
 def load_plugins() -> list[Plugin]:
     """The packages at the `opreg.plugins` entry point. Finding them would double the time of `import opreg`."""
     global _is_loading, _is_done, _waiting
@@ -43,11 +57,9 @@ def load_plugins() -> list[Plugin]:
         _is_loading, start = True, len(_plugins)
         try:
             if _waiting is None:
-                from importlib.metadata import entry_points
-
                 import_families("shape_fns")
                 import_families("kernels")
-                _waiting = sorted(entry_points(group="opreg.plugins"), key=lambda point: point.name)
+                _waiting = list(_entry_points())
             # A package that is itself making this first use, as it is imported, has its turn at a later one.
             for point in [point for point in _waiting if not _is_being_imported(_package_of(point))]:
                 _plugins.append(Plugin(point.name, point.value, _load(point)))

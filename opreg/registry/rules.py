@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from opreg.registry.ops import attachment_target
+from opreg.registry.plugins import load_for
 from opreg.registry.store import Entry, Origin, Table, definition_of
 from opreg.schema.op_def import OpDef
 
@@ -37,6 +38,7 @@ def _attach(table: Table[T], what: str, op: str, key: Hashable, rule: T, functio
 
 def find_rule(table: Table[T], op_def: OpDef) -> Entry[T] | None:
     """The rule with the highest `since` that the op's version has reached."""
+    load_for(op_def.name)
     entries = table.entries(op_def.name)
     if len(entries) == 1 and 0 in entries:
         return entries[0]

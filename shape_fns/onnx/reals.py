@@ -15,7 +15,7 @@ from opreg.shapes import Dim, DimLike, InferenceContext, all_of, dim_max
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same, symbols_of
 
-_PRECISION = {"float32": 24, "float64": 53}
+_PRECISION = {4: 24, 8: 53}  # Bits, by the bytes of a float.
 _MAX_ROUNDINGS = 4
 _MAX_DENOMINATOR = 4096
 _EXACT = "float32 arithmetic on larger sizes may round differently"
@@ -56,16 +56,15 @@ class Factor(NamedTuple):
 
 
 def is_followed(dtype: DType | None) -> bool:
-    return dtype is not None and dtype.name in _PRECISION
+    return dtype is not None and dtype.kind == "f" and dtype.itemsize in _PRECISION
 
 
 def _factor(number: float, invert: bool = False) -> Factor | None:
     if not math.isfinite(number) or not 1 / _MAX_DENOMINATOR <= abs(number) <= 2**24:
         return None
     exact = 1 / Fraction(number) if invert else Fraction(number)
-    fraction = exact.limit_denominator(_MAX_DENOMINATOR) if abs(exact) < 1 or not invert else exact
-    fraction = exact if invert and Fraction(number).denominator <= _MAX_DENOMINATOR else fraction
-    fraction = fraction if fraction.denominator <= 2**24 else exact.limit_denominator(_MAX_DENOMINATOR)
+    if not (fraction := exact.limit_denominator(_MAX_DENOMINATOR)):
+        return None
     return Factor(fraction, exact / fraction - 1)
 
 
@@ -88,7 +87,7 @@ def _result(dtype: DType, numerator: DimLike, denominator: DimLike, extra: int, 
     if roundings > _MAX_ROUNDINGS or any(source.leans_high for source in sources):
         return None
     peaks = frozenset().union(*(source.peaks for source in sources))
-    if _PRECISION[dtype.name] == _PRECISION["float32"]:  # No size is large enough to trouble a float64.
+    if dtype.itemsize == 4:  # No size is large enough to trouble a float64.
         peaks |= {numerator} if isinstance(denominator, int) else {numerator, denominator}
     return Real(numerator, denominator, roundings, peaks)
 
@@ -113,7 +112,7 @@ def add(dtype: DType, a: Any, b: Any, sign: int = 1) -> Real | None:
 
 def _scaled(dtype: DType, x: Real, factor: Factor | None) -> Real | None:
     """`x` times a constant, such as 0.7, that a float only comes near."""
-    half_ulp = Fraction(1, 2 << _PRECISION[dtype.name])
+    half_ulp = Fraction(1, 2 << _PRECISION[dtype.itemsize])
     if factor is None or x.roundings or not -half_ulp <= factor.error <= 2 * half_ulp:
         return None
     fraction = factor.fraction

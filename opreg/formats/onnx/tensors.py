@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _MAP_OPTIONS: dict[str, Any] = {"trackfd": False} if sys.version_info >= (3, 13)
 _MAX_MAPPED_FILES = 30_000 if _MAP_OPTIONS else 768
 
 
+@cache
 def _bits(dtype: DType) -> int:
     return _PACKED_BITS.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)
 
