@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from opreg.errors import InvalidArgumentError, OutOfRangeError
+from opreg.errors import InvalidArgumentError, OutOfRangeError, ShapeError
 from opreg.kernels.common import check_in_range, element_name, reference
 from opreg.schema import DType
 from opreg.schema.arrays import Array
@@ -56,6 +56,13 @@ def check_same_partition(row_splits: Array, other: Array) -> Array:
         a, b = (splits[row + 1] - splits[row] for splits in (row_splits, other))
         raise InvalidArgumentError(f"the row lengths must be equal, but row {row} has lengths {a} and {b}")
     return row_splits
+
+
+@reference("CheckCount")
+def check_count(input: Array, count: Array) -> Array:
+    if len(input) != count:
+        raise ShapeError(f"expected {count} items, got {len(input)}")
+    return input
 
 
 @reference("RowSplitsToLengths")

@@ -39,5 +39,5 @@ def ragged_gather_grad(op: Node, _: Any, grad: Any) -> Any:
     # The values under a row are one run at every level.
     for splits in nested_splits:
         starts, limits = raw_ops.Gather(splits, starts), raw_ops.Gather(splits, limits)
-    positions = raw_ops.CheckShape(raw_ops.RaggedRange(starts, limits, 1)[1], shape64(grad)[:1])
+    positions = raw_ops.CheckCount(raw_ops.RaggedRange(starts, limits, 1)[1], shape64(grad)[0])
     return None, IndexedSlices(grad, positions, shape64(values)), None

@@ -117,7 +117,7 @@ def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
     rows = raw_ops.RowSplitsToSegmentIds(row_splits)
     # Asking a gather for its shape would make a plan run it, although the reduction is fused with it.
     gathered = _gathered_rows(values)
-    rows = raw_ops.CheckShape(rows, _shape(values if gathered is None else gathered[1])[:1])
+    rows = raw_ops.CheckCount(rows, _shape(values if gathered is None else gathered[1])[0])
     if reduction in ("prod", "min", "max"):
         # The segment ops already know what to do about zeros and ties.
         reduced = getattr(raw_ops, f"UnsortedSegment{reduction.title()}")(values, rows, _shape(row_splits)[0] - 1)
@@ -186,7 +186,7 @@ def fuse_gather_and_row_ids(op: Node) -> Any:
     if gathered is None or count.spec.value is None or count.ndim != 0:
         return None
     # GatherReduce makes this check itself: that there is an id for each index.
-    if ids.op.type == "CheckShape" and not ids.op.control_inputs:
+    if ids.op.type in ("CheckCount", "CheckShape") and not ids.op.control_inputs:
         sizes = ids.op.inputs[1].spec.value
         if sizes is not None and sizes.size == 1 and is_provably_equal(sizes.item(), gathered[1].shape[0]):
             ids = ids.op.inputs[0]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from opreg import raw_ops
 from opreg.graph import Node
-from opreg.registry import not_differentiable, register_op, rewrite
+from opreg.registry import gradient, not_differentiable, register_op, rewrite
+from opreg.shapes import is_provably_equal
 
 _SPLITS = "Tsplits: {int32, int64} = DT_INT64"
 _OUT_TYPE = "out_type: {int32, int64} = DT_INT64"
@@ -23,6 +25,16 @@ register_op(
     ["output: Tsplits"],
     [_SPLITS],
     doc="`row_splits`, which must equal `other`.",
+)
+register_op(
+    "CheckCount",
+    ["input: T", "count: int64"],
+    ["output: T"],
+    ["T: type"],
+    doc="""`input`, which must have `count` entries along its first axis.
+
+    It ties sizes that come from row splits to each other. Unlike `CheckShape`, it asks nothing of the inputs' shapes.
+    """,
 )
 register_op(
     "RowSplitsToLengths",
@@ -68,6 +80,18 @@ not_differentiable(
     "SegmentIdsToRowSplits",
     "RaggedPositions",
 )
+
+
+@gradient("CheckCount")
+def check_count_grad(op: Node, grad: Any) -> Any:
+    return raw_ops.CheckCount(grad, raw_ops.Shape(op.inputs[0], out_type="int64")[0]), None
+
+
+@rewrite("CheckCount")
+def skip_proven_count(op: Node) -> Any:
+    x, count = op.inputs
+    is_known = x.ndim and count.ndim == 0 and count.spec.value is not None
+    return x if is_known and is_provably_equal(x.shape[0], count.spec.value.item()) else None
 
 
 @rewrite("CheckSamePartition")

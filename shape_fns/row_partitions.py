@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from opreg.registry import shape_fn
-from opreg.shapes import DimLike, InferenceContext, Shape
+from opreg.shapes import DimLike, InferenceContext, Shape, equal, prove
+from opreg.shapes.shape import simplest
 
 
 def count_rows(c: InferenceContext, row_splits: Shape) -> DimLike:
@@ -33,6 +34,18 @@ def check_row_splits_shape(c: InferenceContext) -> Shape:
 def check_same_partition_shape(c: InferenceContext) -> Shape:
     nrows = c.merge(count_rows(c, c.input("row_splits")), count_rows(c, c.input("other")), "the numbers of rows")
     return Shape([nrows + 1])
+
+
+@shape_fn("CheckCount")
+def check_count_shape(c: InferenceContext) -> Shape:
+    shape: Shape = c.with_rank_at_least(c.input("input"), 1)
+    c.with_rank(c.input("count"), 0)
+    known = c.hint("count")
+    if known is None:
+        return shape
+    count = known.item()
+    c.require(equal(shape[0], count) is not False, f"expected {count} items, got {shape[0]}")
+    return [simplest(count, shape[0]) if prove(count >= 0) else shape[0]] + shape[1:]
 
 
 @shape_fn("RowSplitsToLengths")

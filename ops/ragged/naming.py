@@ -11,7 +11,7 @@ from opreg import raw_ops
 from opreg.graph import Graph, Tensor, current_graph
 from opreg.ops import dispatch
 from opreg.ops.ragged.levels import flat_of, is_ragged, partitions_of
-from opreg.ops.ragged.partitions import SPLITS_SUFFIX, is_uniform
+from opreg.ops.ragged.partitions import SPLITS_SUFFIX, is_uniform, origin
 
 F = TypeVar("F", bound=Callable[..., Any])
 VALUES_SUFFIX = "_values"
@@ -39,7 +39,7 @@ def _name(graph: Graph, result: Any, wanted: str, first_node: int) -> Any:
     def is_new(part: Any) -> bool:
         return isinstance(part, Tensor) and part.graph is graph and part.op.index >= first_node
 
-    new = [p for p in partitions_of(result) if is_new(p) and not is_uniform(p)]
+    new = [splits for p in partitions_of(result) if not is_uniform(p) and is_new(splits := origin(p))]
     labels = [name] if len(new) == 1 else [f"{name}_{level}" for level in range(1, len(new) + 1)]
     parts = {label + SPLITS_SUFFIX: partition for label, partition in zip(labels, new, strict=True)}
     for label, part in {**parts, name + VALUES_SUFFIX: flat_of(result)}.items():

@@ -35,7 +35,7 @@ from opreg.shapes import Dim, DimLike
 
 Partition: TypeAlias = Any
 SPLITS_SUFFIX = "_splits"  # The input for the partition `(words)` is called `words_splits`.
-_KEEPS_SPLITS = ("CheckRowSplits", "CheckSamePartition", "CheckShape", "Identity", "StopGradient")
+_KEEPS_SPLITS = ("CheckCount", "CheckRowSplits", "CheckSamePartition", "CheckShape", "Identity", "StopGradient")
 
 
 def uniform(nrows: Any, width: Any, dtype: DType) -> Partition:
@@ -114,7 +114,7 @@ def cast(partition: Partition, dtype: DType) -> Partition:
     return as_int64(partition) if dtype == INT64 else from_lengths(raw_ops.RowSplitsToLengths(partition), dtype)
 
 
-def _origin(partition: Partition) -> Partition:
+def origin(partition: Partition) -> Partition:
     """The tensor that these splits are a checked or converted copy of."""
     while isinstance(partition, Tensor):
         op = partition.op
@@ -128,20 +128,20 @@ def _origin(partition: Partition) -> Partition:
 
 
 def known_splits(partition: Partition) -> Any:
-    origin = _origin(partition)
-    if isinstance(origin, Tensor):
-        return origin.spec.value if origin.spec.is_constant else None
-    return origin
+    source = origin(partition)
+    if isinstance(source, Tensor):
+        return source.spec.value if source.spec.is_constant else None
+    return source
 
 
 def static_dim(partition: Partition) -> DimLike:
     """The entry in a static shape: the width, or a ragged dim that is named after the node that made the splits."""
     if is_uniform(partition):
         return partition.shape[1]  # type: ignore[no-any-return]
-    origin = _origin(partition)
-    if not isinstance(origin, Tensor):
+    source = origin(partition)
+    if not isinstance(source, Tensor):
         return Dim.ragged()
-    return Dim.ragged(as_label(origin.name.removesuffix(":0").removesuffix(SPLITS_SUFFIX)))
+    return Dim.ragged(as_label(source.name.removesuffix(":0").removesuffix(SPLITS_SUFFIX)))
 
 
 def as_label(name: str) -> str:
@@ -155,7 +155,7 @@ def is_shared(a: Partition, b: Partition) -> bool:
         return True
     if is_uniform(a) or is_uniform(b):
         return a.ndim == b.ndim and bool(is_equal(nrows(a), nrows(b)) and is_equal(width(a), width(b)))
-    if _origin(a) is _origin(b):
+    if origin(a) is origin(b):
         return True
     first, second = known_splits(a), known_splits(b)
     return first is not None and second is not None and np.array_equal(first, second)
@@ -189,9 +189,7 @@ def longest(partition: Partition) -> Any:
 
 
 def total(partition: Partition) -> Any:
-    """The number of items, for when there are no values to count."""
-    return (
-        nrows(partition) * width(partition)
-        if is_uniform(partition)
-        else as_size(pick(partition, scalar(nrows(partition))))
-    )
+    """The number of items, for when there are no values to count. Row ids give it a symbol."""
+    if is_uniform(partition):
+        return nrows(partition) * width(partition)
+    return size_of(raw_ops.RowSplitsToSegmentIds(partition)) if isinstance(partition, Tensor) else int(partition[-1])

@@ -17,7 +17,8 @@ from opreg.ops.array_tools import as_int64, constant_of, rank_of, sizes_of
 from opreg.schema import DType, as_dtype
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import DimLike, equal
-from opreg.shapes.dim import is_same, unknown
+from opreg.shapes.dim import is_same, symbols_of, unknown
+from opreg.shapes.atoms import INPUT
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -129,10 +130,10 @@ def pick(x: Any, indices: Any) -> Any:
 
 def with_size(x: Any, size: Any, axis: int = 0) -> Any:
     """`x`, checked to have that size where it is not proven."""
-    if is_equal(size_of(x, axis), size):
+    if is_equal(own := size_of(x, axis), size):
         return x
-    if x.ndim is None:
-        return raw_ops.CheckShape(x, raw_ops.ConcatV2([vector([size]), sizes_of(x)[1:]], 0))
+    if axis == 0 and any(symbol.role != INPUT for side in (own, size) for symbol in symbols_of(dim_of(side))):
+        return raw_ops.CheckCount(x, scalar(size))
     return raw_ops.CheckShape(x, vector([size if i == axis else -1 for i in range(x.ndim)]))
 
 

@@ -6,6 +6,7 @@ NO_ROWS = np.array([0], np.int32)
 SAMPLES = {
     "CheckRowSplits": [{"row_splits": SPLITS, "nvals": np.int64(6)}, {"row_splits": NO_ROWS, "nvals": np.int64(0)}],
     "CheckSamePartition": [{"row_splits": SPLITS, "other": SPLITS.copy()}],
+    "CheckCount": [{"input": np.arange(6.0).reshape(3, 2), "count": np.int64(3)}],
     "RowSplitsToLengths": [{"row_splits": SPLITS}, {"row_splits": NO_ROWS}],
     "RowLengthsToSplits": [{"row_lengths": np.diff(SPLITS)}, {"row_lengths": NO_ROWS[:0], "out_type": "int32"}],
     "RowSplitsToSegmentIds": [{"row_splits": SPLITS}, {"row_splits": NO_ROWS, "out_type": "int32"}],
