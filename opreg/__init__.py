@@ -63,6 +63,7 @@ from opreg.ops.namespaces import bitwise, debugging, dtypes, linalg, math, nn, r
 from opreg.ops.namespaces.dtypes import *
 from opreg.ops.partitioning import *
 from opreg.ops.ragged import RaggedTensor
+from opreg.ops.ragged.inputs import RaggedTensorSpec
 from opreg.ops.reduction import *
 from opreg.ops.scatter import *
 from opreg.ops.selecting import *

@@ -12,6 +12,7 @@ from opreg.errors import DTypeError, ShapeError
 from opreg.graph import Node, Tensor, convert_to_tensor
 from opreg.graph.scopes import eagerly
 from opreg.ops.array_tools import as_int64, rank_of, size_of
+from opreg.ops.dispatch import dispatchable
 from opreg.ops.elementwise import FLOAT, abs, convert_together, kind_of, named
 from opreg.ops.reduction import reduce
 from opreg.registry import gradient, not_differentiable, register_op, rewrite
@@ -95,7 +96,8 @@ def _comparison(python_name: str, op: str, symbol: str) -> Comparison:
         operands = convert_together(x, y)
         return _assert_all(getattr(raw_ops, op)(*operands), operands, f"x {symbol} y", message, name)
 
-    return named(function, python_name, f"Fails unless `x {symbol} y` everywhere. The two broadcast.", __name__)
+    doc = f"Fails unless `x {symbol} y` everywhere. The two broadcast."
+    return dispatchable(named(function, python_name, doc, __name__))
 
 
 def _sign_check(python_name: str, op: str, symbol: str) -> SignCheck:
@@ -103,7 +105,7 @@ def _sign_check(python_name: str, op: str, symbol: str) -> SignCheck:
         x = convert_to_tensor(x)
         return _assert_all(getattr(raw_ops, op)(x, 0), [x], f"x {symbol} 0", message, name)
 
-    return named(function, python_name, f"Fails unless `x {symbol} 0` everywhere.", __name__)
+    return dispatchable(named(function, python_name, f"Fails unless `x {symbol} 0` everywhere.", __name__))
 
 
 assert_equal = _comparison("assert_equal", "Equal", "==")
@@ -118,6 +120,7 @@ assert_non_positive = _sign_check("assert_non_positive", "LessEqual", "<=")
 assert_non_negative = _sign_check("assert_non_negative", "GreaterEqual", ">=")
 
 
+@dispatchable
 def assert_near(
     x: Any,
     y: Any,
@@ -143,6 +146,7 @@ def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, na
     return raw_ops.Assert(condition, list(data) or [""], summarize=3 if summarize is None else summarize, name=name)
 
 
+@dispatchable
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Any:
     """`tensor`, which may hold neither NaN nor an infinity. Its gradient is checked too."""
     return raw_ops.CheckNumerics(tensor, message=message, name=name)

@@ -36,6 +36,13 @@ def is_wildcard(dim: DimLike) -> bool:
     return isinstance(dim, Dim) and (symbol := dim.as_symbol) is not None and symbol.role == WILDCARD
 
 
+def _matches(written: DimLike, dim: DimLike) -> bool:
+    """Whether `written` is a `?` or a `(?)` that stands for `dim`."""
+    if isinstance(dim, int) or isinstance(written, int) or dim.is_named:
+        return False
+    return is_wildcard(written) or (written.is_ragged and dim.is_ragged and not written.is_named)
+
+
 def simplest(a: DimLike, b: DimLike) -> DimLike:
     """Of two dims that are equal, the one that tells a reader most."""
 
@@ -170,10 +177,7 @@ class Shape:
             return a is b
         if is_traced_user_code(2):
             return bool(all_of(*(equal(x, y) for x, y in zip(a, b, strict=True) if not is_wildcard(y))))
-        return all(
-            is_same(x, y) or ((is_wildcard(x) or is_wildcard(y)) and str(x) == str(y))
-            for x, y in zip(a, b, strict=True)
-        )
+        return all(is_same(x, y) or _matches(x, y) or _matches(y, x) for x, y in zip(a, b, strict=True))
 
     def __eq__(self, other: object) -> Any:
         return self._equals(other)

@@ -177,7 +177,8 @@ def broadcast(values: Sequence[Any], exact_axis: int | None = None) -> tuple[lis
     ndim = max(map(rank, tensors.values()))
     depth = max(ndim - rank(flat_of(x)) for x in tensors.values() if is_ragged(x))
     operands = {place: _Operand(x, ndim, depth) for place, x in tensors.items() if rank(x) >= ndim - depth}
-    dtype, rows, nested, checks = splits_dtype(*values), 1, [], []
+    dtype, rows, nested = splits_dtype(*values), 1, []
+    checks: list[Any] = []
     try:
         for axis in range(depth + 1):
             level = _Level(list(operands.values()), axis, rows, dtype, is_exact=axis - ndim == exact_axis)

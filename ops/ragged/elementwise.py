@@ -8,7 +8,7 @@ from typing import Any
 
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph.composite import map_values
-from opreg.ops import derived, elementwise, gather, generating, linalg, nn, random, reduction, shaping  # noqa: F401
+from opreg.ops import debugging, derived, elementwise, gather, generating, linalg, nn, random, reduction, shaping  # noqa: F401
 from opreg.ops.dispatch import ELEMENTWISE
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.levels import align, as_tensor, flat_of, fold, is_ragged, nest, partitions_of, rank, with_count
@@ -16,7 +16,7 @@ from opreg.ops.ragged.naming import ragged_form
 from opreg.ops.ragged.sizes import size_of, static_axis
 
 
-def _register(dense: Callable[..., Any], operands: int) -> None:
+def _register(dense: Callable[..., Any], operands: int, has_result: bool = True) -> None:
     names = list(inspect.signature(dense).parameters)
     keywords, others = names[:operands], names[operands:]
 
@@ -31,11 +31,17 @@ def _register(dense: Callable[..., Any], operands: int) -> None:
         if not any(map(is_ragged, values)):
             return inspect.unwrap(dense)(*values, **given)
         nested, flats = broadcast(values)
-        return nest(nested, inspect.unwrap(dense)(*flats, **given))
+        result = inspect.unwrap(dense)(*flats, **given)
+        return nest(nested, result) if has_result else result
 
 
 for _function, _operands in ELEMENTWISE:
     _register(_function, _operands)
+_register(debugging.check_numerics, 1)
+for _claim in ("equal", "none_equal", "less", "less_equal", "greater", "greater_equal", "near"):
+    _register(getattr(debugging, f"assert_{_claim}"), 2, has_result=False)
+for _claim in ("positive", "negative", "non_positive", "non_negative"):
+    _register(getattr(debugging, f"assert_{_claim}"), 1, has_result=False)
 
 
 def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -43,6 +43,7 @@ from opreg.ops.ragged.sizes import (
     with_rank,
     with_size,
 )
+from opreg.ops.reduction import reduce_any
 from opreg.schema.arrays import is_python_value
 from opreg.shapes import prove
 
@@ -99,7 +100,7 @@ def _unpadded_lengths(rows: Any, padding: Any) -> Any:
     if rank(padding) > rank(rows) - 2:
         raise ShapeError(f"padding of shape {list(padding.shape)} does not broadcast to one value")
     differs = raw_ops.CheckShape(raw_ops.NotEqual(rows, padding), sizes_of(rows))
-    is_data = raw_ops.Any(differs, np.arange(2, rank(rows)))
+    is_data = reduce_any(differs, np.arange(2, rank(rows)))
     return raw_ops.Max(raw_ops.SelectV2(is_data, arange(size_of(rows, 1)) + 1, 0), 1)
 
 

@@ -17,6 +17,7 @@ from opreg.ops.array_tools import as_int64
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.indexing import index
 from opreg.ops.ragged.levels import (
+    Levels,
     align,
     as_tensor,
     assemble,
@@ -111,16 +112,16 @@ def _native_kernel(key: Any, nested: list[Array], flat: Array, indices: Array) -
 
 @dispatch.ragged_form(dense.gather)
 def _gather_minibatch(*args: Any, **kwargs: Any) -> Any:
-    """Picking rows with an array takes about a microsecond, so it is spared the general path."""
-    if len(args) == 2 and not kwargs and type(args[1]) is np.ndarray and current_graph() is None:
-        params, indices = args
-        flat, nested = params._flat, params._partitions
+    """The general path would cost many times what picking a few rows does."""
+    params, indices = args if len(args) == 2 and not kwargs else (None, None)
+    if type(params) is Levels._public and type(indices) is np.ndarray and current_graph() is None:
+        flat, nested = params._flat, list(params._partitions)
         if type(flat) is np.ndarray and indices.ndim == 1 and max([partition.ndim for partition in nested]) == 1:
             key = PREFERENCE.get(), flat.dtype, indices.dtype, nested[0].dtype, len(nested)
-            kernel = _native_kernels.get(key) or _native_kernel(key, [*nested], flat, indices)
+            kernel = _native_kernels.get(key) or _native_kernel(key, nested, flat, indices)
             if kernel is not None:
                 try:
-                    nested, flat = kernel([*nested], flat, indices)
+                    nested, flat = kernel(nested, flat, indices)
                     return assemble(flat, tuple(nested))
                 except OpError:
                     pass  # The general path raises it again, with the op and the user's line.

@@ -36,7 +36,7 @@ def _number(size: Any) -> Any:
 
 
 def _as_index(item: Any) -> Any:
-    if isinstance(item, bool | float | str | bytes | list | tuple) or getattr(item, "ndim", 0):
+    if isinstance(item, bool | float | str | bytes | list | tuple) or getattr(item, "ndim", None):
         raise DTypeError(f"an index is an integer scalar, a slice, None or ..., got {item!r:.100}; see opreg.gather")
     return (
         max(-_FAR, min(int(item), _FAR)) if isinstance(item, int | np.integer) else _number(as_size(item, "an index"))
@@ -58,7 +58,7 @@ def _is_everything(item: Any) -> bool:
 
 def index(x: Any, key: Any) -> Any:
     """Ints, slices, None and `...` as in NumPy; or one mask, or one tensor of row numbers."""
-    if isinstance(key, list) or getattr(key, "ndim", 0):
+    if isinstance(key, list) or getattr(key, "ndim", None):
         key = key if is_ragged(key) else convert_to_tensor(key, dtype_hint="int64")
         return selecting.boolean_mask(x, key) if key.dtype == bool else gather.gather(x, key)
     keys = [_normalise(item) for item in (key if isinstance(key, tuple) else (key,))]

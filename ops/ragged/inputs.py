@@ -17,7 +17,8 @@ from opreg.ops.ragged.naming import VALUES_SUFFIX, unused_name
 from opreg.ops.ragged.partitions import SPLITS_SUFFIX, Partition
 from opreg.ops.ragged.sizes import INT64, index_dtype, regroup
 from opreg.schema import DType, as_dtype
-from opreg.shapes import Dim, DimLike, Shape, ShapeLike
+from opreg.shapes import Dim, DimLike, Shape, ShapeLike, TensorSpec
+from opreg.shapes.shape import is_wildcard
 
 
 def _is_ragged_dim(dim: DimLike) -> bool:
@@ -102,6 +103,15 @@ def placeholder(
     if not any(map(_is_ragged_dim, found.dims or ())):
         raise ShapeError(f"a ragged placeholder needs a ragged dim, as in '[batch,(words)]', got {found}")
     return _declare(as_dtype(dtype), found, name, index_dtype(row_splits_dtype))
+
+
+def RaggedTensorSpec(shape: ShapeLike, dtype: Any = "float32", ragged_rank: int | None = None) -> TensorSpec:
+    """The `TensorSpec` in which each None among the `ragged_rank` axes after the first, by default all, is ragged."""
+    dims = list(Shape(shape))
+    depth = len(dims) - 1 if ragged_rank is None else ragged_rank
+    if not 0 <= depth < len(dims):
+        raise ShapeError(f"ragged_rank must be in [0, {len(dims)}) for the shape {Shape(dims)}, got {depth}")
+    return TensorSpec([Dim.ragged() if 0 < i <= depth and is_wildcard(d) else d for i, d in enumerate(dims)], dtype)
 
 
 def trace_shapes(x: Any, name: str) -> list[Shape]:

@@ -80,8 +80,8 @@ def _concat(tensors: Sequence[Any], axis: int, dtype: DType) -> Any:
     # Row i of the result is row i of each tensor in turn.
     offsets = itertools.accumulate(map(count, parts), initial=0)
     starts = raw_ops.Pack([partitions.starts(p) + scalar(at) for p, at in zip(own, offsets, strict=False)], axis=1)
-    bounds = (raw_ops.Reshape(x, [-1]) for x in (starts, starts + raw_ops.Pack(lengths, axis=1)))
-    values = with_count(select(values, *bounds, 1, dtype).values, count(values))
+    starts, limits = (raw_ops.Reshape(x, [-1]) for x in (starts, starts + raw_ops.Pack(lengths, axis=1)))
+    values = with_count(select(values, starts, limits, 1, dtype).values, count(values))
     if widths:
         return nest([partitions.uniform(count(tensors[0]), sum(widths), dtype)], values)
     return nest([partitions.from_lengths(raw_ops.AddN(lengths), dtype)], values)
@@ -134,8 +134,8 @@ def _tile_rows(x: Any, multiples: list[Any]) -> Any:
         tiled = partitions.uniform(count(x), partitions.width(partition) * multiple, dtype)
     else:
         tiled = partitions.from_lengths(partitions.lengths(partition) * scalar(multiple), dtype)
-    bounds = (joining.repeat(ends, scalar(multiple)) for ends in (row_splits[:-1], row_splits[1:]))
-    return nest([tiled], with_count(select(values, *bounds, 1, dtype).values, count(values) * multiple))
+    starts, limits = (joining.repeat(ends, scalar(multiple)) for ends in (row_splits[:-1], row_splits[1:]))
+    return nest([tiled], with_count(select(values, starts, limits, 1, dtype).values, count(values) * multiple))
 
 
 @ragged_form(joining.tile)

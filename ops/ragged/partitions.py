@@ -25,7 +25,6 @@ from opreg.ops.ragged.sizes import (
     filled,
     is_equal,
     pick,
-    scalar,
     size_of,
     vector,
     with_size,

@@ -156,7 +156,7 @@ def _running(dense: Callable[..., Any], in_runs: Callable[..., Any]) -> None:
         return nest(nested, pick(in_runs(pick(flat, order), runs, **options), shaping.invert_permutation(order)))
 
 
-def _cumprod_in_runs(flat: Any, runs: Any, **options: bool) -> Any:
+def _cumprod_in_runs(flat: Any, runs: Any, **options: Any) -> Any:
     padded = reduction.cumprod(nest([runs], flat).to_tensor(1), 1, **options)
     return with_count(raw_ops.TensorToRagged(padded, runs), size_of(flat))
 
@@ -203,11 +203,9 @@ def embedding_lookup_sparse(
     column = (slice(None), *[None] * (rank(params) - 1))
     if sp_weights is None:
         runs = sp_ids.row_splits
-        scale = None if combiner == "sum" else raw_ops.Cast(sp_ids.row_lengths(), DstT=params.dtype)
     else:
         (partition,), _, weights = align_prefix(as_tensor(sp_weights, params.dtype), sp_ids, "sp_ids")
         runs, weights = partitions.splits(partition), as_dtype_of(with_rank(weights, 1, "flat weights"), params.dtype)
-        scale = raw_ops.RaggedReduce(weights if combiner == "mean" else weights * weights, runs, reduction="sum")
     if sp_weights is None and max_norm is None:
         total = raw_ops.GatherReduce(params, ids, runs, reduction="sum")
     else:
@@ -215,4 +213,8 @@ def embedding_lookup_sparse(
         total = raw_ops.RaggedReduce(rows if sp_weights is None else rows * weights[column], runs, reduction="sum")
     if combiner == "sum":
         return total
+    if sp_weights is None:
+        scale = raw_ops.Cast(sp_ids.row_lengths(), DstT=params.dtype)
+    else:
+        scale = raw_ops.RaggedReduce(weights if combiner == "mean" else weights * weights, runs, reduction="sum")
     return elementwise.divide_no_nan(total, (scale if combiner == "mean" else raw_ops.Sqrt(scale))[column])

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from opreg import raw_ops
-from opreg.errors import InvalidArgumentError, ShapeError
+from opreg.errors import InvalidArgumentError
 from opreg.ops import shaping, slicing
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import (
@@ -80,8 +80,3 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 @ragged_form(shaping.rank)
 def rank_as_tensor(input: Any, name: str | None = None) -> Any:
     return raw_ops.AddV2(shaping.rank(flat_of(input)), len(partitions_of(input)))
-
-
-@ragged_form(shaping.shape)
-def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
-    raise ShapeError(f"no vector holds the shape {input.shape}; use .nrows(), .row_lengths() or .bounding_shape()")

@@ -17,8 +17,8 @@ from opreg.ops.array_tools import as_int64, constant_of, rank_of, sizes_of
 from opreg.schema import DType, as_dtype
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import DimLike, equal
-from opreg.shapes.dim import is_same, symbols_of, unknown
 from opreg.shapes.atoms import INPUT
+from opreg.shapes.dim import is_same, symbols_of, unknown
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 

@@ -56,7 +56,7 @@ class RaggedTensor(Interop):
         """The static shape, such as `[batch,(words),64]`. `as_list()` has None for a ragged dim."""
         first = self._partitions[0]
         nrows = first.shape[0] if partitions.is_uniform(first) else first.shape[0] - 1
-        return Shape.of((nrows, *map(partitions.static_dim, self._partitions))) + self._flat.shape[1:]
+        return Shape.of((nrows, *map(partitions.static_dim, self._partitions))) + Shape(self._flat.shape)[1:]
 
     def get_shape(self) -> Shape:
         return self.shape

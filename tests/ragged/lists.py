@@ -103,9 +103,6 @@ def check(function, args, expected, known=()):
     names = "abcd"[: len(args)]
     with opreg.Graph() as graph:
         result = function(*(declare(x, name, known * (x is args[-1])) for x, name in zip(args, names, strict=True)))
-    for finding in opreg.check(graph):
-        if finding.condition is None or any(symbol.role != "input" for symbol in finding.condition.symbols):
-            print("FINDING", finding.op, finding.message[:130], finding.location.split("/")[-1])
     found = graph.run(result, dict(zip(names, args, strict=True)))
     assert_close(as_lists(found), expected)
     if not isinstance(result, list | tuple):

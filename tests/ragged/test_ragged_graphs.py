@@ -45,9 +45,10 @@ def kinds(graph):
     ],
 )
 def test_static_shapes(function, shape):
-    with opreg.Graph():
+    with opreg.Graph() as graph:
         x, ids = opreg.placeholder("float32", "[batch,(words),64]"), opreg.placeholder("int32", "[batch,(words)]")
         assert str(function(x, ids, opreg.placeholder("int64", "[k]")).shape) == shape
+    assert opreg.check(graph) == []
 
 
 def test_a_shared_partition_needs_no_check():
@@ -140,7 +141,7 @@ def test_round_trip(suffix, shape, tmp_path):
     with opreg.Graph() as graph:
         x, picks = opreg.placeholder("int32", shape, "x"), opreg.placeholder("int64", "[m]", "picks")
         picked = opreg.gather(x, picks, name="picked")
-        graph.outputs = [picked, x[:, :, :1] + constant([[[7]]]).to_tensor(), constant(ROWS)]
+        graph.outputs = [picked, x[:, :, :1] + np.int32([[[7]]]), constant(ROWS)]
     path = tmp_path / f"graph{suffix}"
     if suffix != ".pickle":
         graph.save(path)
@@ -170,6 +171,12 @@ def test_new_sizes_do_not_trace_again():
 def test_an_input_signature_can_be_ragged():
     total = opreg.function(lambda x, y: opreg.reduce_sum(x * y, 1), [opreg.TensorSpec("[n,(words)]", "int32")] * 2)
     assert total(ROWS, constant(ROWS)).tolist() == [5, 0, 9]
+
+
+def test_tensorflows_ragged_spec():
+    assert str(opreg.RaggedTensorSpec([None, 2, None, 3], "int32", ragged_rank=2)) == "int32[?,2,(?),3]"
+    count = opreg.function(lambda x: opreg.shape(x)[0], [opreg.RaggedTensorSpec([None, None], "int32")])
+    assert count(ROWS) == 3
 
 
 def test_a_graph_can_use_eager_ragged_tensors():

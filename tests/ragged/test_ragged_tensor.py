@@ -175,7 +175,6 @@ def test_bad_input(call, error, message):
         opreg.raw_ops.Neg,
         opreg.unstack,
         np.asarray,
-        lambda x: opreg.reshape(x, [-1]),
         lambda x: opreg.pad(x, [[0, 0], [0, 0]]),
         lambda x: opreg.einsum("ij->i", x),
         lambda x: opreg.repeat(x, 2),
@@ -224,6 +223,36 @@ def test_a_uniform_partition_shows_its_width():
     x = RaggedTensor.from_uniform_row_length(X, 3)
     assert (str(x.shape), x.uniform_row_length, X.uniform_row_length) == ("[1,3,(?)]", 3, None)
     assert x[:0].to_tensor().shape == (0, 3, 0) and x[:, 2].to_list() == [[3, 4, 5]]
+
+
+def test_shapes_compare_as_tensorflows_do():
+    assert X.shape == X.shape == [3, None] and X.shape == "[3,(?)]" and X.shape != [3, 3]
+
+
+def test_dynamic_shapes():
+    x = X[..., None]
+    shape = opreg.shape(x)
+    assert (shape[0], shape[-1], shape[2:].tolist(), len(shape)) == (3, 1, [1], 3)
+    assert opreg.reshape(np.arange(5), shape).to_list() == [[[0], [1]], [], [[2], [3], [4]]]
+    assert opreg.reshape(x, [1, -1]).tolist() == [[1, 2, 3, 4, 5]]
+    assert opreg.broadcast_to([[7], [8], [9]], opreg.shape(X)).to_list() == [[7, 7], [], [9, 9, 9]]
+    assert opreg.broadcast_to(constant([[1, 2]]), [2, 2]).tolist() == [[1, 2], [1, 2]]
+    for call in (
+        lambda: shape[1],
+        lambda: opreg.zeros(shape),
+        lambda: opreg.reshape(np.arange(6), shape),
+        lambda: opreg.broadcast_to([1, 2], shape),
+        lambda: opreg.broadcast_to([[1], [2]], opreg.shape(X[:1])),
+    ):
+        with pytest.raises(errors.OpError):
+            call()
+
+
+def test_assertions():
+    opreg.debugging.assert_less(X, [[3], [0], [6]])
+    opreg.debugging.assert_positive(X)
+    with pytest.raises(errors.InvalidArgumentError, match="x == y does not hold"):
+        opreg.debugging.assert_equal(X, X // 2 * 2)
 
 
 def test_a_gather_reads_only_its_rows(tmp_path):
