@@ -104,6 +104,11 @@ def Cast(x: Any, *, SrcT: Any = None, DstT: Any, Truncate: bool = False, name: s
 def Ceil(x: Any, *, T: Any = None, name: str | None = None) -> Any:
     """The smallest whole number not below `x`."""
 
+def CheckCount(input: Any, count: Any, *, T: Any = None, name: str | None = None) -> Any:
+    """`input`, which must have `count` entries along its first axis.
+
+    It ties sizes that come from row splits to each other. Unlike `CheckShape`, it asks nothing of the inputs' shapes."""
+
 def CheckNumerics(tensor: Any, *, T: Any = None, message: str, name: str | None = None) -> Any:
     """Its input, which may hold neither NaN nor an infinity."""
 
