@@ -5,8 +5,9 @@ So no shape function has to record anything, and a user's own ops are covered to
 
 from __future__ import annotations
 
+import traceback
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +28,7 @@ from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 
 Kind = Literal["axis", "element", "rank"]
+_UNMET = "a requirement cannot be met"
 _MOST_PARTS, _MOST_COPIES = 200, 12  # Each costs an inference.
 
 
@@ -139,16 +141,18 @@ def conflict(node: Node, facts: Sequence[Truth]) -> list[Slot]:
     changes: dict[Slot, DimLike | None] = {}
 
     def hide(*slots: Slot) -> bool:
-        """Gives the slots one stand-in, and keeps it if the node still fails."""
+        """Gives the slots one stand-in, and keeps it if the node still fails in the same way."""
         dim = known.get(slots[0])
         stand_in = None if dim is None else _stand_in(len(changes), -INF if _is_below(dim, 1) else 1)
         trial = dict.fromkeys(slots, stand_in)
-        if is_spare := changes.keys().isdisjoint(slots) and _fails(node, changes | trial, facts):
+        found = _failure(node, changes | trial, facts) if changes.keys().isdisjoint(slots) else None
+        if is_spare := found is not None and (found == failure or _UNMET in (found, failure)):
             changes.update(trial)
         return is_spare
 
     is_unmatched = node.op_def.is_opaque and node.error is not None
-    if is_unmatched or len(known) + len(node.flat_inputs) > _MOST_PARTS or not _fails(node, {}, facts):
+    is_large = len(known) + len(node.flat_inputs) > _MOST_PARTS
+    if is_unmatched or is_large or (failure := _failure(node, {}, facts)) is None:
         return []
     needed = [operand for operand in reversed(range(len(node.flat_inputs))) if not hide((operand, RANK))]
     valued = {operand for operand, part in known if part.kind == "element"}
@@ -158,7 +162,7 @@ def conflict(node: Node, facts: Sequence[Truth]) -> list[Slot]:
             groups[dim].append(slot)
     # A size on both sides, such as the batch of a reshape, is innocent if any other would do as well.
     for slots in groups.values():
-        if len(slots) > 1 and not hide(*slots):
+        if len({operand for operand, _ in slots}) > 1 and not hide(*slots):
             for first, second in combinations(slots[:_MOST_COPIES], 2):
                 if first[0] != second[0] and first[1].kind != second[1].kind:
                     hide(first, second)
@@ -169,10 +173,13 @@ def conflict(node: Node, facts: Sequence[Truth]) -> list[Slot]:
     return sorted(guilty or [(operand, RANK) for operand in needed])
 
 
-def _fails(node: Node, changes: Mapping[Slot, DimLike | None], facts: Sequence[Truth]) -> bool:
+def _failure(node: Node, changes: Mapping[Slot, DimLike | None], facts: Sequence[Truth]) -> Hashable:
+    """None if the node passes. Otherwise it tells one check from another: by the lines that raised, if any did."""
     try:
         c = _infer(node, changes)[1]
-    except Exception as error:
-        return isinstance(error, OpError) if node.error is None else type(error) is type(node.error)
+    except OpError as error:
+        return tuple((frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__))
+    except Exception:  # A shape function that cannot take these symbols tells nothing.
+        return None
     conditions = [*facts, *(r.condition for r in c.requirements if not r.is_assumption)]
-    return bool(c.data_errors) or is_impossible(conditions)
+    return _UNMET if c.data_errors or is_impossible(conditions) else None

@@ -44,6 +44,10 @@ def paths(chains):
             "a: float32[2,3]; b: float32[4,5]; y = AddV2(a, b)",
             {"x.shape[0] = 2": "a", "y.shape[0] = 4": "b"},
         ),
+        (  # Of two checks that fail, the one that the message is about.
+            "a: float32[4,n,16]; b: float32[8,8,n]; y = BatchMatMulV2(a, b)",
+            {"x.shape[2] = 16": "a", "y.shape[1] = 8": "b"},
+        ),
         (  # Through the values of small tensors. The batch is on both sides, and innocent.
             "x: float32[n,6]; z: float32[n,7]; s = Shape(z); y = Reshape(x, s)",
             {"tensor.shape[1] = 6": "x", "shape[1] = 7": "s z"},
