@@ -11,7 +11,7 @@ FOLDERS = {"opreg": "opreg", "opreg.ops": "ops", "opreg.shape_fns": "shape_fns",
 NATIVE = Path("kernels/native")
 # One wheel serves every Python from 3.11 on, except the free-threaded builds, which have no such stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
-WINDOWS = sys.platform == "win32"
+MSVC = sys.platform == "win32" and not sysconfig.get_platform().startswith("mingw")
 UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden"]
 
 setup(
@@ -29,9 +29,9 @@ setup(
             depends=sorted(path.as_posix() for path in NATIVE.rglob("*.h")),
             include_dirs=[numpy.get_include()],
             define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
-            extra_compile_args=["/O2", "/std:c11"] if WINDOWS else UNIX_FLAGS,
-            extra_link_args=[] if WINDOWS else ["-pthread"],
-            libraries=[] if WINDOWS else ["m"],
+            extra_compile_args=["/O2", "/std:c11"] if MSVC else UNIX_FLAGS,
+            extra_link_args=[] if MSVC else ["-pthread"],
+            libraries=[] if MSVC else ["m"],
             py_limited_api=STABLE_ABI,
             optional=True,
         )

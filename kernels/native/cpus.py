@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 def available_cpus() -> int:
     """The CPUs of the process's affinity mask, or its container's quota if that is less."""
-    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min([cpus, *cgroup_quotas("/proc/self/cgroup", "/sys/fs/cgroup")])
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    return min([len(os.sched_getaffinity(0)), *cgroup_quotas("/proc/self/cgroup", "/sys/fs/cgroup")])
 
 
 def cgroup_quotas(membership: str, mount: str) -> Iterator[int]:

@@ -33,6 +33,8 @@ def describe(error: BaseException) -> str:
 
 def emit(lines: Iterable[str]) -> None:
     is_coloured = sys.stdout is not None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if sys.platform == "win32":  # Its old console prints the codes as they are.
+        is_coloured = is_coloured and bool(os.environ.get("WT_SESSION") or os.environ.get("TERM"))
     for line in map(printable, lines):
         word, colon, rest = line.partition(":")
         print(f"{_COLOURS[word]}{word}\x1b[0m{colon}{rest}" if is_coloured and word in _COLOURS else line)

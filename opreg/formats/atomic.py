@@ -28,6 +28,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
+            os.chmod(draft, 0o600)  # Windows does not remove a read-only file.
+        with contextlib.suppress(OSError):
             os.unlink(draft)
         if isinstance(error, OSError) and error.filename == draft:
             error.filename = os.fspath(path)

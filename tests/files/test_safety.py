@@ -38,7 +38,10 @@ def old(request, tmp_path):
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
-def test_a_failed_save_leaves_the_old_file_and_no_other(graph, old, failure, monkeypatch):
+@pytest.mark.parametrize("mode", [0o644, 0o444])
+def test_a_failed_save_leaves_the_old_file_and_no_other(graph, old, failure, mode, monkeypatch):
+    old.chmod(mode)
+
     def fail(_):
         raise failure
 

@@ -65,6 +65,14 @@ def test_nothing_outside_the_folder_is_read_or_copied(tmp_path, location):
     assert os.listdir(folder / "sub") == ["out.onnx"]
 
 
+def test_an_absolute_location_is_refused_before_the_system_sees_it(tmp_path, monkeypatch):
+    from opreg.formats.onnx.tensors import external_path
+
+    monkeypatch.delattr(Path, "resolve")
+    with pytest.raises(opreg.errors.FormatError, match="outside the model's folder"):
+        external_path(tmp_path / "model.onnx", str(tmp_path / "w.bin"))
+
+
 @needs_links
 def test_a_linked_model_finds_weights_linked_to_the_same_store(tmp_path):
     real = lookup(blobs := tmp_path / "blobs", "w.bin")

@@ -79,10 +79,12 @@ def external_path(model: Path, location: str) -> Path:
     If the model is itself a link, as in Hugging Face's cache, a link may also lead to where the model really lies.
     """
     try:
-        written, path = Path(os.path.normpath(location)), (model.parent / location).resolve()
-        is_inside = path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent
-        if written.anchor or ".." in written.parts or not is_inside:
-            raise FormatError(f"its data, {location!r}, lies outside the model's folder")
+        written, outside = Path(os.path.normpath(location)), f"its data, {location!r}, lies outside the model's folder"
+        if written.anchor or ".." in written.parts:  # First, since Windows logs in to the host of a path it resolves.
+            raise FormatError(outside)
+        path = (model.parent / location).resolve()
+        if not (path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent):
+            raise FormatError(outside)
         if not path.is_file():
             raise FormatError(f"its data file {location!r} is missing")
     except OpError:
