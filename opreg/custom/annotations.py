@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from opreg.errors import InvalidArgumentError, OpError
 from opreg.schema.dtypes import as_dtype, find_spec_name, spec_name
@@ -18,6 +19,8 @@ _ATTR_KINDS = {bool: "bool", int: "int", float: "float", str: "string", np.dtype
 _DTYPES = [np.dtype(code) for code in ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "c8", "c16")]
 _FAMILIES = (np.floating, np.integer, np.signedinteger, np.unsignedinteger, np.complexfloating, np.inexact, np.number)
 _ANY_DTYPE = (_EMPTY, Any, np.ndarray, np.generic)
+_PLAIN_FORMS: dict[Any, Any] = {ArrayLike: np.ndarray, DTypeLike: np.dtype}
+_RESULT_FORMS = {float: np.ndarray, int: np.int64, bool: np.bool_}  # For a function that returns a Python number.
 
 
 class Declaration(NamedTuple):
@@ -102,7 +105,11 @@ class _Reader:
                 annotation = eval(annotation, self.names)
             except Exception as error:
                 raise InvalidArgumentError(f"cannot read the annotation of {subject}: {error}") from None
-        return typing.get_args(annotation)[0] if _origin(annotation) is typing.Annotated else annotation
+        annotation = typing.get_args(annotation)[0] if _origin(annotation) is typing.Annotated else annotation
+        for wide, plain in _PLAIN_FORMS.items():
+            if annotation in (wide, wide | None):
+                return plain if annotation == wide else plain | None
+        return annotation
 
     def new_attr(self, stem: str, kind: str) -> str:
         name = next(name for i in range(len(self.taken) + 1) if (name := f"{stem}{i or ''}") not in self.taken)
@@ -112,7 +119,8 @@ class _Reader:
 
     def tensor_type(self, annotation: Any, subject: str, is_output: bool) -> str:
         """A dtype, or the type attr that all tensors with this annotation share."""
-        scalar = _scalar_type(annotation)
+        scalar = _RESULT_FORMS[annotation] if is_output and annotation in list(_RESULT_FORMS) else annotation
+        scalar = _scalar_type(scalar)
         try:
             allowed = _allowed(scalar)
         except (TypeError, OpError):

@@ -30,7 +30,14 @@ class CustomOp:
         self.op_def, self._signature, self._replace = op_def, signature, replace
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
-        return op_function(self.op_def.name, {})(*inputs, **named)
+        try:
+            return op_function(self.op_def.name, {})(*inputs, **named)
+        except DTypeError as error:
+            if error.op == self.op_def.name and "must have the dtype of" in error.message:
+                error.add_note(
+                    "Inputs with the same annotation share a dtype. Annotate indices as NDArray[np.integer]."
+                )
+            raise
 
     @overload
     def gradient(self, function: F, /) -> F: ...
@@ -58,12 +65,26 @@ class CustomOp:
 
 
 @overload
-def custom_op(shape: Callable[..., Any], /) -> CustomOp: ...
+def custom_op(function: Callable[..., Any], /) -> CustomOp: ...
 @overload
 def custom_op(
-    shape: str | None = None, *, name: str | None = None, stateful: bool = False, replace: bool = False
+    shape_or_name: str | None = None,
+    /,
+    *,
+    shape: str | None = None,
+    name: str | None = None,
+    stateful: bool = False,
+    replace: bool = False,
 ) -> Callable[[Callable[..., Any]], CustomOp]: ...
-def custom_op(shape: Any = None, *, name: str | None = None, stateful: bool = False, replace: bool = False) -> Any:
+def custom_op(
+    shape_or_name: Any = None,
+    /,
+    *,
+    shape: str | None = None,
+    name: str | None = None,
+    stateful: bool = False,
+    replace: bool = False,
+) -> Any:
     """Declares an op from a NumPy function and a signature such as `"[n,k],[k,m] -> [n,m]"`.
 
     Positional parameters are inputs, and keyword-only ones attrs. Tensors with the same annotation share a dtype.
@@ -72,7 +93,10 @@ def custom_op(shape: Any = None, *, name: str | None = None, stateful: bool = Fa
     from opreg.custom.annotations import read_declaration
     from opreg.shapes.signature import Signature
 
-    function, shape = (shape, None) if callable(shape) else (None, shape)
+    function = shape_or_name if callable(shape_or_name) else None
+    if function is None and shape_or_name is not None:
+        is_name = shape is not None or (name is None and str(shape_or_name).replace("::", "_").isidentifier())
+        shape, name = (shape, name or shape_or_name) if is_name else (shape_or_name, name)
     signature = None if shape is None else Signature(shape)
     caller_names = dict(sys._getframe(1).f_locals)  # For annotations that are still strings.
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, NotFoundError, did_you_mean
-from opreg.registry.ops import attachment_target
+from opreg.registry.ops import OpLike, attachment_target, op_name
 from opreg.registry.plugins import load_plugins
 from opreg.registry.store import Cache, Entry, Origin, Table, definition_of
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
@@ -69,7 +69,7 @@ PREFERENCE: ContextVar[Preference | None] = ContextVar("opreg_kernels", default=
 
 
 def kernel(
-    op: str,
+    op: OpLike,
     device: str = "CPU",
     types: Mapping[str, Any] | None = None,
     priority: int = 0,
@@ -83,6 +83,7 @@ def kernel(
 
     It serves every version of the op unless `version` names one. The highest `priority` whose `types` match wins.
     """
+    target = op_name(op)
 
     def register(function: F) -> F:
         origin = Origin.of_caller()
@@ -90,14 +91,14 @@ def kernel(
             (name, frozenset(map(as_dtype, dtypes if isinstance(dtypes, list | tuple | set | frozenset) else [dtypes])))
             for name, dtypes in sorted((types or {}).items())
         )
-        new = Kernel(op, function, device, constraints, priority, label, version, specialise, origin)
+        new = Kernel(target, function, device, constraints, priority, label, version, specialise, origin)
         # Built-in kernels are checked when first chosen, to keep `import opreg` quick.
-        if not origin.is_builtin and (op_def := attachment_target(op, version, origin)):
+        if not origin.is_builtin and (op_def := attachment_target(target, version, origin)):
             new = new._replace(version=version and op_def.version)
             _attr_parameters(new, op_def)
         key = device, constraints, priority, label, new.version
-        what = f"a {device} kernel for {op} with these types and priority {priority}"
-        KERNELS.add(op, key, Entry(new, origin, definition_of(function)), what, replace)
+        what = f"a {device} kernel for {target} with these types and priority {priority}"
+        KERNELS.add(target, key, Entry(new, origin, definition_of(function)), what, replace)
         return function
 
     return register

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from opreg.errors import NotFoundError, did_you_mean
+from opreg.errors import DTypeError, NotFoundError, did_you_mean
 from opreg.registry.plugins import load_for, load_plugins
 from opreg.registry.store import Entry, Origin, Table
 from opreg.schema.op_def import OpDef
+
+OpLike = str | OpDef | Callable[..., object]
 
 OPS: Table[OpDef] = Table()
 _providers: dict[str, Callable[[str], None]] = {}
@@ -87,6 +89,14 @@ def list_ops() -> list[str]:
     """The names of the ops registered so far."""
     load_plugins()
     return sorted(OPS.ops())
+
+
+def op_name(op: OpLike) -> str:
+    """The name of an op that is given by name, or by its function."""
+    name = getattr(getattr(op, "op_def", op), "name", op)
+    if not isinstance(name, str):
+        raise DTypeError(f'expected the name of an op, as in @opreg.kernel("MyOp"), got {op!r:.100}')
+    return name
 
 
 def attachment_target(name: str, version: int | None, origin: Origin) -> OpDef | None:

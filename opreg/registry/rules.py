@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from opreg.registry.ops import attachment_target
+from opreg.registry.ops import OpLike, attachment_target, op_name
 from opreg.registry.plugins import load_for
 from opreg.registry.store import Entry, Origin, Table, definition_of
 from opreg.schema.op_def import OpDef
@@ -30,8 +30,8 @@ GRADIENT_RULES: Table[GradientRule] = Table()
 REWRITES: Table[Callable[..., Any]] = Table()
 
 
-def _attach(table: Table[T], what: str, op: str, key: Hashable, rule: T, function: Any, replace: bool) -> None:
-    origin = Origin.of_caller()
+def _attach(table: Table[T], what: str, op: OpLike, key: Hashable, rule: T, function: Any, replace: bool) -> None:
+    origin, op = Origin.of_caller(), op_name(op)
     attachment_target(op, None, origin)
     table.add(op, key, Entry(rule, origin, definition_of(function)), f"{what} of {op}", replace)
 
@@ -47,7 +47,7 @@ def find_rule(table: Table[T], op_def: OpDef) -> Entry[T] | None:
 
 
 def shape_fn(
-    op: str, *, since: int = 0, moves: Sequence[str] = (), folds: bool = True, replace: bool = False
+    op: OpLike, *, since: int = 0, moves: Sequence[str] = (), folds: bool = True, replace: bool = False
 ) -> Callable[[F], F]:
     """Attaches a function from an `InferenceContext` to a `Shape` or `TensorSpec` per output, from version `since` on.
 
@@ -63,7 +63,7 @@ def shape_fn(
     return register
 
 
-def gradient(op: str, *, since: int = 0, takes_slices: bool = False, replace: bool = False) -> Callable[[F], F]:
+def gradient(op: OpLike, *, since: int = 0, takes_slices: bool = False, replace: bool = False) -> Callable[[F], F]:
     """Attaches a gradient maker: from `(op, *output_grads)` to one entry per input, None where there is no gradient.
 
     Output gradients are dense unless it `takes_slices`, and zeros for float outputs that nothing used.
@@ -76,13 +76,13 @@ def gradient(op: str, *, since: int = 0, takes_slices: bool = False, replace: bo
     return register
 
 
-def not_differentiable(*ops: str, replace: bool = False) -> None:
+def not_differentiable(*ops: OpLike, replace: bool = False) -> None:
     """Says that no gradient flows through these ops."""
     for op in ops:
         _attach(GRADIENT_RULES, "the gradient", op, 0, GradientRule(None), not_differentiable, replace)
 
 
-def rewrite(op: str, *, replace: bool = False) -> Callable[[F], F]:
+def rewrite(op: OpLike, *, replace: bool = False) -> Callable[[F], F]:
     """Attaches a rule from a node to what replaces its outputs, or None.
 
     It must fire only on what is proven, and keep every error that depends on data.

@@ -10,7 +10,7 @@ from typing import Any
 
 from opreg.errors import FormatError, OpError
 from opreg.formats.atomic import atomic_write
-from opreg.registry.ops import OPS, find_op, get_op
+from opreg.registry.ops import OPS, find_op, get_op, op_name
 from opreg.schema.compatibility import breaking_changes
 from opreg.schema.op_def import OpDef
 
@@ -51,8 +51,9 @@ def check_compatibility(history: str | os.PathLike[str], ops: Iterable[Any], *, 
         raise AssertionError(
             f"these changes break calls and graphs that {path} promises to run:{''.join(breaks)}\n{fix}"
         )
-    named = [getattr(op, "op_def", op) for op in ([ops] if isinstance(ops, str) else ops)]
-    names = {get_op(op if isinstance(op, str) else op.name).name for op in named} | {old.name for old in recorded}
+    names = {get_op(op_name(op)).name for op in ([ops] if isinstance(ops, str) else ops)} | {
+        old.name for old in recorded
+    }
     lines = set(map(_line, recorded))
     unrecorded = [e.value for name in sorted(names) for e in OPS.entries(name).values() if _line(e.value) not in lines]
     if unrecorded and not update:

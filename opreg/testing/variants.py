@@ -136,7 +136,7 @@ def value_variants(case: Case) -> Iterator[Case]:
 
 def cast(array: Array, dtype: DType) -> Array:
     if dtype.hasobject:
-        return np.array([str(item).encode() for item in array.flat], object).reshape(array.shape)
+        return np.array([str(item).encode()[:4] for item in array.flat], object).reshape(array.shape)
     if array.dtype.hasobject:
         array = np.arange(array.size).reshape(array.shape)
     if dtype.kind != "c":

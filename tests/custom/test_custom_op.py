@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pytest
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import opreg
 from opreg.errors import AlreadyExistsError, DTypeError, InvalidArgumentError, KernelError
@@ -25,6 +25,7 @@ def plain(x: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray: ...
 def fixed(x: NDArray[np.float32], ids: "int64") -> NDArray[np.bool_]: ...  # noqa: F821
 def families(x: Floats, ids: NDArray[Index], y: "Floats") -> tuple[NDArray[Index], Floats]: ...
 def union(xs: list[NDArray[np.float32 | np.float64]]): ...
+def loose(x: ArrayLike, y: ArrayLike | None, *, as_type: DTypeLike = "int8") -> tuple[float, int]: ...
 def named(x) -> Uniques: ...
 def retyping(x, *, dtype: np.dtype = np.float32): ...
 def attrs(T, *, k: int, eps=1e-3, on=True, mode: Literal["a", "b'"] = "a", axes=(0, 1), cap: float | None = None): ...
@@ -41,6 +42,7 @@ def attrs(T, *, k: int, eps=1e-3, on=True, mode: Literal["a", "b'"] = "a", axes=
             "(x: T, ids: Index, y: T; T: {half, float, double}, Index: {int32, int64}) -> (output0: Index, output1: T)",
         ),
         (union, "(xs: N * T; T: {float, double}, N: int) -> (output: T)"),
+        (loose, "(x: T, y: T?; T: type, as_type: type = int8) -> (output0: T, output1: int64)"),
         (named, "(x: T; T: type) -> (values: T, counts: int64)"),
         (retyping, "(x: T; T: type, dtype: type = float) -> (output: dtype)"),
         (
@@ -134,6 +136,21 @@ def test_running_the_definition_again_replaces_it():
             return np.tile(x, factor)  # noqa: B023
 
         assert tiled([1]).tolist() == [1] * factor
+
+
+def test_the_name_may_come_first_and_the_decorators_take_the_function():
+    double = opreg.custom_op("Double", shape="[n] -> [n]")(lambda x: 2 * x)
+    opreg.gradient(double)(lambda op, grad: 2 * grad)
+    opreg.kernel(double, priority=1)(lambda x: x + x)
+    report = check_op("Double", x=rng.random(2))
+    assert (report.gradient_order, len(report.kernels)) == (2, 2)
+    with pytest.raises(DTypeError, match="expected the name of an op"):
+        opreg.kernel(bare)
+
+
+def test_inputs_of_two_dtypes_are_told_to_be_annotated():
+    with pytest.raises(DTypeError, match="Annotate indices"):
+        opreg.custom_op(bare)(np.ones(2), np.arange(2))
 
 
 def test_it_pickles_by_name(monkeypatch):
