@@ -39,8 +39,9 @@ generate: install
 
 FUZZ_GRAPHS ?= 100000
 FUZZ_SEED ?= 0
-fuzz: install
+fuzz: install $(VENV)/.with-test
 	$(BIN)/python tools/fuzz.py --graphs $(FUZZ_GRAPHS) --seed $(FUZZ_SEED)
+	OPREG_FUZZ_SCALE=50 $(BIN)/pytest -q tests/files/test_fuzz.py
 
 # For a longer run: make sanitize FUZZ_SECONDS=600
 sanitize: install

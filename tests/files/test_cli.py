@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -257,3 +258,13 @@ def test_standard_input_and_a_terminal_without_unicode(cli):
     Path("g.opg").write_text("opreg = 1\né: int32[]\noutputs = é", "utf-8")
     done = process("run", "g.opg", "--feed", "-", input=b"7", stdout=subprocess.PIPE, env={"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, done.stdout.split()) == (0, [b"\\xe9:", b"int32[]", b"7"])
+
+
+def test_the_docs_show_what_check_prints(cli, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    sessions = re.findall(
+        r"```console\n\$ opreg (.*?)\n(.*?)```", Path("docs/checking.md").read_text("utf-8"), re.DOTALL
+    )
+    assert len(sessions) == 2
+    for command, shown in sessions:
+        assert shown.removeprefix("...\n").removesuffix("...\n") in cli(command)[1]
