@@ -38,7 +38,8 @@ def check_total(nvals: float, dtype: DType) -> None:
 
 def positions_in_rows(row_splits: Array) -> Array:
     """For each value, its index within its row."""
-    return np.arange(row_splits[-1]) - np.repeat(row_splits[:-1], np.diff(row_splits))
+    positions: Array = np.arange(row_splits[-1]) - np.repeat(row_splits[:-1], np.diff(row_splits))
+    return positions
 
 
 @reference("CheckRowSplits")
@@ -68,7 +69,7 @@ def check_count(input: Array, count: Array) -> Array:
 @reference("RowSplitsToLengths")
 def row_splits_to_lengths(row_splits: Array) -> Array:
     check_splits(row_splits)
-    return np.subtract(row_splits[1:], row_splits[:-1])  # type: ignore[no-any-return]
+    return np.subtract(row_splits[1:], row_splits[:-1])
 
 
 @reference("RowLengthsToSplits")
@@ -105,4 +106,4 @@ def ragged_positions(row_splits: Array, rows: Array, indices: Array) -> Array:
         at = tuple(map(int, np.unravel_index(is_outside.argmax(), indices.shape)))
         row, length = (np.broadcast_to(x, indices.shape)[at] for x in (rows, limits - starts))
         raise OutOfRangeError(f"{element_name('indices', at)} = {indices[at]} is not in [0, {length}), for row {row}")
-    return starts + indices  # type: ignore[no-any-return]
+    return starts + indices

@@ -38,7 +38,7 @@ register_op(
         "num_row_partition_tensors: int >= 1",
         "row_partition_types: list(string)  # ROW_SPLITS or VALUE_ROWIDS each; FIRST_DIM_SIZE precedes outer row ids.",
     ],
-    doc="A ragged tensor, cut to `shape` or padded to it with `default_value`. The axes of the values keep their sizes.",
+    doc="A ragged tensor, cut to `shape` or padded to it with `default_value`. Inner axes keep their sizes.",
 )
 register_op(
     "TensorToRagged",

@@ -59,7 +59,7 @@ def test_a_shared_partition_needs_no_check():
         total = a * 2 + a.with_flat_values(b.flat_values) - b
     assert kinds(graph) == ["Mul", "AddV2", "Sub"]
     assert graph.run(total, {"a": ROWS, "inner/b": ROWS}).to_list() == [[2, 4], [], [6]]
-    with pytest.raises(errors.InvalidArgumentError, match="words.*same row lengths"):
+    with pytest.raises(errors.InvalidArgumentError, match=r"words.*same row lengths"):
         graph.run(total, {a: ROWS, b: [[1], [2], [3]]})
 
 
