@@ -433,7 +433,7 @@ def RaggedTensorToSparse(rt_nested_splits: Sequence[Any], rt_dense_values: Any, 
     """The coordinates and the value of each element of a ragged tensor, in order, and its bounding shape."""
 
 def RaggedTensorToTensor(shape: Any, values: Any, default_value: Any, row_partition_tensors: Sequence[Any], *, T: Any = None, Tindex: Any = None, Tshape: Any = None, num_row_partition_tensors: int | None = None, row_partition_types: Sequence[str], name: str | None = None) -> Any:
-    """A ragged tensor, cut to `shape` or padded to it with `default_value`. The axes of the values keep their sizes."""
+    """A ragged tensor, cut to `shape` or padded to it with `default_value`. Inner axes keep their sizes."""
 
 def RandomShuffle(value: Any, *, seed: int = 0, seed2: int = 0, T: Any = None, name: str | None = None) -> Any:
     """The rows, shuffled."""
