@@ -164,6 +164,8 @@ def trace(name: str, tensor: Tensor, part: Part) -> Chain:
         is_kept = part == source_part and _what(tensor, part) == _what(source, part)
         steps.append(Step(node.name, node.type, _what(tensor, part), note, is_copy and (is_plumbing or is_kept)))
         tensor, part = source, source_part
+    else:
+        steps[-1] = steps[-1]._replace(note=f"not followed beyond {_MOST_STEPS} nodes")
     return Chain(subject, tuple(steps))
 
 

@@ -10,6 +10,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import NoReturn
 
 from opreg.cli import check, info, ops, run, show
@@ -90,8 +91,9 @@ def _with_line(error: Exception) -> str:
 def _execute(argv: list[str]) -> int:
     try:
         args = _parse(argv)
-        for name in args.imports:
-            _import(name)
+        with redirect_stdout(sys.stderr):  # What a module prints must not get into the results.
+            for name in args.imports:
+                _import(name)
         return int(args.execute(args))
     except BrokenPipeError:
         raise

@@ -104,10 +104,11 @@ def _from_python(value: Any, dtype: DType | None) -> Array:
         return array.astype(dtype)
     if kind == "f" and dtype.kind in "iu" and all(type(item) is int for item in np.array(value, object).flat):
         array, kind = np.array(value, object), "i"  # NumPy makes floats of ints on both sides of 2**63.
-    if dtype == STRING or dtype.kind not in _BECOMES.get(kind, ""):
+    target = "i" if dtype.kind == "V" and "int" in dtype.name else dtype.kind  # int4 and its kin.
+    if dtype == STRING or target not in _BECOMES.get(kind, ""):
         what = {"b": "bool", "f": "float", "c": "complex"}.get(kind, "int")
         raise DTypeError(f"expected {dtype_name(dtype)}, got a Python {what}")
-    if dtype.kind in "iu":
+    if target in "iu":
         # Objects are ints on both sides of 2**63, which only uint64 can hold together.
         can_cast = array.dtype != object or (array.min() >= 0 and dtype == np.uint64)
         converted = array.astype(dtype) if can_cast else np.zeros_like(array, dtype)

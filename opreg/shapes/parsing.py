@@ -101,7 +101,8 @@ def parse_dim(text: str, names: Names = Dim.symbol) -> DimLike:
 
 
 def parse_condition(text: str, names: Names = Dim.symbol) -> Truth:
-    """Reads `1 <= seq <= 512` or `n % 8 == 0 or n == 1`."""
+    """Reads `1 <= seq <= 512` or `n % 8 == 0 or n == 1`. A single `=` will do for `==`."""
+    text = re.sub(r"(?<![<>=!])=(?![<>=])", "==", text)
     return _parse(text, "condition", lambda tree: _condition_from_tree(tree, names))
 
 

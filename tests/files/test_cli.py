@@ -21,6 +21,7 @@ FILES = {
 }
 CUSTOM_OPS = """
 import opreg
+print("registering")
 opreg.register_op("Halve", ["x: float"], ["y: float"])
 opreg.shape_fn("Halve")(lambda c: c.input("x"))
 @opreg.kernel("Halve")
@@ -57,6 +58,7 @@ def cli(tmp_path, monkeypatch, capsys):
         ("check even.opg --strict", 1, "1 requirement"),
         ("check --strict even.opg --assume n%2==0 clean.opg", 0, "even.opg: 3 nodes, no errors\n"),
         ("check even.opg --input x=(8,)", 0, "y  float32[4,2]"),
+        ("check even.opg --assume n=6", 0, "y  float32[3,2]"),
         ("check even.opg --input x=7", 1, "error: Reshape 'y'"),
         ("check clean.opg --input x=[4,3]", 1, "is declared [n,2]"),
         ("check broken.opg clean.opg", 1, "b.shape[0] = 3, from input 'w'"),
@@ -91,7 +93,7 @@ def cli(tmp_path, monkeypatch, capsys):
         ('run ragged.opg --feed scale=1 --feed docs=[["a"],"b"]', 1, "the feed for 'docs'"),
         ("run custom.opg --feed x=[1,2]", 1, "not supported: Halve"),
         ("run custom.opg --feed x=[1,2] --import halving.py", 0, "[0.5, 1. ]"),
-        ("run custom.opg --feed x=[1] --import halving.py", 1, "halving.py:8"),
+        ("run custom.opg --feed x=[1] --import halving.py", 1, "halving.py:9"),
         ("run clean.opg --feed xx=[1]", 2, "did you mean 'x'"),
         ("run clean.opg --feed x=absent.npy", 2, "absent.npy: No such file"),
         ("run clean.opg --feed x=[] --feed x=[]", 2, "fed twice"),
@@ -192,7 +194,7 @@ def test_a_string_that_npz_would_cut_is_refused(cli):
     assert status == 2 and "use .json" in output and not Path("out.npz").exists()
 
 
-def test_what_a_kernel_prints_stays_out_of_json(cli):
+def test_what_custom_ops_print_stays_out_of_json(cli):
     assert cli("run custom.opg --feed x=[2,4] --import halving --json")[1]["outputs"][0]["value"] == [1, 2]
 
 

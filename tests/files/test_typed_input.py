@@ -131,6 +131,13 @@ def test_shapes_that_are_unclear_are_refused(text):
         opreg.Shape.parse(text)
 
 
+@pytest.mark.parametrize("data, message", [("1.5", "got a Python float"), ("[7, 8]", "8 does not fit in int4")])
+def test_a_narrow_integer_is_not_rounded_or_wrapped(as_file, data, message):
+    pytest.importorskip("ml_dtypes")
+    with pytest.raises(FormatError, match=message):
+        opreg.load(as_file(f"opreg = 1\nc = int4({data})"))
+
+
 def test_sizes_joined_by_x():
     assert [str(opreg.Shape(text)) for text in ("1x3x224", "0x3")] == ["[1,3,224]", "[0,3]"]
 
