@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*)
 
-.PHONY: generate fuzz install demo test test-all test-installs lint typecheck sanitize clean
+.PHONY: generate fuzz install demo test test-all test-installs lint typecheck sanitize cross clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -46,6 +46,10 @@ fuzz: install $(VENV)/.with-test
 # For a longer run: make sanitize FUZZ_SECONDS=600
 sanitize: install
 	PYTHON=$(BIN)/python tests/native/sanitize.sh
+
+# Compiles the C kernels for Windows, macOS and Arm.
+cross: $(VENV)/.with-cross
+	$(BIN)/python tests/native/cross.py
 
 lint: $(VENV)/.with-lint $(VENV)/.with-test typecheck
 	$(BIN)/ruff check .
