@@ -6,6 +6,8 @@ from opreg.shape_fns.onnx.common import expect, expect_stretchable, rule
 from opreg.shape_fns.rules.math import einsum_shape, matmul_shape, numpy_matmul_shape
 from opreg.shapes import InferenceContext, Shape
 
+_FIRST_BATCHED_GEMM = 29
+
 
 @rule("MatMul")
 def mat_mul_shape(c: InferenceContext) -> Shape:
@@ -15,10 +17,13 @@ def mat_mul_shape(c: InferenceContext) -> Shape:
 @rule("Gemm")
 def gemm_shape(c: InferenceContext) -> Shape:
     a, b = c.input("A"), c.with_rank(c.input("B"), 2)
-    if a.rank == 1:
-        c.warn(f"the spec wants a matrix for A, but it has the shape {a}; ONNX Runtime takes it as one row")
-        a = [1] + a
-    result = matmul_shape(c, c.with_rank(a, 2), b, bool(c.attr("transA")), bool(c.attr("transB")))
+    if c.version < _FIRST_BATCHED_GEMM:
+        if a.rank == 1:
+            c.warn(f"the spec wants a matrix for A, but it has the shape {a}; ONNX Runtime takes it as one row")
+        a = c.with_rank([1] + a if a.rank == 1 else a, 2)
+    if c.attr("transA") and (a.rank or 0) > 1:
+        a = a[:-2] + [a[-1], a[-2]]
+    result = numpy_matmul_shape(c, a, b[::-1] if c.attr("transB") else b)
     expect_stretchable(c, "C", result)
     return result
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from typing import Any
 
-import numpy as np
-
+from opreg.schema.arrays import Array
+from opreg.shape_fns.onnx import reals
 from opreg.shape_fns.onnx.common import (
-    FLOAT32,
     expect,
     integers,
     is_small,
@@ -20,10 +20,13 @@ from opreg.shape_fns.onnx.common import (
     single,
 )
 from opreg.shape_fns.onnx.elements import holds_sizes
+from opreg.shape_fns.onnx.elementwise import apply
 from opreg.shape_fns.rules.math import reduced_shape, reduced_value
 from opreg.shapes import InferenceContext, Shape, TensorSpec
+from opreg.shapes.dim import is_same
 
 _VALUE_RULES = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
+_FLOAT_STEPS = {"maximum": "Max", "minimum": "Min"}
 
 
 @rule("ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum")
@@ -43,16 +46,21 @@ def reduce_shape(c: InferenceContext) -> TensorSpec:
     elif axes is not None and len(axes) > 1:
         axes = None  # Some may be the same.
     result = reduced_shape(c, shape, axes, keep_dims)
-    value = value_rule and reduced_value(c, value_rule, spec, axes, keep_dims)
-    if value_rule in ("maximum", "minimum") and spec.dtype == FLOAT32 and spec.is_constant and not c.is_run:
-        value = _float_extremum(spec, value_rule, numbers(axes), keep_dims)
+    value = None
+    if value_rule and reals.is_followed(spec.dtype) and c.hint(0) is not None and is_small(shape):
+        value = _reduced_floats(c, _FLOAT_STEPS.get(value_rule), spec, result)
+    elif value_rule:
+        value = reduced_value(c, value_rule, spec, axes, keep_dims)
     return TensorSpec.of(result, None, value)
 
 
-def _float_extremum(spec: TensorSpec, name: str, axes: list[int] | None, keep_dims: bool) -> Any:
-    if axes is None or spec.value is None or not spec.value.size or not is_small(spec.shape):
+def _reduced_floats(c: InferenceContext, op: str | None, spec: TensorSpec, result: Shape) -> Array | None:
+    """The least or greatest of a few floats, as in `min(height, width)`. A sum would depend on its order."""
+    if op is None or spec.value is None or not spec.value.size or not is_same(result.num_elements(), 1):
         return None
-    return np.asarray(getattr(np, name).reduce(spec.value, tuple(axes), keepdims=keep_dims))
+    items = [TensorSpec.of(Shape.of(()), spec.dtype, spec.value.reshape(-1)[i, ...]) for i in range(spec.value.size)]
+    value = functools.reduce(lambda a, b: apply(c, op, [a, b]), items).value
+    return None if value is None else value.reshape([1] * len(result))
 
 
 @rule("ArgMax ArgMin")
