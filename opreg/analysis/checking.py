@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from opreg.analysis.annotations import stale_annotations
 from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
-from opreg.analysis.provenance import Chain, trace_conflict
+from opreg.analysis.provenance import Chain, Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
 from opreg.formats import load
 from opreg.graph.copying import reinfer
@@ -87,7 +87,7 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
 def _located(
     graph: Graph, findings: list[Finding], given: Sequence[Truth], clashes: Mapping[Node, Contradiction]
 ) -> Iterator[Finding]:
-    traced = 0
+    tracer, traced = Tracer(), 0
     for finding in findings:
         if finding.node is not None:
             node = graph.node(finding.node)
@@ -95,7 +95,7 @@ def _located(
             if finding.severity == "error" and node.flat_inputs:
                 traced += 1
                 facts = [other.condition for other in clashes[node].others] if node in clashes else []
-                chains = trace_conflict(node, [*given, *facts]) if traced <= _MOST_TRACED else ()
+                chains = tracer.conflict(node, [*given, *facts]) if traced <= _MOST_TRACED else ()
                 if any(graph.node(step.node) in clashes for chain in chains for step in chain.steps):
                     continue  # An echo: the size came out of a node that cannot run.
                 inputs = (node.error and node.error.inputs) or describe_inputs(node.op_def, node.inputs)

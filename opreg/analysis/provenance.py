@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from opreg.analysis.probing import RANK, Part, Slot, conflict, elements, sources
@@ -16,9 +16,9 @@ from opreg.shapes.conditions import Truth
 from opreg.shapes.dim import Dim, DimLike, is_same
 
 STORED_OPS = (core_ops.CONST, "onnx::StoredTensor")
-_MOST_STEPS = 2000
 _MOST_CHAINS = 6  # Per error.
 _FIRST_SHOWN, _LAST_SHOWN = 4, 2
+_Place = tuple[Tensor, Part]
 
 
 class Step(NamedTuple):
@@ -143,43 +143,51 @@ def _is_unread(node: Node, tensor: Tensor) -> bool:
     return tensor.spec.value is None and any(tensor is other for other in asked)
 
 
-def trace(name: str, tensor: Tensor, part: Part) -> Chain:
-    """Where a size is computed from several, the chain follows the most telling and names the others."""
-    subject = _subject(name, tensor, part)
-    steps: list[Step] = []
-    while len(steps) < _MOST_STEPS:
-        node, dim, slots = tensor.op, part.of(tensor.spec), _next_slots(tensor, part)
-        if not slots:
-            steps.append(Step(node.name, node.type, _what(tensor, part), _ending(tensor, part)))
-            break
-        found: dict[Slot, Any] = {slot: slot[1].of(node.flat_inputs[slot[0]].spec) for slot in slots}
-        operand, source_part = max(slots, key=lambda slot: _weight(found[slot]))
-        source, is_copy = node.flat_inputs[operand], is_same(found[operand, source_part], dim)  # type: ignore[arg-type]
-        note = ""
-        if not is_copy and source_part.kind != "rank":
-            names = operand_names(node)
-            note = "made from " + ", ".join(_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:4])
-        # Moving a size between the small tensors that build a shape is as idle as keeping the shape.
-        is_plumbing = part.kind == source_part.kind == "element" and len(elements(tensor.spec)) <= 1
-        is_kept = part == source_part and _what(tensor, part) == _what(source, part)
-        steps.append(Step(node.name, node.type, _what(tensor, part), note, is_copy and (is_plumbing or is_kept)))
-        tensor, part = source, source_part
-    else:
-        steps[-1] = steps[-1]._replace(note=f"not followed beyond {_MOST_STEPS} nodes")
-    return Chain(subject, tuple(steps))
+def _step(tensor: Tensor, part: Part) -> tuple[Step, _Place | None]:
+    """Where a size is computed from several, the next place is the most telling, and the note names them all."""
+    node, dim, slots = tensor.op, part.of(tensor.spec), _next_slots(tensor, part)
+    if not slots:
+        return Step(node.name, node.type, _what(tensor, part), _ending(tensor, part)), None
+    found: dict[Slot, Any] = {slot: slot[1].of(node.flat_inputs[slot[0]].spec) for slot in slots}
+    operand, source_part = max(slots, key=lambda slot: _weight(found[slot]))
+    source, what, note = node.flat_inputs[operand], _what(tensor, part), ""
+    is_copy = is_same(found[operand, source_part], dim)  # type: ignore[arg-type]
+    if not is_copy and source_part.kind != "rank":
+        names = operand_names(node)
+        listed = [_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:_MOST_CHAINS]]
+        note = f"made from {', '.join(listed)}{', ...' * (len(slots) > _MOST_CHAINS)}"
+    # Moving a size between the small tensors that build a shape is as idle as keeping the shape.
+    is_plumbing = part.kind == source_part.kind == "element" and len(elements(tensor.spec)) <= 1
+    is_kept = part == source_part and what == _what(source, part)
+    return Step(node.name, node.type, what, note, is_copy and (is_plumbing or is_kept)), (source, source_part)
 
 
 def _weight(dim: DimLike | None) -> tuple[bool, int, int]:
     return (_is_vague(dim), len(dim.symbols), 0) if isinstance(dim, Dim) else (False, 0, dim or 0)
 
 
-def trace_conflict(node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:
-    """A chain for each size that takes part in the node's failure."""
-    names, slots = operand_names(node), conflict(node, facts)[:_MOST_CHAINS]
-    return tuple(trace(names[operand], node.flat_inputs[operand], part) for operand, part in slots)
+class Tracer:
+    """Remembers each step, since chains soon join."""
 
+    def __init__(self) -> None:
+        self._steps: dict[tuple[int, Part], tuple[Step, _Place | None]] = {}
 
-def trace_shape(tensor: Tensor) -> Iterator[Chain]:
-    """A chain for each dim, or one for a rank that is unknown."""
-    parts = [RANK] if tensor.shape.rank is None else [Part("axis", axis) for axis in range(len(tensor.shape))]
-    return (trace(tensor.name, tensor, part) for part in parts)
+    def _chain(self, name: str, tensor: Tensor, part: Part) -> Chain:
+        steps: list[Step] = []
+        place: _Place | None = tensor, part
+        while place is not None:
+            if (key := (id(place[0]), place[1])) not in self._steps:
+                self._steps[key] = _step(*place)
+            step, place = self._steps[key]
+            steps.append(step)
+        return Chain(_subject(name, tensor, part), tuple(steps))
+
+    def conflict(self, node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:
+        """A chain for each size that takes part in the node's failure."""
+        names, slots = operand_names(node), conflict(node, facts)[:_MOST_CHAINS]
+        return tuple(self._chain(names[operand], node.flat_inputs[operand], part) for operand, part in slots)
+
+    def shape(self, tensor: Tensor) -> list[Chain]:
+        """A chain for each dim, or one for a rank that is unknown."""
+        parts = [RANK] if tensor.shape.rank is None else [Part("axis", axis) for axis in range(len(tensor.shape))]
+        return [self._chain(tensor.name, tensor, part) for part in parts]

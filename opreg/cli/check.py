@@ -8,7 +8,7 @@ from typing import Any
 
 from opreg.analysis.checking import Analysis, Finding, analyse
 from opreg.analysis.interface import named_inputs, named_outputs, spec_text
-from opreg.analysis.provenance import Chain, trace_shape
+from opreg.analysis.provenance import Chain, Tracer
 from opreg.cli.output import (
     BAD_USAGE,
     FAILED,
@@ -85,7 +85,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _explain(graph: Graph, name: str) -> list[Chain]:
-    return [chain for tensor in leaves_of(graph.tensor(name)) for chain in trace_shape(tensor)]
+    return [chain for tensor in leaves_of(graph.tensor(name)) for chain in Tracer().shape(tensor)]
 
 
 def _write(path: str, graph: Graph, out_path: str) -> None:

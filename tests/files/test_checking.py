@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opreg
-from opreg.analysis.provenance import trace_shape
+from opreg.analysis.provenance import Tracer
 from opreg.analysis.solving import is_impossible, simplified
 from opreg.shapes.parsing import parse_condition
 from opreg.shapes.requirements import Requirement
@@ -100,7 +100,10 @@ def test_custom_ops_are_traced_too(load):
     opreg.register_op("Flip", ["x: float"], ["y: float"])
     opreg.shape_fn("Flip")(lambda c: [2 * c.input("x")[1], c.input("x")[0]])
     graph = load("x: float32[a,b]; y = Flip(x)")
-    assert [chain.steps[-1].what for chain in trace_shape(graph.tensor("y"))] == ["axis 1 of [a,b]", "axis 0 of [a,b]"]
+    assert [chain.steps[-1].what for chain in Tracer().shape(graph.tensor("y"))] == [
+        "axis 1 of [a,b]",
+        "axis 0 of [a,b]",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,7 @@ def test_custom_ops_are_traced_too(load):
     ],
 )
 def test_where_a_dim_was_lost(load, text, node, note):
-    last = next(trace_shape(load(text).tensor("y"))).steps[-1]
+    last = Tracer().shape(load(text).tensor("y"))[0].steps[-1]
     assert (last.node, last.note) == (node, note)
 
 

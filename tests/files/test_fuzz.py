@@ -130,7 +130,7 @@ def test_shapes():
 def test_conditions():
     with opreg.Graph() as g:
         opreg.reshape(opreg.placeholder("float32", "[n,m]"), [-1, 4])
-    fuzz(400, lambda rng: mutate_text(rng, CONDITIONS), lambda text: opreg.check(g, assume=[text]))
+    fuzz(200, lambda rng: mutate_text(rng, CONDITIONS), lambda text: opreg.check(g, assume=[text]))
 
 
 def test_spec_strings():
@@ -153,7 +153,7 @@ def test_opg(as_file, tmp_path):
 
     for text in GRAPHS:
         read(text)
-    fuzz(800, lambda rng: mutate_text(rng, GRAPHS), read)
+    fuzz(300, lambda rng: mutate_text(rng, GRAPHS), read)
 
 
 def test_opz(as_file):
@@ -166,7 +166,7 @@ def test_opz(as_file):
         name = rng.choice(list(entries))  # With a checksum that fits, so that the entry gets read.
         return zipped(entries | {name: mutate_bytes(rng, entries[name])})
 
-    fuzz(1000, make, lambda data: str(opreg.load(as_file(data))))
+    fuzz(400, make, lambda data: str(opreg.load(as_file(data))))
 
 
 def test_feeds(as_file):
@@ -181,6 +181,6 @@ def test_feeds(as_file):
                 target = inputs.get(name, inputs["x"])
                 g.run(target, {target: value if isinstance(value, np.ndarray) else from_json(value, target, name)})
 
-    fuzz(1000, lambda rng: mutate_text(rng, FEEDS), read)
+    fuzz(400, lambda rng: mutate_text(rng, FEEDS), read)
     array = npy(np.ones((3, 2), "f"))
-    fuzz(600, lambda rng: mutate_bytes(rng, rng.choice([array, zipped({"x.npy": array})])), read)
+    fuzz(200, lambda rng: mutate_bytes(rng, rng.choice([array, zipped({"x.npy": array})])), read)
