@@ -3,53 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from opreg.shapes.algebra import replace_atoms
 from opreg.shapes.atoms import Atom, Call
-from opreg.shapes.conditions import all_of, equal
+from opreg.shapes.conditions import Junction, Truth, all_of, equal
 from opreg.shapes.dim import Dim, DimLike
 from opreg.shapes.facts import Facts
 from opreg.shapes.periodic import merge_halves
 
-_MAX_CALLS = 4  # The cases multiply with each.
+_MAX_CASES = 12
 _MAX_SIZE = 200
 
 
-def _extrema(dim: DimLike) -> list[Call]:
-    atoms = (atom for monomial, _ in dim.terms for atom in monomial) if isinstance(dim, Dim) else ()
-    return list(dict.fromkeys(a for a in atoms if isinstance(a, Call) and a.function in ("min", "max")))
+def _is_extremum(atom: Atom) -> bool:
+    return isinstance(atom, Call) and atom.function in ("min", "max")
 
 
-def _cases(dim: DimLike, depth: int) -> Iterator[DimLike]:
-    """`dim` with each call replaced by one of its arguments."""
-    if not (calls := _extrema(dim)):
-        yield dim
-    elif depth:
-        for arg in calls[0].args:
-            yield from _cases(replace_atoms(dim, lambda atom, arg=arg: arg if atom is calls[0] else None), depth - 1)  # type: ignore[misc]
+def _extrema(dim: DimLike) -> Iterator[Call]:
+    """The calls, inner ones first."""
+    for monomial, _ in dim.terms if isinstance(dim, Dim) else ():
+        for atom in monomial:
+            if isinstance(atom, Call):
+                yield from (inner for arg in atom.args for inner in _extrema(arg))
+                if _is_extremum(atom):
+                    yield atom
+
+
+def _wins(call: Call, arg: DimLike) -> Truth:
+    sign = 1 if call.function == "max" else -1
+    return all_of(*(sign * (arg - other) >= 0 for other in call.args))
+
+
+def _cases(dim: DimLike, facts: Facts) -> Iterator[tuple[DimLike, Facts]]:
+    """`dim` with each call replaced by one of its arguments, and what is known where that is the one chosen."""
+    if (call := next(_extrema(dim), None)) is None:
+        yield dim, facts
+        return
+    for arg in call.args:
+        if (chosen := facts.reduce(_wins(call, arg))) is not False:
+            parts = (
+                () if chosen is True else chosen.parts if isinstance(chosen, Junction) and chosen.is_all else [chosen]
+            )
+            yield from _cases(replace_atoms(dim, {call: arg}.get), facts.given(parts))  # type: ignore[arg-type]
 
 
 def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
     """A dim that equals `dim` wherever `facts` hold."""
     if not isinstance(dim, Dim) or dim.size > _MAX_SIZE:
         return dim
-    if "~m" not in dim.key:  # No min and no max.
-        return merge_halves(dim)
 
     def decided(atom: Atom) -> DimLike | None:
-        if isinstance(atom, Call) and atom.function in ("min", "max"):
-            sign = 1 if atom.function == "max" else -1
+        if isinstance(atom, Call) and _is_extremum(atom):
             for arg in atom.args:
-                if facts.reduce(all_of(*(sign * (arg - other) >= 0 for other in atom.args))) is True:
+                if facts.reduce(_wins(atom, arg)) is True:
                     return replace_atoms(arg, decided)
         return None
 
-    try:
-        dim = replace_atoms(dim, decided)
-        if 1 < len(_extrema(dim)) <= _MAX_CALLS:
-            for case in dict.fromkeys(_cases(dim, _MAX_CALLS)):
-                if facts.reduce(equal(dim, case)) is True:
-                    return case
-    except ZeroDivisionError:
-        pass
+    if any(_extrema(dim)):
+        try:
+            dim = replace_atoms(dim, decided)
+            cases = list(islice(_cases(dim, facts), _MAX_CASES + 1))
+        except ZeroDivisionError:
+            return dim
+        for candidate, _ in cases if len(cases) <= _MAX_CASES else ():
+            if all(known.reduce(equal(case, candidate)) is True for case, known in cases):
+                return merge_halves(candidate)
     return merge_halves(dim)

@@ -124,14 +124,28 @@ def conv_transpose_shape(c: InferenceContext) -> Shape:
     return Shape([x[0], w[1] * group, *sizes[-rank:]])
 
 
+def _pooled(c: InferenceContext, window: Window, size: DimLike, rounds_up: bool) -> DimLike:
+    count = window.count(size, rounds_up)
+
+    def reason() -> str:
+        return f"the size {size}, once padded, must be as large as the window of {window.reach}"
+
+    if isinstance(count, int) and isinstance(size, int) and count <= 0 < size and c.symbols.may_assume:
+        # ONNX Runtime rounds towards zero, and so lets a window hang over the end.
+        lenient = count if rounds_up else window.count(size + window.stride - 1)
+        c.require(lenient >= 0, reason)
+        c.warn(f"{reason()}, though ONNX Runtime gives {lenient} windows")
+        return lenient
+    c.require(count > 0, reason)
+    return count
+
+
 @rule("MaxPool AveragePool LpPool")
 def pool_shape(c: InferenceContext) -> Any:
     kernel = c.attr("kernel_shape")
     x = c.with_rank(c.input(0), len(kernel) + 2)
     rounds_up = bool(c.attr("ceil_mode", 0))
-    counts = [window.count(size, rounds_up) for window, size in zip(windows(c, kernel), x[2:], strict=True)]
-    for count in counts:
-        c.require(count > 0, lambda: f"the padded input {x} must be as large as the kernel {kernel}")
+    counts = [_pooled(c, window, size, rounds_up) for window, size in zip(windows(c, kernel), x[2:], strict=True)]
     result = Shape([x[0], x[1], *counts])
     return listed(c, result, result) if len(c.op_def.outputs) > 1 else result
 

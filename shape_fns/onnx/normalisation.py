@@ -37,7 +37,7 @@ def group_normalization_shape(c: InferenceContext) -> Shape:
     x, groups = c.with_rank_at_least(c.input(0), 2), c.attr("num_groups")
     c.require(groups > 0 and equal(x[1] % groups, 0), f"{x[1]} channels do not split into {groups} groups")
     for name in ("scale", "bias"):
-        expect(c, name, [x[1] if c.version >= _FIRST_SCALE_PER_CHANNEL else groups])
+        expect_stretchable(c, name, Shape([x[1] if c.version >= _FIRST_SCALE_PER_CHANNEL else groups]))
     return x
 
 

@@ -24,7 +24,7 @@ from opreg.shape_fns.rules.array import (
     split_evenly,
     with_dim,
 )
-from opreg.shapes import DimLike, InferenceContext, Shape, dim_max, dim_min
+from opreg.shapes import DimLike, InferenceContext, Shape, any_of, dim_max, dim_min
 from opreg.shapes.dim import is_same
 
 _FIRST_UNEVEN_SPLIT = 18
@@ -66,10 +66,10 @@ def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
     if 0 < len(full) < len(shapes) and (first := full[0]).dims:
         position = c.axis(axis, len(first))
         pattern = with_dim(first, position, Shape.unknown(1)[0])
-        fitting = [s for s in shapes if s.rank != first.rank or s.is_compatible_with(pattern) or s in full]
-        if len(fitting) < len(shapes):
+        odd = [s for s in shapes if s.rank == first.rank and s not in full and not s.is_compatible_with(pattern)]
+        if odd:
             c.warn(f"the spec forbids joining {' and '.join(map(str, shapes))}, though the odd input is empty")
-            shapes = fitting
+            shapes = [with_dim(first, position, s[position]) if s in odd else s for s in shapes]
     result = concatenated(c, shapes, axis)
     return result if result.dims is None else with_dim(result, axis % len(result), c.simplify(result[axis]))
 
@@ -100,6 +100,15 @@ def split_shape(c: InferenceContext) -> list[Shape]:
     return [with_dim(shape, axis, size) for size in [part] * (count - 1) + [last]]
 
 
+def _limit_reflection(c: InferenceContext, size: DimLike, pad: DimLike) -> None:
+    """The spec reflects again and again, but ONNX Runtime and PyTorch do so once."""
+    reason = f"ONNX Runtime reflects an axis of size {size} only once, which must give {pad} elements"
+    if (fits := any_of(pad <= 0, pad < size)) is False:
+        c.warn(reason)
+    elif not is_data(pad):
+        c.require(fits, reason)
+
+
 @rule("Pad", folds=True)
 def pad_shape(c: InferenceContext) -> Shape:
     shape: Shape = c.input("data")
@@ -121,6 +130,8 @@ def pad_shape(c: InferenceContext) -> Shape:
         if c.attr("mode") != "constant":
             is_fed = (dim_max(before, after) <= 0) | (dims[axis] + dim_min(before, 0) + dim_min(after, 0) > 0)
             c.require(is_fed, f"axis {axis} of {shape} has no element to pad with")
+        if c.attr("mode") == "reflect" and c.symbols.may_assume:
+            _limit_reflection(c, dims[axis], dim_max(before, after))
         dims[axis] = as_size(c, before + dims[axis] + after, f"the padded size of axis {axis}")
     return Shape.of(tuple(dims))
 

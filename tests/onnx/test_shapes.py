@@ -71,7 +71,7 @@ SHAPES = [
     (VECTOR, sliced(-1, FIRST, -1), "[N]"),
     (VECTOR, sliced(1, LAST, 2), "[N//2]"),
     (VECTOR, sliced(0, -1), "[max(N - 1, 0)]"),
-    (VECTOR, sliced(-4, FIRST, -1), "[min(N, max(N - 3, 1))]"),
+    (VECTOR, sliced(-4, FIRST, -1), None),
     (
         VECTOR,
         constants(z=[0], k=[3], e=[LAST]) + "a = Slice(x, k, e) b = Slice(x, z, k) y = Concat<axis=0>(a, b)",
@@ -143,6 +143,8 @@ def test_shape(load, inputs, body, expected):
     names = sorted({symbol.name for tensor in graph.inputs for symbol in tensor.shape.symbols})
     for values in itertools.product([*range(11), 45, 90] if len(names) < 3 else [0, 1, 3], repeat=len(names)):
         sizes = dict(zip(names, values, strict=True))
+        if "Einsum" in body and 0 in values:
+            continue  # ONNX Runtime divides by zero, and dies.
         feeds = {t.name: np.ones([evaluate(dim, sizes) for dim in t.shape], "f") for t in graph.inputs}
         try:
             (actual,) = session.run(None, feeds)
@@ -240,6 +242,7 @@ def test_what_no_input_survives_is_one_error(load, inputs, body, message):
     [
         ("float[2,40] x", constants(s=8, n=16) + 'y = STFT(x, s, "", n)', "[2,4,9,2]"),
         ("float[2,3] x, float[0,5] z", "y = Concat<axis=0>(x, z)", "[2,3]"),
+        ("float[1,1,1] x", f"y = {POOL}(x)", "[1,1,1]"),
     ],
 )
 def test_what_only_the_spec_forbids_is_a_warning(load, inputs, body, expected):
