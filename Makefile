@@ -54,7 +54,7 @@ cross: $(VENV)/.with-cross
 lint: $(VENV)/.with-lint $(VENV)/.with-test typecheck
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd build/linked && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
+	cd build/linked && $(abspath $(BIN))/lint-imports --no-cache ../../pyproject.toml
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they get a tree of links.
 typecheck: $(VENV)/.with-lint
