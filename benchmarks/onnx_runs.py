@@ -33,6 +33,9 @@ def with_weights(model: onnx.ModelProto, random: np.random.Generator) -> onnx.Mo
             # A vector may be a variance.
             values = random.normal(size=shape) / scale if len(shape) > 1 else random.uniform(0.5, 1, shape)
             tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float32), tensor.name))
+        elif tensor.data_type == onnx.TensorProto.INT8 and len(tensor.dims) > 1:
+            # Without VNNI, ONNX Runtime's sums of 8-bit products saturate unless the weights have 7 bits.
+            tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) // 2, tensor.name))
     return model
 
 
@@ -65,7 +68,6 @@ def compare(path: Path, sizes: dict[str, int]) -> tuple[float, float]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 3
     options.intra_op_num_threads = 1
-    options.add_session_config_entry("session.x64quantprecision", "1")  # Or products of 8-bit numbers saturate.
     expected = onnxruntime.InferenceSession(path, options).run(None, feeds)
     start = time.perf_counter()
     actual = graph.run(graph.outputs, feeds)

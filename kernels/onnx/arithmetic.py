@@ -10,6 +10,12 @@ import numpy as np
 from opreg.errors import InvalidArgumentError
 from opreg.formats.onnx.types import dtype_of
 from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType
+
+
+def working_dtype(x: Array) -> DType:
+    """Floats of fewer than 32 bits are summed in float32."""
+    return np.dtype(np.float64 if x.dtype.itemsize == 8 else np.float32)
 
 
 def div(A: Array, B: Array) -> Any:

@@ -40,7 +40,8 @@ def if_(cond: Array, then_branch: BoundBody, else_branch: BoundBody) -> list[Arr
 
 def loop(M: Array | None, cond: Array | None, v_initial: list[Array], body: BoundBody) -> list[Array]:
     limit, count = np.inf if M is None else _single(M, "M"), len(v_initial)
-    cond, state, rounds, number = np.array(True) if cond is None else cond, v_initial, [], 0
+    cond, state, number = np.array(True) if cond is None else cond, v_initial, 0
+    rounds: list[list[Array]] = []
     inputs = [TensorSpec([], np.int64), *map(_spec, [cond, *state])]
     while number < limit and _single(cond, "cond"):
         cond, *outputs = body(np.array(number, np.int64), cond, *state)

@@ -39,7 +39,7 @@ def gather(data: Array, indices: Array, axis: int) -> Any:
 
 
 def gather_elements(data: Array, indices: Array, axis: int) -> Any:
-    columns = list(np.indices(indices.shape))
+    columns: list[Any] = list(np.indices(indices.shape))
     columns[axis] = _wrapped(indices, data.shape[axis])
     return _pick(raw_ops.GatherNd, data, np.stack(columns, -1))
 

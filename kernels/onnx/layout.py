@@ -59,7 +59,7 @@ def split(data: Array, split: Any, axis: int, num_outputs: int) -> list[Array]:
 
 
 def slice_(data: Array, starts: Any, ends: Any, axes: Any, steps: Any) -> Array:
-    key = [slice(None)] * data.ndim
+    key: list[Any] = [slice(None)] * data.ndim
     count = np.size(starts)
     axes, steps = range(count) if axes is None else _ints(axes), [1] * count if steps is None else _ints(steps)
     for axis, start, end, step in zip(axes, _ints(starts), _ints(ends), steps, strict=True):

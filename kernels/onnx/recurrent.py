@@ -10,6 +10,7 @@ import numpy as np
 
 from opreg.errors import InvalidArgumentError
 from opreg.kernels.common import check_in_range
+from opreg.kernels.onnx.arithmetic import working_dtype
 from opreg.schema.arrays import Array
 
 # Each with the defaults of the parameters that it takes, alpha and then beta.
@@ -69,7 +70,7 @@ def _functions(attrs: Mapping[str, Any], defaults: list[str]) -> Iterator[Callab
 
 def _recurrent(step: Callable[..., tuple[Array, ...]], defaults: list[str], states: list[str]) -> Callable[..., Any]:
     def recurrent(X: Array, attrs: Mapping[str, Any]) -> tuple[Array | None, ...]:
-        is_batch_first, dtype = attrs.get("layout"), np.float64 if X.dtype.itemsize == 8 else np.float32
+        is_batch_first, dtype = attrs.get("layout"), working_dtype(X)
 
         def read(name: str, *shape: int) -> Array:
             return np.zeros(shape, dtype) if attrs.get(name) is None else attrs[name].astype(dtype)

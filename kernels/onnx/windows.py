@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opreg.kernels.onnx.arithmetic import working_dtype
 from opreg.schema.arrays import Array
 
 
@@ -65,7 +66,7 @@ def _filled(x: Array, axes: list[_Axis], value: Any, dtype: Any) -> Array:
 
 
 def _sums(x: Array, axes: list[_Axis]) -> Array:
-    sums = _filled(x, axes, 0, np.float64 if x.dtype.itemsize == 8 else np.float32)
+    sums = _filled(x, axes, 0, working_dtype(x))
     for _, places, elements in _taps(axes):
         sums[places] += x[elements]
     return sums
@@ -110,7 +111,7 @@ def conv_transpose(X: Array, W: Array, B: Array | None, attrs: Mapping[str, Any]
             size = attrs["output_shape"][i - rank] if attrs["output_shape"] else places * strides[i]
             before = (max(full - size, 0) + (padding != "SAME_UPPER")) // 2
         axes.append(_Axis(size, taps, strides[i], dilations[i], before, 0, places))
-    dtype, (batch, channels) = np.float64 if X.dtype.itemsize == 8 else np.float32, X.shape[:2]
+    dtype, (batch, channels) = working_dtype(X), X.shape[:2]
     x = X.astype(dtype, copy=False).reshape(batch, group, channels // group, math.prod(X.shape[2:]))
     result = np.zeros((batch, group * W.shape[1], *(axis.size for axis in axes)), dtype)
     for tap, places, elements in _taps(axes):

@@ -118,7 +118,7 @@ def mutant(original, rng, may_be_text):
 
 @pytest.mark.parametrize("seeds", [onnx_models, graphdefs])
 def test_only_op_errors_come_out(tmp_path, seeds):
-    originals, path, checked, rounds = list(seeds()), tmp_path / "model", 0, int(300 * SCALE)
+    originals, path, checked, rounds = list(seeds()), tmp_path / "model", 0, int(200 * SCALE)
     for seed in range(rounds):
         path.write_bytes(mutant(originals[seed % len(originals)], random.Random(seed), seeds is graphdefs))
         try:

@@ -42,7 +42,7 @@ def cases(tf):
     yield lambda x: tf.cond(tf.reduce_sum(x) > 0, lambda: x @ w, lambda: -x[:, :3]), X
     yield lambda x: tf.switch_case(tf.shape(x)[0] - 2, [lambda: x, lambda: x + 1, lambda: x * 3]), X
     yield lambda x: tf.while_loop(lambda y: tf.size(y) < 40, lambda y: [tf.concat([y, -y], 0)], [x]), X
-    yield tf.gather, rows, np.array([2, 0])
+    yield lambda r, picks: tf.gather(r, picks), rows, np.array([2, 0])
     yield lambda r: tf.reduce_sum(tf.gather(table, r), axis=1), rows
     yield lambda r: (tf.reduce_mean(r * 2 + 1, axis=1), tf.reduce_max(r, axis=1)), reals
     yield lambda r: (r.to_tensor(-1), r[:, :2], r[1:], r.value_rowids(), r.bounding_shape()), rows

@@ -46,6 +46,14 @@ def test_a_misspelt_field_names_its_line(tmp_path):
         opreg.load(path)
 
 
+def test_bytes_that_are_not_utf8(tmp_path):
+    (path := tmp_path / "graph.pbtxt").write_text(const("c", "DT_STRING", [], 'string_val: "é"'), "latin-1")
+    assert opreg.load(path).run("c") == b"\xe9"
+    path.write_text('node { namé: "y" }', "latin-1")
+    with pytest.raises(FormatError, match=r"pbtxt:1:"):
+        opreg.load(path)
+
+
 def test_debug_fields_in_text_are_skipped(tmp_path):
     extra = "experimental_type { type_id: TFT_PRODUCT args { type_id: TFT_ARRAY } }"
     (path := tmp_path / "graph.pbtxt").write_text(

@@ -184,6 +184,16 @@ def test_annotating_replaces_what_is_stale(tmp_path):
     assert opreg.check(path) == []
 
 
+@pytest.mark.skipif(onnx.defs.onnx_opset_version() < 29, reason="needs opset 29")
+@pytest.mark.parametrize(
+    "dims, flips, expected", [([5], 1, "[7]"), (["n", 3, 5], 0, "[n,3,7]"), (["n", 5, 3], 1, "[n,3,7]")]
+)
+def test_an_op_follows_the_models_opset(tmp_path, dims, flips, expected):
+    nodes, inputs = [node("Gemm", "a,b", transA=flips)], [value("a", dims), value("b", [5, 7])]
+    assert shape_of(load(tmp_path, nodes, inputs, opset=29)) == expected
+    assert opreg.check(save(tmp_path, nodes, inputs, opset=13)) != []
+
+
 def test_sequences_are_fed_and_fetched_wrapped(tmp_path):
     items = onnx.helper.make_tensor_sequence_value_info("items", onnx.TensorProto.FLOAT, None)
     found = load(tmp_path, [node("SequenceInsert", "items,x")], [items, value("x")])

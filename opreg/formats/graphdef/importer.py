@@ -157,7 +157,7 @@ class _Importer:
 
     def _add(self, scope: _Scope, record: Record, inputs: list[Any], name: str, depth: int) -> _Built:
         controls, attrs = [*scope.controls, *scope.nodes(record.controls)], dict(record.attrs)
-        override = str(attrs.pop(_GRADIENT_OVERRIDE, None) or "")
+        override = str(attrs.pop(_GRADIENT_OVERRIDE, ""))
         if override and not override.startswith(_CALLS):
             # Differentiating the node as it stands would silently give another gradient than TensorFlow's.
             built = self._add(scope, record._replace(attrs=attrs), inputs, scope.spare_name(f"{name}/value"), depth)

@@ -91,7 +91,7 @@ class _Raiser:
         """Each outermost frame becomes a `While`."""
         frames: dict[str, tuple[str, ...]] = {}  # Those in which a node's outputs live.
         groups: dict[str, list[Record]] = {}
-        result = []
+        result: list[Record] = []
         for record in records:
             frame = _deepest(frames[name] for name in record.reads() if name in frames)
             frame += (str(record.attrs.get("frame_name")),) * (record.op == "Enter")

@@ -51,6 +51,8 @@ _MESSAGES = {
     "Unread": "",
 }
 _PACKAGE = "graphdef"
+# A byte that is not UTF-8 becomes its escape, which means that byte in a string and is refused in a name.
+_PLAIN_TEXT = {ord("\r"): "\n"} | {0xDC00 + byte: f"\\{byte:o}" for byte in range(128, 256)}
 
 
 @cache
@@ -82,7 +84,7 @@ def graphdef_class() -> Any:
 
 def read_graphdef(path: Path, is_text: bool) -> Any:
     if is_text:
-        return _parse_text(read_text(str(path)), str(path))
+        return _parse_text(read_text(str(path)).replace("\r\n", "\n").translate(_PLAIN_TEXT), str(path))
     proto = parse_binary(graphdef_class()(), read_bytes(path), "a GraphDef")
     if not proto.node and not proto.HasField("versions"):
         raise FormatError("this is not a GraphDef: it has no nodes")
@@ -92,9 +94,7 @@ def read_graphdef(path: Path, is_text: bool) -> Any:
 def _parse_text(text: str, source: str, skips_unknown_fields: bool = False) -> Any:
     """A misspelt field is an error, unless the text has parts that are not read and so cannot be told from one."""
     try:
-        return text_format.Parse(
-            text.replace("\r\n", "\n").replace("\r", "\n"), graphdef_class()(), allow_unknown_field=skips_unknown_fields
-        )
+        return text_format.Parse(text, graphdef_class()(), allow_unknown_field=skips_unknown_fields)
     except text_format.ParseError as error:
         if not skips_unknown_fields and f'"{_PACKAGE}.Unread" has no field' in str(error):
             return _parse_text(text, source, skips_unknown_fields=True)

@@ -20,14 +20,14 @@ from opreg.formats.protobuf import check_nesting, check_node_count, dependency_o
 from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.registry.ops import find_op, get_op
 from opreg.schema.arrays import as_array, frozen
-from opreg.schema.dtypes import STRING
+from opreg.schema.dtypes import STRING, DType
 from opreg.schema.op_def import OpDef
 from opreg.shapes.spec import TensorSpec
 
 _Kind = onnx.AttributeProto
 _SCALARS = {_Kind.INT: "i", _Kind.FLOAT: "f", _Kind.STRING: "s"}
 _LISTS = {_Kind.INTS: "ints", _Kind.FLOATS: "floats", _Kind.STRINGS: "strings"}
-_CONSTANT_DTYPES = {"int": np.dtype("int64"), "float": np.dtype("float32"), "string": STRING}
+_CONSTANT_DTYPES: dict[str, DType] = {"int": np.dtype("int64"), "float": np.dtype("float32"), "string": STRING}
 _FIRST_IR_WITH_DEFAULTS = 4
 # ONNX Runtime runs these in opsets that do not have them yet.
 _BACKPORTED = ("onnx::LayerNormalization", "onnx::MeanVarianceNormalization", "onnx::ThresholdedRelu")
