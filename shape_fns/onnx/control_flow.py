@@ -33,7 +33,7 @@ from opreg.shapes import (
     is_provably_equal,
     negate,
 )
-from opreg.shapes.atoms import Symbol
+from opreg.shapes.atoms import DATA, Symbol
 from opreg.shapes.dim import symbols_of, wildcard
 from opreg.shapes.shape import is_wildcard
 
@@ -94,6 +94,10 @@ def if_shape(c: InferenceContext) -> list[TensorSpec]:
     return [_either(c, truth, a, b) for a, b in zip(*results, strict=True)]
 
 
+def _unless_per_round(dim: DimLike) -> DimLike:
+    return wildcard() if any(symbol.name is None and symbol.role == DATA for symbol in symbols_of(dim)) else dim
+
+
 class _Carried:
     """A value that a loop carries. `start` is what it is at first, and `spec` what it is in any round.
 
@@ -113,7 +117,8 @@ class _Carried:
             if not isinstance(after.content, Items):
                 self.spec = sequence(None)
                 return True
-            each, length = common_shape(items.each, after.content.each), items.length
+            # A size that differs by round says nothing of the tensors that earlier rounds put in.
+            each, length = common_shape(items.each, after.content.map(_unless_per_round).each), items.length
             if None not in self.varying and not is_provably_equal(length, after.content.length):
                 length = self.varying[None] = c.new_dim()
             self.spec = sequence(Items(items.dtype, length, each))
@@ -236,7 +241,8 @@ def _axes(c: InferenceContext, name: str, count: int) -> list[int]:
 def scan_shape(c: InferenceContext) -> list[TensorSpec]:
     inputs, scanned = c.specs[0], c.attr("num_scan_inputs")
     c.require(0 < scanned <= len(inputs), f"num_scan_inputs must be in [1, {len(inputs)}], got {scanned}")
-    carried, rounds, slices = [_Carried(spec) for spec in inputs[:-scanned]], wildcard(), []
+    carried, slices = [_Carried(spec) for spec in inputs[:-scanned]], []
+    rounds: DimLike = wildcard()
     for spec, axis in zip(inputs[-scanned:], _axes(c, "scan_input_axes", scanned), strict=True):
         shape = spec.shape
         axis = 0 if shape.dims is None else c.axis(axis, len(shape))

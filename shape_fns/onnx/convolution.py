@@ -22,7 +22,7 @@ class Window(NamedTuple):
     after: int
     is_same: bool
 
-    def count(self, size: DimLike, rounds_up: bool = False) -> DimLike:
+    def places(self, size: DimLike, rounds_up: bool = False) -> DimLike:
         """How many places the window takes."""
         if self.is_same:
             return (size + self.stride - 1) // self.stride
@@ -60,7 +60,7 @@ def windows(c: InferenceContext, kernel: Sequence[DimLike]) -> list[Window]:
 
 def places(c: InferenceContext, space: Shape, kernel: Sequence[DimLike]) -> list[DimLike]:
     """The spatial sizes of a convolution's result."""
-    counts = [window.count(size) for window, size in zip(windows(c, kernel), space, strict=True)]
+    counts = [window.places(size) for window, size in zip(windows(c, kernel), space, strict=True)]
     for count in counts:
         c.require(count > 0, lambda: f"the padded input {space} must be as large as the kernel {list(kernel)}")
     return counts
@@ -125,14 +125,14 @@ def conv_transpose_shape(c: InferenceContext) -> Shape:
 
 
 def _pooled(c: InferenceContext, window: Window, size: DimLike, rounds_up: bool) -> DimLike:
-    count = window.count(size, rounds_up)
+    count = window.places(size, rounds_up)
 
     def reason() -> str:
         return f"the size {size}, once padded, must be as large as the window of {window.reach}"
 
     if isinstance(count, int) and isinstance(size, int) and count <= 0 < size and c.symbols.may_assume:
         # ONNX Runtime rounds towards zero, and so lets a window hang over the end.
-        lenient = count if rounds_up else window.count(size + window.stride - 1)
+        lenient = count if rounds_up else window.places(size + window.stride - 1)
         c.require(lenient >= 0, reason)
         c.warn(f"{reason()}, though ONNX Runtime gives {lenient} windows")
         return lenient

@@ -57,10 +57,13 @@ def _mapped(function: Callable[..., Any], values: Sequence[Array], shape: Any) -
     return object_array(list(map(function, *columns)), shape)
 
 
+def _divides_by_zero(divisor: TensorSpec, result: Shape) -> bool:
+    if divisor.value is None or not divisor.is_constant or divisor.value.dtype.kind not in "iu":
+        return False
+    return not divisor.value.all() and result.num_elements() != 0
+
+
 def _constant_value(c: InferenceContext, op: str, values: Sequence[Array]) -> Array | None:
-    if op in ("Div", "Mod") and values[1].dtype.kind != "f" and values[0].size and not values[1].all():
-        c.foresee("integer division by zero")
-        return None
     function = (np.fmod if c.attr("fmod") else np.mod) if op == "Mod" else _ON_CONSTANTS.get(op)
     if function is None or (op == "Pow" and values[0].dtype.kind != "f" and (values[1] < 0).any()):
         return None
@@ -74,7 +77,9 @@ def apply(c: InferenceContext, op: str, specs: Sequence[TensorSpec]) -> TensorSp
     dtype, value = specs[0].dtype, None
     if not c.is_run and any(spec.value is not None for spec in specs) and is_small(shape):
         values: list[Any] = [known_value(c, spec) for spec in specs]
-        if all(spec.is_constant and is_plain(spec.dtype) for spec in specs):
+        if op in ("Div", "Mod") and _divides_by_zero(specs[1], shape):
+            c.foresee("integer division by zero")
+        elif all(spec.is_constant and is_plain(spec.dtype) for spec in specs):
             value = _constant_value(c, op, values)
         elif all(x is not None for x in values) and (function := elements.find_rule(op, dtype)):
             value = _mapped(functools.partial(function, c, dtype), values, shape.dims)
@@ -160,7 +165,8 @@ def cast_shape(c: InferenceContext) -> TensorSpec:
     target = c.dtype(1) if len(c.specs) > 1 else dtype_attr(c, "to")
     if target is None and len(c.specs) == 1:
         raise DTypeError("to must name a data type")
-    if is_plain(spec.dtype) and is_plain(target) and (known := known_value(c, spec)) is not None:
+    known = known_value(c, spec) if is_plain(spec.dtype) and is_plain(target) else None
+    if known is not None and target is not None:
         if target == spec.dtype:
             value = known
         elif is_small(spec.shape) and spec.is_constant:

@@ -32,7 +32,7 @@ def _scaled(c: InferenceContext, size: DimLike, scale: Any) -> DimLike:
         if isinstance(size, int) and size * scale < 2**63:
             return as_runtimes_agree(c, int(np.float32(size) * np.float32(scale)), int(size * scale))
     product = reals.multiply(FLOAT32, reals.convert(size, FLOAT32), scale) if c.symbols.may_assume else None
-    result = product and reals.whole(c, product, "floor")
+    result = None if product is None else reals.whole(c, product, "floor")
     return data_size(c) if result is None else result
 
 

@@ -42,7 +42,7 @@ def reduce_shape(c: InferenceContext) -> TensorSpec:
         axes = list(range(len(shape)))
     elif shape.dims is not None and (fixed := numbers(axes)) is not None:
         # ONNX Runtime takes an axis twice, and a scalar for a vector.
-        axes = list(dict.fromkeys(c.axis(axis, len(shape) or 1) for axis in fixed))[: len(shape)]
+        axes = [*{c.axis(axis, len(shape) or 1) for axis in fixed}] if shape.dims else []
     elif axes is not None and len(axes) > 1:
         axes = None  # Some may be the same.
     result = reduced_shape(c, shape, axes, keep_dims)

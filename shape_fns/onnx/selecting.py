@@ -20,10 +20,11 @@ from opreg.shape_fns.onnx.common import (
     rule,
     single,
 )
-from opreg.shape_fns.onnx.contents import Mask
+from opreg.shape_fns.onnx.contents import Mask, Span
 from opreg.shape_fns.onnx.elementwise import is_plain
 from opreg.shape_fns.rules.array import with_dim
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, dim_max, dim_min
+from opreg.shapes.dim import is_same
 
 
 def _most(shape: Shape) -> DimLike | None:
@@ -34,6 +35,8 @@ def _count_nonzero(c: InferenceContext, spec: TensorSpec) -> DimLike:
     """Exporters index by one mask many times, and every use has the same count."""
     if not c.is_run and spec.is_constant and is_plain(spec.dtype) and spec.value is not None:
         return int(np.count_nonzero(spec.value))
+    if isinstance(spec.content, Span) and c.prove(spec.content.least > 0):
+        return spec.shape.num_elements()  # Before opset 11, `arange(n)` is the NonZero of n ones.
     return measured(c, Identity(spec.content.origin if isinstance(spec.content, Mask) else spec), _most(spec.shape))
 
 
@@ -43,7 +46,8 @@ def non_zero_shape(c: InferenceContext) -> TensorSpec:
     # Runtimes differ on a scalar: NumPy's rule gives no rows, and ONNX Runtime one.
     shape = Shape([spec.shape.rank or None, _count_nonzero(c, spec)])
     is_known = c.hint(0) is not None and is_small(shape) and spec.is_constant and is_plain(spec.dtype)
-    return TensorSpec.of(shape, None, np.array(np.nonzero(spec.value), INT64) if is_known else None)
+    span = Span(0, shape[1] - 1) if spec.shape.rank == 1 and is_same(shape[1], spec.shape[0]) else None
+    return TensorSpec.of(shape, None, np.array(np.nonzero(spec.value), INT64) if is_known else None, span)
 
 
 @rule("Compress")

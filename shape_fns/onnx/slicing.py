@@ -63,7 +63,7 @@ def slice_shape(c: InferenceContext) -> Shape:
 def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
     """`concatenated`, but ONNX Runtime overlooks an empty input whose other sizes do not fit."""
     full = [shape for shape in shapes if not any(is_same(dim, 0) for dim in shape.dims or ())]
-    if 0 < len(full) < len(shapes) and (first := full[0]).dims:
+    if 0 < len(full) < len(shapes) and (first := full[0]).dims and c.symbols.may_assume:
         position = c.axis(axis, len(first))
         pattern = with_dim(first, position, Shape.unknown(1)[0])
         odd = [s for s in shapes if s.rank == first.rank and s not in full and not s.is_compatible_with(pattern)]

@@ -103,6 +103,7 @@ SHAPES = [
     (MATRIX, resized(0.6), "[N,(3*M)//5]"),
     (MATRIX, resized(1.5), "[N,(3*M)//2]"),
     # Sizes that depend on data.
+    (VECTOR, "n = Shape(x) o = ConstantOfShape<value=int64[1] {1}>(n) y = NonZero(o)", "[1,N]"),
     (MATRIX, "y = NonZero(x)", "[2,nonzero_n]"),
     (
         MATRIX,
@@ -226,6 +227,7 @@ def test_requirements_are_simplified(load, inputs, body, expected):
     [
         ("float[1,2,N] x", W + "y = Conv(x, w)", "2 channels"),
         ("float[N,4] x", constants(i=4) + "y = Gather<axis=1>(x, i)", r"4, which must be in [-4, 4)"),
+        (VECTOR, "n = Size(x) z = Sub(n, n) y = Mod(n, z)", "division by zero"),
         ("float[N,4] x, float[5] g", "y = LayerNormalization(x, g)", "must broadcast"),
         ("float[S,N,3] x, float[1,8,4] w, float[1,8,2] r", "y = LSTM<hidden_size=2>(x, w, r)", "[1,8,3]"),
         ("float[N] x, float[4] a, float[M,6] b", "s = Add(x, a) t = Concat<axis=0>(x, x) y = MatMul(b, t)", "N == 3"),
