@@ -46,6 +46,13 @@ def test_missing_weights_stop_only_a_run(tmp_path):
     assert_checks_but_cannot_run(lookup(tmp_path, "w.bin"), r"'w\.bin' is missing")
 
 
+def test_a_location_that_is_not_utf8_counts_as_missing(tmp_path):
+    path = lookup(tmp_path, "w.bin")
+    path.write_bytes(path.read_bytes().replace(b"w.bin", b"w.b\xffn"))
+    write_annotated(path, opreg.load(path), path)
+    assert_checks_but_cannot_run(path, "cannot be found")
+
+
 @pytest.mark.parametrize("fields", [{"offset": 4}, {"offset": -4}, {"offset": "x"}, {"length": 8}])
 def test_a_range_outside_the_file_is_not_read(tmp_path, fields):
     WEIGHTS.tofile(tmp_path / "w.bin")

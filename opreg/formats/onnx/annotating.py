@@ -76,7 +76,7 @@ def _bring_external_data(model: Any, path: Path, out_path: Path) -> None:
     """A model finds its data only inside its own folder, so a copy in another folder needs a copy of the data."""
     entries = [entry for tensor in _stored_tensors(model) if is_external(tensor) for entry in tensor.external_data]
     out_folder, locations = out_path.parent.resolve(), {}
-    for entry in (entry for entry in entries if entry.key == "location"):
+    for entry in (entry for entry in entries if entry.key == "location" and isinstance(entry.value, str)):
         if entry.value not in locations:
             locations[entry.value] = _place(path, entry.value, out_folder, out_path)
         entry.value = locations[entry.value]
