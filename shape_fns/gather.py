@@ -6,7 +6,7 @@ import numpy as np
 
 from opreg.errors import OutOfRangeError
 from opreg.registry import shape_fn
-from opreg.shapes import DimLike, InferenceContext, Shape, prove
+from opreg.shapes import DimLike, InferenceContext, Shape, all_of, prove
 
 
 def require_indices(c: InferenceContext, name: str, limits: list[DimLike]) -> None:
@@ -31,10 +31,13 @@ def gathered(c: InferenceContext, params: Shape, name: str, axis: DimLike, batch
             return Shape(None)
         batch_dims += indices.rank
     c.with_rank_at_least(params, batch_dims + 1)
-    if params.rank is None or not isinstance(axis, int):
-        return Shape.unknown(
-            None if params.rank is None or indices.rank is None else params.rank + indices.rank - batch_dims - 1
-        )
+    if params.rank is None:
+        return Shape(None)
+    if not isinstance(axis, int):
+        c.require(all_of(axis >= -params.rank, axis < params.rank), f"axis {axis} is not an axis of {params}")
+        # Not `?`, which merges with anything: a demand on these dims must reach the run.
+        rank = None if indices.rank is None else params.rank + indices.rank - batch_dims - 1
+        return Shape(None if rank is None else [c.new_dim() for _ in range(rank)])
     axis = c.axis(axis, params.rank)
     c.require(batch_dims <= axis, f"batch_dims is {batch_dims}, so axis cannot be {axis}")
     batch = c.merge(params[:batch_dims], indices[:batch_dims], "the batch dims") if batch_dims else params[:0]

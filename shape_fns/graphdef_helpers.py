@@ -26,12 +26,16 @@ def concat_offset_shape(c: InferenceContext) -> list[TensorSpec]:
         vector = c.merge(vector, shape, "the ranks")
     rank, sizes = vector[0], c.ints("shape")
     c.require(all_of(axis >= -rank, axis < rank), f"concat_dim {axis} is not an axis of shapes of length {rank}")
-    if not isinstance(axis, int) or not isinstance(rank, int) or any(dims is None for dims in sizes):
+    if not isinstance(rank, int) or any(dims is None for dims in sizes):
+        return [TensorSpec(vector) for _ in sizes]
+    for dims in sizes:
+        for other in range(rank):
+            fits = any_of(equal(dims[other], sizes[0][other]), equal(axis, other), equal(axis, other - rank))
+            c.require(fits, f"the shapes {sizes[0]} and {dims} differ on axis {other}")
+    if not isinstance(axis, int):
         return [TensorSpec(vector) for _ in sizes]
     offsets, start = [], np.zeros(rank, object)
     for dims in sizes:
-        for other in set(range(rank)) - {axis % rank}:
-            c.require(equal(dims[other], sizes[0][other]), f"the shapes {sizes[0]} and {dims} differ on axis {other}")
         offsets.append(TensorSpec(vector, value=start.copy()))
         start[axis] += dims[axis]
     return offsets

@@ -26,3 +26,13 @@ def test_scattered_slices_are_checked_when_the_tuples_have_a_symbolic_length():
     assert g.run(y, {indices: [[0]], updates: [[1, 2]]}).tolist() == [[1, 2]]
     with pytest.raises(ShapeError, match="width == 2"):
         g.run(y, {indices: [[0]], updates: [[1]]})
+
+
+@pytest.mark.parametrize(("size", "message"), [(1, "must be equal"), (2, "not an axis")])
+def test_a_gathers_gradient_is_checked_when_its_axis_is_computed_from_a_dim(size, message):
+    with opreg.Graph() as g:
+        x = opreg.placeholder("float32", "[n]")
+        y = raw_ops.GatherV2Gradient([2, 3], [1], x.shape[0], np.ones((1, 3)))
+    assert g.run(y, {x: []}).tolist() == [[0, 0, 0], [1, 1, 1]]
+    with pytest.raises(ShapeError, match=message):
+        g.run(y, {x: np.ones(size, "f")})

@@ -51,7 +51,8 @@ def add_function(b: Builder) -> None:
         problem = f"{describe_error(error.__cause__ or error)}, though the same call runs on arrays"
         raise Fault(f"a call to {what} fails in a graph", problem) from error
     found = [b.interpreter.values[x] if isinstance(x, Tensor) else x for x in leaves_of(result)]
-    if len(found) == len(leaves_of(expected)):  # Otherwise a dim that is uniform on arrays is ragged in the graph.
+    # A dim that is uniform on arrays may be ragged in the graph, which changes the components.
+    if list(map(np.ndim, found)) == list(map(np.ndim, leaves_of(expected))):
         operands = [b.interpreter.values[tensor] for tensor in tensors]
         for a, e in zip(found, leaves_of(expected), strict=True):
             if mismatch := difference("the result", np.asarray(a), np.asarray(e), operands):
