@@ -3,6 +3,7 @@
 #define OPREG_ARRAYS_H
 
 #include <Python.h>
+#include <stdio.h> /* NumPy's headers need FILE, which the limited API does not bring. */
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION

@@ -5,8 +5,9 @@
 #include "kernels.h"
 
 KERNEL(reduce_rows) {
-    static const float nan32 = NAN;
-    static const double nan64 = NAN;
+    /* Not static, since NAN is not a constant in some Windows SDKs. */
+    const float nan32 = NAN;
+    const double nan64 = NAN;
     RowReduction job = {0};
     PyArrayObject *data = as_plain(call->args[0]);
     const char *reduction = read_name(call->args[3]);
