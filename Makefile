@@ -33,9 +33,9 @@ test-all: install $(VENV)/.with-test $(VENV)/.with-peers
 test-installs: install $(VENV)/.with-test
 	$(BIN)/pytest -q tests/installs
 
-# Rewrites docs/ops.md, opreg/raw_ops.pyi and tests/op_history.jsonl.
+# Rewrites docs/ops.md, opreg/raw_ops.pyi, tests/op_history.jsonl and tests/public_api.jsonl.
 generate: install
-	$(BIN)/python tools/generate.py
+	$(BIN)/python -m tools.generate
 
 FUZZ_GRAPHS ?= 100000
 FUZZ_SEED ?= 0

@@ -1,775 +1,775 @@
 # Written by `make generate`, so that editors can complete `opreg.raw_ops.`.
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any as _Any  # `Any` is an op.
 
-def __getattr__(name: str) -> Any: ...
+def __getattr__(name: str) -> _Any: ...
 
-def Abs(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Abs(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The absolute value of a real `x`."""
 
-def Acos(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Acos(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse cosine of `x`."""
 
-def Acosh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Acosh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse hyperbolic cosine of `x`."""
 
-def Add(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Add(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x + y`, which joins strings."""
 
-def AddN(inputs: Sequence[Any], *, N: int | None = None, T: Any = None, name: str | None = None) -> Any:
+def AddN(inputs: Sequence[_Any], *, N: int | None = None, T: _Any = None, name: str | None = None) -> _Any:
     """Adds tensors of one shape."""
 
-def AddV2(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def AddV2(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x + y`."""
 
-def All(input: Any, reduction_indices: Any, *, keep_dims: bool = False, Tidx: Any = None, name: str | None = None) -> Any:
+def All(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, Tidx: _Any = None, name: str | None = None) -> _Any:
     """Whether all elements over some axes are true."""
 
-def Angle(input: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
+def Angle(input: _Any, *, T: _Any = None, Tout: _Any = 'float32', name: str | None = None) -> _Any:
     """The argument, in [-pi, pi]."""
 
-def Any(input: Any, reduction_indices: Any, *, keep_dims: bool = False, Tidx: Any = None, name: str | None = None) -> Any:
+def Any(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, Tidx: _Any = None, name: str | None = None) -> _Any:
     """Whether any element over some axes is true."""
 
-def ArgMax(input: Any, dimension: Any, *, T: Any = None, Tidx: Any = None, output_type: Any = 'int64', name: str | None = None) -> Any:
+def ArgMax(input: _Any, dimension: _Any, *, T: _Any = None, Tidx: _Any = None, output_type: _Any = 'int64', name: str | None = None) -> _Any:
     """The position of the first largest element along an axis. NaN wins."""
 
-def ArgMin(input: Any, dimension: Any, *, T: Any = None, Tidx: Any = None, output_type: Any = 'int64', name: str | None = None) -> Any:
+def ArgMin(input: _Any, dimension: _Any, *, T: _Any = None, Tidx: _Any = None, output_type: _Any = 'int64', name: str | None = None) -> _Any:
     """The position of the first smallest element along an axis. NaN wins."""
 
-def ArgSort(input: Any, *, descending: bool = False, T: Any = None, index_type: Any = 'int32', name: str | None = None) -> Any:
+def ArgSort(input: _Any, *, descending: bool = False, T: _Any = None, index_type: _Any = 'int32', name: str | None = None) -> _Any:
     """The positions along the last axis, in the order of `Sort`. Equal elements keep their order."""
 
-def Asin(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Asin(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse sine of `x`."""
 
-def Asinh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Asinh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse hyperbolic sine of `x`."""
 
-def Assert(condition: Any, data: Sequence[Any], *, T: Sequence[Any] | None = None, summarize: int = 3, name: str | None = None) -> Any:
+def Assert(condition: _Any, data: Sequence[_Any], *, T: Sequence[_Any] | None = None, summarize: int = 3, name: str | None = None) -> _Any:
     """Fails, showing `data`, unless `condition` holds."""
 
-def AssertAll(condition: Any, operands: Sequence[Any], *, message: str = '', N: int | None = None, T: Any = None, name: str | None = None) -> Any:
+def AssertAll(condition: _Any, operands: Sequence[_Any], *, message: str = '', N: int | None = None, T: _Any = None, name: str | None = None) -> _Any:
     """Fails unless `condition` holds everywhere, showing the operands at the first position where it does not."""
 
-def Atan(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Atan(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse tangent of `x`."""
 
-def Atan2(y: Any, x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Atan2(y: _Any, x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The angle of the point `(x, y)`, in [-pi, pi]."""
 
-def Atanh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Atanh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The inverse hyperbolic tangent of `x`."""
 
-def BatchGather(DATA: Any, INDICES: Any, *, T: Any = None, Tind: Any = None, name: str | None = None) -> Any:
+def BatchGather(DATA: _Any, INDICES: _Any, *, T: _Any = None, Tind: _Any = None, name: str | None = None) -> _Any:
     """Caffe2's gather on axis 1, with one set of indices for all rows: `DATA[:, INDICES]`."""
 
-def BatchGatherGradient(DATA: Any, INDICES: Any, GO: Any, *, T: Any = None, Tind: Any = None, name: str | None = None) -> Any:
+def BatchGatherGradient(DATA: _Any, INDICES: _Any, GO: _Any, *, T: _Any = None, Tind: _Any = None, name: str | None = None) -> _Any:
     """Adds each slice of `GO` to the place that BatchGather read it from. Repeats add up."""
 
-def BatchMatMulV2(x: Any, y: Any, *, T: Any = None, adj_x: bool = False, adj_y: bool = False, grad_x: bool = False, grad_y: bool = False, name: str | None = None) -> Any:
+def BatchMatMulV2(x: _Any, y: _Any, *, T: _Any = None, adj_x: bool = False, adj_y: bool = False, grad_x: bool = False, grad_y: bool = False, name: str | None = None) -> _Any:
     """The products of two stacks of matrices, which broadcast. `adj_*` takes the conjugate transpose first."""
 
-def BiasAdd(value: Any, bias: Any, *, T: Any = None, data_format: str = 'NHWC', name: str | None = None) -> Any:
+def BiasAdd(value: _Any, bias: _Any, *, T: _Any = None, data_format: str = 'NHWC', name: str | None = None) -> _Any:
     """Adds one number per channel to rank 2 or more."""
 
-def BiasAddGrad(out_backprop: Any, *, T: Any = None, data_format: str = 'NHWC', name: str | None = None) -> Any:
+def BiasAddGrad(out_backprop: _Any, *, T: _Any = None, data_format: str = 'NHWC', name: str | None = None) -> _Any:
     """The sum over all axes but the channels."""
 
-def BitwiseAnd(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def BitwiseAnd(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The bits set in both `x` and `y`."""
 
-def BitwiseOr(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def BitwiseOr(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The bits set in `x` or `y`."""
 
-def BitwiseXor(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def BitwiseXor(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The bits set in exactly one of `x` and `y`."""
 
-def BroadcastArgs(s0: Any, s1: Any, *, T: Any = None, name: str | None = None) -> Any:
+def BroadcastArgs(s0: _Any, s1: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The shape that two broadcast to."""
 
-def BroadcastGradientArgs(s0: Any, s1: Any, *, T: Any = None, name: str | None = None) -> Any:
+def BroadcastGradientArgs(s0: _Any, s1: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """For each of two shapes that broadcast, the axes of the result along which its gradient is summed."""
 
-def BroadcastTo(input: Any, shape: Any, *, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def BroadcastTo(input: _Any, shape: _Any, *, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """Repeats `input` along its axes of size 1, and along new leading axes, to fill `shape`."""
 
-def Case(branch_index: Any, input: Sequence[Any], *, Tin: Sequence[Any] | None = None, Tout: Sequence[Any], branches: Sequence[Any], name: str | None = None) -> Any:
+def Case(branch_index: _Any, input: Sequence[_Any], *, Tin: Sequence[_Any] | None = None, Tout: Sequence[_Any], branches: Sequence[_Any], name: str | None = None) -> _Any:
     """`branches[branch_index](input)`."""
 
-def Cast(x: Any, *, SrcT: Any = None, DstT: Any, Truncate: bool = False, name: str | None = None) -> Any:
+def Cast(x: _Any, *, SrcT: _Any = None, DstT: _Any, Truncate: bool = False, name: str | None = None) -> _Any:
     """Converts to `DstT`. Floats round toward zero to integers, and with `Truncate` to narrower floats too."""
 
-def Ceil(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Ceil(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The smallest whole number not below `x`."""
 
-def CheckCount(input: Any, count: Any, *, T: Any = None, name: str | None = None) -> Any:
+def CheckCount(input: _Any, count: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`input`, which must have `count` entries along its first axis.
 
     It ties sizes that come from row splits to each other. Unlike `CheckShape`, it asks nothing of the inputs' shapes."""
 
-def CheckNumerics(tensor: Any, *, T: Any = None, message: str, name: str | None = None) -> Any:
+def CheckNumerics(tensor: _Any, *, T: _Any = None, message: str, name: str | None = None) -> _Any:
     """Its input, which may hold neither NaN nor an infinity."""
 
-def CheckRowSplits(row_splits: Any, nvals: Any, *, Tsplits: Any = None, name: str | None = None) -> Any:
+def CheckRowSplits(row_splits: _Any, nvals: _Any, *, Tsplits: _Any = None, name: str | None = None) -> _Any:
     """`row_splits`, which must start at 0, never decrease, and end at `nvals`."""
 
-def CheckSamePartition(row_splits: Any, other: Any, *, Tsplits: Any = None, name: str | None = None) -> Any:
+def CheckSamePartition(row_splits: _Any, other: _Any, *, Tsplits: _Any = None, name: str | None = None) -> _Any:
     """`row_splits`, which must equal `other`."""
 
-def CheckShape(input: Any, sizes: Any, *, T: Any = None, name: str | None = None) -> Any:
+def CheckShape(input: _Any, sizes: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Its input, which must have the shape `sizes`."""
 
-def Cholesky(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Cholesky(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The lower triangles with `output @ adjoint(output) = input`. It reads the lower triangle of `input`, which must be positive definite."""
 
-def ClipByValue(t: Any, clip_value_min: Any, clip_value_max: Any, *, T: Any = None, name: str | None = None) -> Any:
+def ClipByValue(t: _Any, clip_value_min: _Any, clip_value_max: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`t`, held between two bounds."""
 
-def Complex(real: Any, imag: Any, *, T: Any = None, Tout: Any = 'complex64', name: str | None = None) -> Any:
+def Complex(real: _Any, imag: _Any, *, T: _Any = None, Tout: _Any = 'complex64', name: str | None = None) -> _Any:
     """`real + imag*1j`."""
 
-def ComplexAbs(x: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
+def ComplexAbs(x: _Any, *, T: _Any = None, Tout: _Any = 'float32', name: str | None = None) -> _Any:
     """The modulus."""
 
-def ConcatOffset(concat_dim: Any, shape: Sequence[Any], *, N: int | None = None, shape_type: Any = None, name: str | None = None) -> Any:
+def ConcatOffset(concat_dim: _Any, shape: Sequence[_Any], *, N: int | None = None, shape_type: _Any = None, name: str | None = None) -> _Any:
     """Where each tensor of these shapes starts, once they are joined along `concat_dim`."""
 
-def ConcatV2(values: Sequence[Any], axis: Any, *, N: int | None = None, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def ConcatV2(values: Sequence[_Any], axis: _Any, *, N: int | None = None, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """Joins `values` along `axis`. Their other sizes must be equal."""
 
-def Conj(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Conj(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The complex conjugate."""
 
-def ConjugateTranspose(x: Any, perm: Any, *, T: Any = None, Tperm: Any = None, name: str | None = None) -> Any:
+def ConjugateTranspose(x: _Any, perm: _Any, *, T: _Any = None, Tperm: _Any = None, name: str | None = None) -> _Any:
     """`Transpose`, with complex elements conjugated."""
 
-def Const(*, value: Any, dtype: Any, name: str | None = None) -> Any:
+def Const(*, value: _Any, dtype: _Any, name: str | None = None) -> _Any:
     """A constant."""
 
-def Cos(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Cos(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The cosine of `x` radians."""
 
-def Cosh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Cosh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The hyperbolic cosine of `x`."""
 
-def Cumprod(x: Any, axis: Any, *, exclusive: bool = False, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Cumprod(x: _Any, axis: _Any, *, exclusive: bool = False, reverse: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The running products along an axis."""
 
-def Cumsum(x: Any, axis: Any, *, exclusive: bool = False, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Cumsum(x: _Any, axis: _Any, *, exclusive: bool = False, reverse: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The running sums along an axis."""
 
-def DenseBincount(input: Any, size: Any, weights: Any, *, Tidx: Any = None, T: Any = None, binary_output: bool = False, name: str | None = None) -> Any:
+def DenseBincount(input: _Any, size: _Any, weights: _Any, *, Tidx: _Any = None, T: _Any = None, binary_output: bool = False, name: str | None = None) -> _Any:
     """Per row, the sum of the weights in each bin, or whether it occurs. Bins from `size` on are dropped."""
 
-def DiscountedCumsum(x: Any, factors: Any, axes: Any, *, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def DiscountedCumsum(x: _Any, factors: _Any, axes: _Any, *, reverse: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """`out[0] = 0` and `out[i+1] = out[i]*factors[i] + x[i]`, along some axes."""
 
-def Div(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Div(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """RealDiv for floats, and TruncateDiv for integers."""
 
-def DivNoNan(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def DivNoNan(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x / y`, but 0 wherever `y` is 0."""
 
-def DynamicPartition(data: Any, partitions: Any, *, num_partitions: int, T: Any = None, name: str | None = None) -> Any:
+def DynamicPartition(data: _Any, partitions: _Any, *, num_partitions: int, T: _Any = None, name: str | None = None) -> _Any:
     """Output i holds the slices of `data` whose entry in `partitions` is i, in order."""
 
-def DynamicStitch(indices: Sequence[Any], data: Sequence[Any], *, N: int | None = None, T: Any = None, name: str | None = None) -> Any:
+def DynamicStitch(indices: Sequence[_Any], data: Sequence[_Any], *, N: int | None = None, T: _Any = None, name: str | None = None) -> _Any:
     """`merged[indices[m][i]] = data[m][i]`. The last write to a row wins, and a row that gets none is zero."""
 
-def Einsum(inputs: Sequence[Any], *, equation: str, N: int | None = None, T: Any = None, name: str | None = None) -> Any:
+def Einsum(inputs: Sequence[_Any], *, equation: str, N: int | None = None, T: _Any = None, name: str | None = None) -> _Any:
     """Sums products over the labels that the result lacks. Dims under `...` broadcast; labelled ones do not."""
 
-def Elu(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Elu(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`features` if positive, else `exp(features) - 1`."""
 
-def EluGrad(gradients: Any, outputs: Any, *, T: Any = None, name: str | None = None) -> Any:
+def EluGrad(gradients: _Any, outputs: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Elu, from its outputs."""
 
-def EnsureShape(input: Any, *, shape: Any, T: Any = None, name: str | None = None) -> Any:
+def EnsureShape(input: _Any, *, shape: _Any, T: _Any = None, name: str | None = None) -> _Any:
     """Its input, which must have `shape`: numbers, and `?` for any size."""
 
-def Equal(x: Any, y: Any, *, T: Any = None, incompatible_shape_error: bool = True, name: str | None = None) -> Any:
+def Equal(x: _Any, y: _Any, *, T: _Any = None, incompatible_shape_error: bool = True, name: str | None = None) -> _Any:
     """`x == y`."""
 
-def Erf(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Erf(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The Gauss error function of `x`."""
 
-def Erfc(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Erfc(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`1 - erf(x)`, accurate for large `x`."""
 
-def ExclusiveCumprod(x: Any, axes: Any, *, reverse: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def ExclusiveCumprod(x: _Any, axes: _Any, *, reverse: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """`out[0] = 1` and `out[i+1] = out[i]*x[i]`, along some axes."""
 
-def Exp(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Exp(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`e ** x`."""
 
-def ExpandDims(input: Any, dim: Any, *, T: Any = None, Tdim: Any = None, name: str | None = None) -> Any:
+def ExpandDims(input: _Any, dim: _Any, *, T: _Any = None, Tdim: _Any = None, name: str | None = None) -> _Any:
     """Inserts an axis of size 1."""
 
-def Expm1(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Expm1(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`exp(x) - 1`, accurate near 0."""
 
-def Fill(dims: Any, value: Any, *, T: Any = None, index_type: Any = None, name: str | None = None) -> Any:
+def Fill(dims: _Any, value: _Any, *, T: _Any = None, index_type: _Any = None, name: str | None = None) -> _Any:
     """A tensor of the shape `dims`, with `value` everywhere."""
 
-def Floor(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Floor(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The largest whole number not above `x`."""
 
-def FloorDiv(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def FloorDiv(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`floor(x / y)`. An integer `y` must not be 0."""
 
-def FloorMod(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def FloorMod(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x % y`, with the sign of `y`. An integer `y` must not be 0."""
 
-def Gather(params: Any, indices: Any, *, validate_indices: bool = True, Tparams: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def Gather(params: _Any, indices: _Any, *, validate_indices: bool = True, Tparams: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """Picks rows of `params`. An index outside `[0, params.shape[0])` is an error."""
 
-def GatherNd(params: Any, indices: Any, *, Tparams: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
+def GatherNd(params: _Any, indices: _Any, *, Tparams: _Any = None, Tindices: _Any = None, bad_indices_policy: str = '', name: str | None = None) -> _Any:
     """Picks the slice `params[tuple]` for each tuple in `indices`. A tuple outside `params` is an error."""
 
-def GatherReduce(params: Any, indices: Any, row_splits: Any, *, T: Any = None, Tindices: Any = None, Tsplits: Any = None, reduction: str, name: str | None = None) -> Any:
+def GatherReduce(params: _Any, indices: _Any, row_splits: _Any, *, T: _Any = None, Tindices: _Any = None, Tsplits: _Any = None, reduction: str, name: str | None = None) -> _Any:
     """`RaggedReduce(params[indices], row_splits)`: an embedding bag."""
 
-def GatherV2(params: Any, indices: Any, axis: Any, *, batch_dims: int = 0, Tparams: Any = None, Tindices: Any = None, Taxis: Any = None, name: str | None = None) -> Any:
+def GatherV2(params: _Any, indices: _Any, axis: _Any, *, batch_dims: int = 0, Tparams: _Any = None, Tindices: _Any = None, Taxis: _Any = None, name: str | None = None) -> _Any:
     """Picks slices of `params` along `axis`. An index outside that axis is an error."""
 
-def GatherV2Gradient(params_shape: Any, indices: Any, axis: Any, grad: Any, *, batch_dims: int = 0, T: Any = None, Tindices: Any = None, Taxis: Any = None, name: str | None = None) -> Any:
+def GatherV2Gradient(params_shape: _Any, indices: _Any, axis: _Any, grad: _Any, *, batch_dims: int = 0, T: _Any = None, Tindices: _Any = None, Taxis: _Any = None, name: str | None = None) -> _Any:
     """Adds each slice of `grad` to the place that GatherV2 would have read it from. Repeats add up."""
 
-def Greater(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Greater(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x > y`."""
 
-def GreaterEqual(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def GreaterEqual(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x >= y`."""
 
-def Guard(input: Any, condition: Any, *, message: str = '', T: Any = None, name: str | None = None) -> Any:
+def Guard(input: _Any, condition: _Any, *, message: str = '', T: _Any = None, name: str | None = None) -> _Any:
     """Its input, if `condition` holds everywhere. Unlike an assertion, it runs whenever its result is used."""
 
-def Identity(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Identity(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Its input."""
 
-def If(cond: Any, input: Sequence[Any], *, Tcond: Any = None, Tin: Sequence[Any] | None = None, Tout: Sequence[Any], then_branch: Any, else_branch: Any, name: str | None = None) -> Any:
+def If(cond: _Any, input: Sequence[_Any], *, Tcond: _Any = None, Tin: Sequence[_Any] | None = None, Tout: Sequence[_Any], then_branch: _Any, else_branch: _Any, name: str | None = None) -> _Any:
     """`then_branch(input) if cond else else_branch(input)`."""
 
-def Imag(input: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
+def Imag(input: _Any, *, T: _Any = None, Tout: _Any = 'float32', name: str | None = None) -> _Any:
     """The imaginary part."""
 
-def Invert(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Invert(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x` with every bit flipped."""
 
-def InvertPermutation(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def InvertPermutation(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The vector with `y[x[i]] = i`."""
 
-def IsFinite(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def IsFinite(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Whether `x` is neither infinite nor NaN."""
 
-def IsInf(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def IsInf(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Whether `x` is infinite."""
 
-def IsNan(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def IsNan(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Whether `x` is NaN."""
 
-def LeakyRelu(features: Any, *, T: Any = None, alpha: float = 0.2, name: str | None = None) -> Any:
+def LeakyRelu(features: _Any, *, T: _Any = None, alpha: float = 0.2, name: str | None = None) -> _Any:
     """`features` if positive, else `alpha * features`."""
 
-def LeakyReluGrad(gradients: Any, features: Any, *, T: Any = None, alpha: float = 0.2, name: str | None = None) -> Any:
+def LeakyReluGrad(gradients: _Any, features: _Any, *, T: _Any = None, alpha: float = 0.2, name: str | None = None) -> _Any:
     """The gradient of LeakyRelu, from its features."""
 
-def LeftShift(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def LeftShift(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x << y`, with `y` held between 0 and the top bit."""
 
-def Less(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Less(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x < y`."""
 
-def LessEqual(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def LessEqual(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x <= y`."""
 
-def ListDiff(x: Any, y: Any, *, T: Any = None, out_idx: Any = 'int32', name: str | None = None) -> Any:
+def ListDiff(x: _Any, y: _Any, *, T: _Any = None, out_idx: _Any = 'int32', name: str | None = None) -> _Any:
     """The elements of the vector `x` that are not in the vector `y`, in their order."""
 
-def Log(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Log(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The natural logarithm of `x`."""
 
-def Log1p(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Log1p(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`log(1 + x)`, accurate near 0."""
 
-def LogSoftmax(logits: Any, *, T: Any = None, name: str | None = None) -> Any:
+def LogSoftmax(logits: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The logarithm of Softmax, without underflow."""
 
-def LogicalAnd(x: Any, y: Any, *, name: str | None = None) -> Any:
+def LogicalAnd(x: _Any, y: _Any, *, name: str | None = None) -> _Any:
     """`x and y`."""
 
-def LogicalNot(x: Any, *, name: str | None = None) -> Any:
+def LogicalNot(x: _Any, *, name: str | None = None) -> _Any:
     """`not x`."""
 
-def LogicalOr(x: Any, y: Any, *, name: str | None = None) -> Any:
+def LogicalOr(x: _Any, y: _Any, *, name: str | None = None) -> _Any:
     """`x or y`."""
 
-def LowerBound(sorted_inputs: Any, values: Any, *, T: Any = None, out_type: Any = 'int32', name: str | None = None) -> Any:
+def LowerBound(sorted_inputs: _Any, values: _Any, *, T: _Any = None, out_type: _Any = 'int32', name: str | None = None) -> _Any:
     """For each value, the first position at which it could enter its row and keep that sorted."""
 
-def MatMul(a: Any, b: Any, *, transpose_a: bool = False, transpose_b: bool = False, T: Any = None, grad_a: bool = False, grad_b: bool = False, name: str | None = None) -> Any:
+def MatMul(a: _Any, b: _Any, *, transpose_a: bool = False, transpose_b: bool = False, T: _Any = None, grad_a: bool = False, grad_b: bool = False, name: str | None = None) -> _Any:
     """The product of two matrices, either of which may be transposed first."""
 
-def MatrixBandPart(input: Any, num_lower: Any, num_upper: Any, *, T: Any = None, Tindex: Any = None, name: str | None = None) -> Any:
+def MatrixBandPart(input: _Any, num_lower: _Any, num_upper: _Any, *, T: _Any = None, Tindex: _Any = None, name: str | None = None) -> _Any:
     """Each matrix with zeros outside the diagonal, `num_lower` diagonals below it and `num_upper` above it."""
 
-def MatrixCofactors(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MatrixCofactors(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of the determinant, which exists for singular matrices too."""
 
-def MatrixDeterminant(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MatrixDeterminant(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The determinants."""
 
-def MatrixDiag(diagonal: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MatrixDiag(diagonal: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Square matrices with these diagonals, else zero."""
 
-def MatrixDiagPart(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MatrixDiagPart(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The main diagonal of each matrix."""
 
-def MatrixInverse(input: Any, *, adjoint: bool = False, T: Any = None, name: str | None = None) -> Any:
+def MatrixInverse(input: _Any, *, adjoint: bool = False, T: _Any = None, name: str | None = None) -> _Any:
     """The inverses. A singular matrix is an error."""
 
-def MatrixSetDiag(input: Any, diagonal: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MatrixSetDiag(input: _Any, diagonal: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Each matrix with a new main diagonal."""
 
-def MatrixSolve(matrix: Any, rhs: Any, *, adjoint: bool = False, T: Any = None, name: str | None = None) -> Any:
+def MatrixSolve(matrix: _Any, rhs: _Any, *, adjoint: bool = False, T: _Any = None, name: str | None = None) -> _Any:
     """The solutions of `matrix @ output = rhs`. A singular matrix is an error."""
 
-def Max(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Max(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The maximum over some axes: -inf or the lowest integer if empty."""
 
-def Maximum(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Maximum(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The larger of `x` and `y`. NaN wins."""
 
-def Mean(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Mean(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The mean over some axes; for integers, rounded toward 0."""
 
-def Min(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Min(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The minimum over some axes: inf or the highest integer if empty."""
 
-def Minimum(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Minimum(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The smaller of `x` and `y`. NaN wins."""
 
-def MirrorPad(input: Any, paddings: Any, *, T: Any = None, Tpaddings: Any = None, mode: str, name: str | None = None) -> Any:
+def MirrorPad(input: _Any, paddings: _Any, *, T: _Any = None, Tpaddings: _Any = None, mode: str, name: str | None = None) -> _Any:
     """Surrounds `input` with its mirror image, which repeats the edge if `mode` is SYMMETRIC."""
 
-def MirrorPadGrad(input: Any, paddings: Any, *, T: Any = None, Tpaddings: Any = None, mode: str, name: str | None = None) -> Any:
+def MirrorPadGrad(input: _Any, paddings: _Any, *, T: _Any = None, Tpaddings: _Any = None, mode: str, name: str | None = None) -> _Any:
     """Folds the borders that `MirrorPad` made back onto their sources, adding them up."""
 
-def Mod(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Mod(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Another name for TruncateMod."""
 
-def Mul(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Mul(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x * y`."""
 
-def MulNoNan(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def MulNoNan(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x * y`, but 0 wherever `y` is 0."""
 
-def Multinomial(logits: Any, num_samples: Any, *, seed: int = 0, seed2: int = 0, T: Any = None, output_dtype: Any = 'int64', name: str | None = None) -> Any:
+def Multinomial(logits: _Any, num_samples: _Any, *, seed: int = 0, seed2: int = 0, T: _Any = None, output_dtype: _Any = 'int64', name: str | None = None) -> _Any:
     """Per row, classes drawn with the probabilities `softmax(logits)`. A logit of -inf is never drawn."""
 
-def Neg(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Neg(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`-x`."""
 
-def NoOp(*, name: str | None = None) -> Any:
+def NoOp(*, name: str | None = None) -> _Any:
     """Does nothing, after its control inputs have run."""
 
-def NotEqual(x: Any, y: Any, *, T: Any = None, incompatible_shape_error: bool = True, name: str | None = None) -> Any:
+def NotEqual(x: _Any, y: _Any, *, T: _Any = None, incompatible_shape_error: bool = True, name: str | None = None) -> _Any:
     """`x != y`."""
 
-def OneHot(indices: Any, depth: Any, on_value: Any, off_value: Any, *, axis: int = -1, T: Any = None, TI: Any = None, name: str | None = None) -> Any:
+def OneHot(indices: _Any, depth: _Any, on_value: _Any, off_value: _Any, *, axis: int = -1, T: _Any = None, TI: _Any = None, name: str | None = None) -> _Any:
     """Along a new `axis` of size `depth`, `on_value` at each index and `off_value` elsewhere. An index outside [0, depth) turns nothing on."""
 
-def OnesLike(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def OnesLike(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Ones in the shape of `x`."""
 
-def Pack(values: Sequence[Any], *, N: int | None = None, T: Any = None, axis: int = 0, name: str | None = None) -> Any:
+def Pack(values: Sequence[_Any], *, N: int | None = None, T: _Any = None, axis: int = 0, name: str | None = None) -> _Any:
     """Stacks tensors of one shape along a new `axis`."""
 
-def Pad(input: Any, paddings: Any, *, T: Any = None, Tpaddings: Any = None, name: str | None = None) -> Any:
+def Pad(input: _Any, paddings: _Any, *, T: _Any = None, Tpaddings: _Any = None, name: str | None = None) -> _Any:
     """Surrounds `input` with zeros."""
 
-def PadV2(input: Any, paddings: Any, constant_values: Any, *, T: Any = None, Tpaddings: Any = None, name: str | None = None) -> Any:
+def PadV2(input: _Any, paddings: _Any, constant_values: _Any, *, T: _Any = None, Tpaddings: _Any = None, name: str | None = None) -> _Any:
     """Surrounds `input` with a scalar."""
 
-def Placeholder(*, dtype: Any, shape: Any = '?', name: str | None = None) -> Any:
+def Placeholder(*, dtype: _Any, shape: _Any = '?', name: str | None = None) -> _Any:
     """An input of the graph, which must be fed."""
 
-def PlaceholderWithDefault(input: Any, *, dtype: Any = None, shape: Any, name: str | None = None) -> Any:
+def PlaceholderWithDefault(input: _Any, *, dtype: _Any = None, shape: _Any, name: str | None = None) -> _Any:
     """An input of the graph that is `input` unless it is fed."""
 
-def Pow(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Pow(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x ** y`. An integer `y` must not be negative."""
 
-def PreventGradient(input: Any, *, T: Any = None, message: str = '', name: str | None = None) -> Any:
+def PreventGradient(input: _Any, *, T: _Any = None, message: str = '', name: str | None = None) -> _Any:
     """Its input. Asking for a gradient through it is an error that shows `message`."""
 
-def Prod(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Prod(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The product over some axes."""
 
-def RaggedCumsum(values: Any, row_splits: Any, *, T: Any = None, Tsplits: Any = None, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Any:
+def RaggedCumsum(values: _Any, row_splits: _Any, *, T: _Any = None, Tsplits: _Any = None, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> _Any:
     """`Cumsum` along the first axis of `values`, starting afresh in each row."""
 
-def RaggedGather(params_nested_splits: Sequence[Any], params_dense_values: Any, indices: Any, *, Tvalues: Any = None, Tindices: Any = None, Tsplits: Any = None, PARAMS_RAGGED_RANK: int | None = None, OUTPUT_RAGGED_RANK: int, name: str | None = None) -> Any:
+def RaggedGather(params_nested_splits: Sequence[_Any], params_dense_values: _Any, indices: _Any, *, Tvalues: _Any = None, Tindices: _Any = None, Tsplits: _Any = None, PARAMS_RAGGED_RANK: int | None = None, OUTPUT_RAGGED_RANK: int, name: str | None = None) -> _Any:
     """Picks rows of a ragged tensor: `output[i...] = params[indices[i...]]`.
 
     It checks the indices, the ends of the splits, and the rows that it reads, so its cost follows the output."""
 
-def RaggedPositions(row_splits: Any, rows: Any, indices: Any, *, Tsplits: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def RaggedPositions(row_splits: _Any, rows: _Any, indices: _Any, *, Tsplits: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """`row_splits[rows] + indices`: where items lie among the values. An index outside its own row is an error."""
 
-def RaggedRange(starts: Any, limits: Any, deltas: Any, *, T: Any = None, Tsplits: Any = 'int64', name: str | None = None) -> Any:
+def RaggedRange(starts: _Any, limits: _Any, deltas: _Any, *, T: _Any = None, Tsplits: _Any = 'int64', name: str | None = None) -> _Any:
     """Row i is `range(starts[i], limits[i], deltas[i])`. The inputs are vectors of one length, or scalars."""
 
-def RaggedReduce(values: Any, row_splits: Any, *, T: Any = None, Tsplits: Any = None, reduction: str, name: str | None = None) -> Any:
+def RaggedReduce(values: _Any, row_splits: _Any, *, T: _Any = None, Tsplits: _Any = None, reduction: str, name: str | None = None) -> _Any:
     """Reduces each row `values[row_splits[i]:row_splits[i + 1]]` along its first axis.
 
     An empty row has the sum 0, the product 1, the dtype's largest and lowest numbers as its min and max, and the mean
     NaN. NaN wins a min or max. Integers have no mean."""
 
-def RaggedTensorToSparse(rt_nested_splits: Sequence[Any], rt_dense_values: Any, *, RAGGED_RANK: int | None = None, T: Any = None, Tsplits: Any = None, name: str | None = None) -> Any:
+def RaggedTensorToSparse(rt_nested_splits: Sequence[_Any], rt_dense_values: _Any, *, RAGGED_RANK: int | None = None, T: _Any = None, Tsplits: _Any = None, name: str | None = None) -> _Any:
     """The coordinates and the value of each element of a ragged tensor, in order, and its bounding shape."""
 
-def RaggedTensorToTensor(shape: Any, values: Any, default_value: Any, row_partition_tensors: Sequence[Any], *, T: Any = None, Tindex: Any = None, Tshape: Any = None, num_row_partition_tensors: int | None = None, row_partition_types: Sequence[str], name: str | None = None) -> Any:
+def RaggedTensorToTensor(shape: _Any, values: _Any, default_value: _Any, row_partition_tensors: Sequence[_Any], *, T: _Any = None, Tindex: _Any = None, Tshape: _Any = None, num_row_partition_tensors: int | None = None, row_partition_types: Sequence[str], name: str | None = None) -> _Any:
     """A ragged tensor, cut to `shape` or padded to it with `default_value`. Inner axes keep their sizes."""
 
-def RandomShuffle(value: Any, *, seed: int = 0, seed2: int = 0, T: Any = None, name: str | None = None) -> Any:
+def RandomShuffle(value: _Any, *, seed: int = 0, seed2: int = 0, T: _Any = None, name: str | None = None) -> _Any:
     """The rows, shuffled."""
 
-def RandomStandardNormal(shape: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = 'float32', T: Any = None, name: str | None = None) -> Any:
+def RandomStandardNormal(shape: _Any, *, seed: int = 0, seed2: int = 0, dtype: _Any = 'float32', T: _Any = None, name: str | None = None) -> _Any:
     """Normal numbers with mean 0 and variance 1."""
 
-def RandomUniform(shape: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = 'float32', T: Any = None, name: str | None = None) -> Any:
+def RandomUniform(shape: _Any, *, seed: int = 0, seed2: int = 0, dtype: _Any = 'float32', T: _Any = None, name: str | None = None) -> _Any:
     """Uniform numbers in [0, 1)."""
 
-def RandomUniformInt(shape: Any, minval: Any, maxval: Any, *, seed: int = 0, seed2: int = 0, Tout: Any = None, T: Any = None, name: str | None = None) -> Any:
+def RandomUniformInt(shape: _Any, minval: _Any, maxval: _Any, *, seed: int = 0, seed2: int = 0, Tout: _Any = None, T: _Any = None, name: str | None = None) -> _Any:
     """Uniform integers in [minval, maxval), for two scalars."""
 
-def Range(start: Any, limit: Any, delta: Any, *, Tidx: Any = None, name: str | None = None) -> Any:
+def Range(start: _Any, limit: _Any, delta: _Any, *, Tidx: _Any = None, name: str | None = None) -> _Any:
     """`start`, `start + delta` and so on, stopping before `limit`. A `delta` that leads away from it is an error."""
 
-def Rank(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Rank(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The number of axes of `input`."""
 
-def Real(input: Any, *, T: Any = None, Tout: Any = 'float32', name: str | None = None) -> Any:
+def Real(input: _Any, *, T: _Any = None, Tout: _Any = 'float32', name: str | None = None) -> _Any:
     """The real part."""
 
-def RealDiv(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def RealDiv(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x / y`, for floats."""
 
-def Reciprocal(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Reciprocal(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`1 / x`."""
 
-def ReciprocalGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
+def ReciprocalGrad(y: _Any, dy: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Reciprocal, from its result `y` and the gradient `dy`."""
 
-def Relu(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Relu(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`maximum(features, 0)`."""
 
-def Relu6(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Relu6(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`features`, held between 0 and 6."""
 
-def Relu6Grad(gradients: Any, features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Relu6Grad(gradients: _Any, features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Relu6, from its features."""
 
-def ReluGrad(gradients: Any, features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def ReluGrad(gradients: _Any, features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Relu, from its features."""
 
-def Repeat(input: Any, repeats: Any, *, T: Any = None, Trepeats: Any = None, axis: int = 0, name: str | None = None) -> Any:
+def Repeat(input: _Any, repeats: _Any, *, T: _Any = None, Trepeats: _Any = None, axis: int = 0, name: str | None = None) -> _Any:
     """Each slice of `input` along `axis`, as many times in a row as `repeats` says."""
 
-def RepeatGradient(grad: Any, repeats: Any, shape: Any, *, T: Any = None, Trepeats: Any = None, axis: int = 0, name: str | None = None) -> Any:
+def RepeatGradient(grad: _Any, repeats: _Any, shape: _Any, *, T: _Any = None, Trepeats: _Any = None, axis: int = 0, name: str | None = None) -> _Any:
     """Adds up the copies that `Repeat` made of each slice."""
 
-def Reshape(tensor: Any, shape: Any, *, T: Any = None, Tshape: Any = None, name: str | None = None) -> Any:
+def Reshape(tensor: _Any, shape: _Any, *, T: _Any = None, Tshape: _Any = None, name: str | None = None) -> _Any:
     """The same elements in another shape. In solving for -1, zeros cancel: [0,3,4] by [0,-1] is [0,12]."""
 
-def ReverseV2(tensor: Any, axis: Any, *, Tidx: Any = None, T: Any = None, name: str | None = None) -> Any:
+def ReverseV2(tensor: _Any, axis: _Any, *, Tidx: _Any = None, T: _Any = None, name: str | None = None) -> _Any:
     """Reverses the order along each of the axes."""
 
-def RightShift(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def RightShift(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x >> y`, with `y` held between 0 and the top bit."""
 
-def Rint(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Rint(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The nearest whole number; halves go to the even one."""
 
-def Roll(input: Any, shift: Any, axis: Any, *, T: Any = None, Tshift: Any = None, Taxis: Any = None, name: str | None = None) -> Any:
+def Roll(input: _Any, shift: _Any, axis: _Any, *, T: _Any = None, Tshift: _Any = None, Taxis: _Any = None, name: str | None = None) -> _Any:
     """Moves elements forward by `shift` along `axis`. Those that pass the end come back at the start."""
 
-def Round(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Round(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The nearest whole number; halves go to the even one. Integers stay."""
 
-def RowBincount(bins: Any, size: Any, weights: Any, *, T: Any = None, name: str | None = None) -> Any:
+def RowBincount(bins: _Any, size: _Any, weights: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Per row, the sum of the weights in each bin. Bins from `size` on are dropped."""
 
-def RowLengthsToSplits(row_lengths: Any, *, T: Any = None, out_type: Any = 'int64', name: str | None = None) -> Any:
+def RowLengthsToSplits(row_lengths: _Any, *, T: _Any = None, out_type: _Any = 'int64', name: str | None = None) -> _Any:
     """0, then the running total of `row_lengths`. A negative length, or a total that overflows, is an error."""
 
-def RowSplitsToLengths(row_splits: Any, *, Tsplits: Any = None, name: str | None = None) -> Any:
+def RowSplitsToLengths(row_splits: _Any, *, Tsplits: _Any = None, name: str | None = None) -> _Any:
     """The length of each row."""
 
-def RowSplitsToSegmentIds(row_splits: Any, *, Tsplits: Any = None, out_type: Any = 'int64', name: str | None = None) -> Any:
+def RowSplitsToSegmentIds(row_splits: _Any, *, Tsplits: _Any = None, out_type: _Any = 'int64', name: str | None = None) -> _Any:
     """For each value, the row that holds it."""
 
-def Rsqrt(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Rsqrt(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`1 / sqrt(x)`."""
 
-def RsqrtGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
+def RsqrtGrad(y: _Any, dy: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Rsqrt, from its result `y` and the gradient `dy`."""
 
-def ScatterNd(indices: Any, updates: Any, shape: Any, *, T: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
+def ScatterNd(indices: _Any, updates: _Any, shape: _Any, *, T: _Any = None, Tindices: _Any = None, bad_indices_policy: str = '', name: str | None = None) -> _Any:
     """Zeros of `shape`, with each slice of `updates` added at its tuple. Repeats add up."""
 
-def SegmentIdsToRowSplits(segment_ids: Any, nrows: Any, *, T: Any = None, out_type: Any = 'int64', name: str | None = None) -> Any:
+def SegmentIdsToRowSplits(segment_ids: _Any, nrows: _Any, *, T: _Any = None, out_type: _Any = 'int64', name: str | None = None) -> _Any:
     """The splits of `nrows` rows, given the row of each value."""
 
-def SegmentMax(data: Any, segment_ids: Any, *, T: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def SegmentMax(data: _Any, segment_ids: _Any, *, T: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """The maximum of the rows of `data` in each segment. An empty segment gives 0."""
 
-def SegmentMean(data: Any, segment_ids: Any, *, T: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def SegmentMean(data: _Any, segment_ids: _Any, *, T: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """The mean of the rows of `data` in each segment. An empty segment gives 0."""
 
-def SegmentMin(data: Any, segment_ids: Any, *, T: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def SegmentMin(data: _Any, segment_ids: _Any, *, T: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """The minimum of the rows of `data` in each segment. An empty segment gives 0."""
 
-def SegmentProd(data: Any, segment_ids: Any, *, T: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def SegmentProd(data: _Any, segment_ids: _Any, *, T: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """The product of the rows of `data` in each segment. An empty segment gives 1."""
 
-def SegmentSum(data: Any, segment_ids: Any, *, T: Any = None, Tindices: Any = None, name: str | None = None) -> Any:
+def SegmentSum(data: _Any, segment_ids: _Any, *, T: _Any = None, Tindices: _Any = None, name: str | None = None) -> _Any:
     """The sum of the rows of `data` in each segment. An empty segment gives 0."""
 
-def Select(condition: Any, t: Any, e: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Select(condition: _Any, t: _Any, e: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`t` where `condition` holds and `e` elsewhere. The two have one shape."""
 
-def SelectV2(condition: Any, t: Any, e: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SelectV2(condition: _Any, t: _Any, e: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`t` where `condition` holds and `e` elsewhere. All three broadcast."""
 
-def Selu(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Selu(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Elu, scaled so that it keeps a mean of 0 and a variance of 1."""
 
-def SeluGrad(gradients: Any, outputs: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SeluGrad(gradients: _Any, outputs: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Selu, from its outputs."""
 
-def Shape(input: Any, *, T: Any = None, out_type: Any = 'int32', name: str | None = None) -> Any:
+def Shape(input: _Any, *, T: _Any = None, out_type: _Any = 'int32', name: str | None = None) -> _Any:
     """The sizes of `input`, as a vector. One that overflows `out_type` is an error."""
 
-def ShapeN(input: Sequence[Any], *, N: int | None = None, T: Any = None, out_type: Any = 'int32', name: str | None = None) -> Any:
+def ShapeN(input: Sequence[_Any], *, N: int | None = None, T: _Any = None, out_type: _Any = 'int32', name: str | None = None) -> _Any:
     """`Shape` of each input."""
 
-def Sigmoid(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sigmoid(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`1 / (1 + exp(-x))`."""
 
-def SigmoidGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SigmoidGrad(y: _Any, dy: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Sigmoid, from its result `y` and the gradient `dy`."""
 
-def Sign(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sign(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x / abs(x)`, and 0 at 0."""
 
-def Sin(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sin(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The sine of `x` radians."""
 
-def Sinh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sinh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The hyperbolic sine of `x`."""
 
-def Size(input: Any, *, T: Any = None, out_type: Any = 'int32', name: str | None = None) -> Any:
+def Size(input: _Any, *, T: _Any = None, out_type: _Any = 'int32', name: str | None = None) -> _Any:
     """The number of elements of `input`. One that overflows `out_type` is an error."""
 
-def Slice(input: Any, begin: Any, size: Any, *, T: Any = None, Index: Any = None, name: str | None = None) -> Any:
+def Slice(input: _Any, begin: _Any, size: _Any, *, T: _Any = None, Index: _Any = None, name: str | None = None) -> _Any:
     """`size[i]` elements from `begin[i]` along each axis. The window must lie inside `input`."""
 
-def Softmax(logits: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Softmax(logits: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
 
-def SoftmaxCrossEntropyWithLogits(features: Any, labels: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SoftmaxCrossEntropyWithLogits(features: _Any, labels: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Per row, `-sum(labels * log_softmax(features))`."""
 
-def Softplus(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Softplus(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`log(1 + exp(features))`, without overflow."""
 
-def SoftplusGrad(gradients: Any, features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SoftplusGrad(gradients: _Any, features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Softplus, from its features."""
 
-def Softsign(features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Softsign(features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`features / (1 + abs(features))`."""
 
-def SoftsignGrad(gradients: Any, features: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SoftsignGrad(gradients: _Any, features: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Softsign, from its features."""
 
-def Sort(input: Any, *, descending: bool = False, T: Any = None, name: str | None = None) -> Any:
+def Sort(input: _Any, *, descending: bool = False, T: _Any = None, name: str | None = None) -> _Any:
     """Sorts along the last axis. NaN counts as the largest value."""
 
-def SparseSegmentMean(data: Any, indices: Any, segment_ids: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, name: str | None = None) -> Any:
+def SparseSegmentMean(data: _Any, indices: _Any, segment_ids: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, name: str | None = None) -> _Any:
     """The mean of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSegmentMeanWithNumSegments(data: Any, indices: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def SparseSegmentMeanWithNumSegments(data: _Any, indices: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The mean of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSegmentSqrtN(data: Any, indices: Any, segment_ids: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, name: str | None = None) -> Any:
+def SparseSegmentSqrtN(data: _Any, indices: _Any, segment_ids: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, name: str | None = None) -> _Any:
     """The sum, over the square root of the count, of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSegmentSqrtNWithNumSegments(data: Any, indices: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def SparseSegmentSqrtNWithNumSegments(data: _Any, indices: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The sum, over the square root of the count, of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSegmentSum(data: Any, indices: Any, segment_ids: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, name: str | None = None) -> Any:
+def SparseSegmentSum(data: _Any, indices: _Any, segment_ids: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, name: str | None = None) -> _Any:
     """The sum of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSegmentSumWithNumSegments(data: Any, indices: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tidx: Any = None, Tsegmentids: Any = None, sparse_gradient: bool = False, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def SparseSegmentSumWithNumSegments(data: _Any, indices: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tidx: _Any = None, Tsegmentids: _Any = None, sparse_gradient: bool = False, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The sum of the rows `data[indices]` in each segment. An empty segment gives 0."""
 
-def SparseSoftmaxCrossEntropyWithLogits(features: Any, labels: Any, *, T: Any = None, Tlabels: Any = None, name: str | None = None) -> Any:
+def SparseSoftmaxCrossEntropyWithLogits(features: _Any, labels: _Any, *, T: _Any = None, Tlabels: _Any = None, name: str | None = None) -> _Any:
     """Per row, `-log_softmax(features)[label]`."""
 
-def Split(split_dim: Any, value: Any, *, num_split: int, T: Any = None, name: str | None = None) -> Any:
+def Split(split_dim: _Any, value: _Any, *, num_split: int, T: _Any = None, name: str | None = None) -> _Any:
     """Cuts `value` into equal parts along the axis `split_dim`."""
 
-def SplitV(value: Any, size_splits: Any, split_dim: Any, *, num_split: int, T: Any = None, Tlen: Any = None, name: str | None = None) -> Any:
+def SplitV(value: _Any, size_splits: _Any, split_dim: _Any, *, num_split: int, T: _Any = None, Tlen: _Any = None, name: str | None = None) -> _Any:
     """Cuts `value` into parts of the given sizes along the axis `split_dim`."""
 
-def Sqrt(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sqrt(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The square root of `x`."""
 
-def SqrtGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SqrtGrad(y: _Any, dy: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Sqrt, from its result `y` and the gradient `dy`."""
 
-def Square(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Square(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x * x`."""
 
-def SquaredDifference(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def SquaredDifference(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`conj(x - y) * (x - y)`."""
 
-def Squeeze(input: Any, *, T: Any = None, squeeze_dims: Sequence[int] = [], name: str | None = None) -> Any:
+def Squeeze(input: _Any, *, T: _Any = None, squeeze_dims: Sequence[int] = [], name: str | None = None) -> _Any:
     """Removes the axes `squeeze_dims`, which must have size 1. If none is listed, every axis of size 1."""
 
-def StatelessMultinomial(logits: Any, num_samples: Any, seed: Any, *, T: Any = None, output_dtype: Any = 'int64', Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessMultinomial(logits: _Any, num_samples: _Any, seed: _Any, *, T: _Any = None, output_dtype: _Any = 'int64', Tseed: _Any = None, name: str | None = None) -> _Any:
     """Per row, classes drawn with the probabilities `softmax(logits)`. A logit of -inf is never drawn. The same `seed` gives the same result."""
 
-def StatelessRandomNormal(shape: Any, seed: Any, *, dtype: Any = 'float32', T: Any = None, Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessRandomNormal(shape: _Any, seed: _Any, *, dtype: _Any = 'float32', T: _Any = None, Tseed: _Any = None, name: str | None = None) -> _Any:
     """Normal numbers with mean 0 and variance 1. The same `seed` gives the same result."""
 
-def StatelessRandomShuffle(value: Any, seed: Any, *, T: Any = None, Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessRandomShuffle(value: _Any, seed: _Any, *, T: _Any = None, Tseed: _Any = None, name: str | None = None) -> _Any:
     """The rows, shuffled. The same `seed` gives the same result."""
 
-def StatelessRandomUniform(shape: Any, seed: Any, *, dtype: Any = 'float32', T: Any = None, Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessRandomUniform(shape: _Any, seed: _Any, *, dtype: _Any = 'float32', T: _Any = None, Tseed: _Any = None, name: str | None = None) -> _Any:
     """Uniform numbers in [0, 1). The same `seed` gives the same result."""
 
-def StatelessRandomUniformInt(shape: Any, seed: Any, minval: Any, maxval: Any, *, Tout: Any = None, T: Any = None, Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessRandomUniformInt(shape: _Any, seed: _Any, minval: _Any, maxval: _Any, *, Tout: _Any = None, T: _Any = None, Tseed: _Any = None, name: str | None = None) -> _Any:
     """Uniform integers in [minval, maxval), for two scalars. The same `seed` gives the same result."""
 
-def StatelessTruncatedNormal(shape: Any, seed: Any, *, dtype: Any = 'float32', T: Any = None, Tseed: Any = None, name: str | None = None) -> Any:
+def StatelessTruncatedNormal(shape: _Any, seed: _Any, *, dtype: _Any = 'float32', T: _Any = None, Tseed: _Any = None, name: str | None = None) -> _Any:
     """Standard normal numbers, drawn again until they are in [-2, 2]. The same `seed` gives the same result."""
 
-def StopGradient(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def StopGradient(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Its input, with no gradient."""
 
-def StridedSlice(input: Any, begin: Any, end: Any, strides: Any, *, T: Any = None, Index: Any = None, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Any:
+def StridedSlice(input: _Any, begin: _Any, end: _Any, strides: _Any, *, T: _Any = None, Index: _Any = None, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> _Any:
     """NumPy's basic indexing. Entry i of the key is `begin[i]:end[i]:strides[i]`, unless bit i of a mask omits a bound, or makes it `...`, a new axis, or the single index `begin[i]`."""
 
-def StridedSliceGrad(shape: Any, begin: Any, end: Any, strides: Any, dy: Any, *, T: Any = None, Index: Any = None, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Any:
+def StridedSliceGrad(shape: _Any, begin: _Any, end: _Any, strides: _Any, dy: _Any, *, T: _Any = None, Index: _Any = None, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> _Any:
     """Zeros of `shape`, with `dy` where `StridedSlice` would read."""
 
-def Sub(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Sub(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x - y`."""
 
-def Sum(input: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def Sum(input: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """The sum over some axes."""
 
-def SumGrad(grad: Any, shape: Any, reduction_indices: Any, *, keep_dims: bool = False, T: Any = None, Tshape: Any = None, Tidx: Any = None, name: str | None = None) -> Any:
+def SumGrad(grad: _Any, shape: _Any, reduction_indices: _Any, *, keep_dims: bool = False, T: _Any = None, Tshape: _Any = None, Tidx: _Any = None, name: str | None = None) -> _Any:
     """Repeats the result of a reduction along the reduced axes: the adjoint of Sum."""
 
-def SumToShape(input: Any, shape: Any, *, T: Any = None, Tshape: Any = None, name: str | None = None) -> Any:
+def SumToShape(input: _Any, shape: _Any, *, T: _Any = None, Tshape: _Any = None, name: str | None = None) -> _Any:
     """Sums `input` over the axes that broadcasting `shape` would add or stretch: the adjoint of BroadcastTo."""
 
-def Tan(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Tan(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The tangent of `x` radians."""
 
-def Tanh(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Tanh(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The hyperbolic tangent of `x`."""
 
-def TanhGrad(y: Any, dy: Any, *, T: Any = None, name: str | None = None) -> Any:
+def TanhGrad(y: _Any, dy: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The gradient of Tanh, from its result `y` and the gradient `dy`."""
 
-def TensorListFromTensor(tensor: Any, element_shape: Any, *, element_dtype: Any = None, shape_type: Any = None, name: str | None = None) -> Any:
+def TensorListFromTensor(tensor: _Any, element_shape: _Any, *, element_dtype: _Any = None, shape_type: _Any = None, name: str | None = None) -> _Any:
     """The rows of `tensor` as a list."""
 
-def TensorListGetItem(input_handle: Any, index: Any, element_shape: Any, *, element_dtype: Any, Tshape: Any = None, name: str | None = None) -> Any:
+def TensorListGetItem(input_handle: _Any, index: _Any, element_shape: _Any, *, element_dtype: _Any, Tshape: _Any = None, name: str | None = None) -> _Any:
     """The element at `index`."""
 
-def TensorListReserve(element_shape: Any, num_elements: Any, *, element_dtype: Any, shape_type: Any = None, name: str | None = None) -> Any:
+def TensorListReserve(element_shape: _Any, num_elements: _Any, *, element_dtype: _Any, shape_type: _Any = None, name: str | None = None) -> _Any:
     """A list whose elements read as zeros until they are set."""
 
-def TensorListSetItem(input_handle: Any, index: Any, item: Any, *, element_dtype: Any = None, resize_if_index_out_of_bounds: bool = False, name: str | None = None) -> Any:
+def TensorListSetItem(input_handle: _Any, index: _Any, item: _Any, *, element_dtype: _Any = None, resize_if_index_out_of_bounds: bool = False, name: str | None = None) -> _Any:
     """A copy of the list with `item` at `index`."""
 
-def TensorListStack(input_handle: Any, element_shape: Any, *, element_dtype: Any, num_elements: int = -1, name: str | None = None) -> Any:
+def TensorListStack(input_handle: _Any, element_shape: _Any, *, element_dtype: _Any, num_elements: int = -1, name: str | None = None) -> _Any:
     """The elements as the rows of one tensor."""
 
-def TensorScatterAdd(tensor: Any, indices: Any, updates: Any, *, T: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
+def TensorScatterAdd(tensor: _Any, indices: _Any, updates: _Any, *, T: _Any = None, Tindices: _Any = None, bad_indices_policy: str = '', name: str | None = None) -> _Any:
     """A copy of `tensor`, with each slice of `updates` added at its tuple. Repeats add up."""
 
-def TensorScatterSub(tensor: Any, indices: Any, updates: Any, *, T: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
+def TensorScatterSub(tensor: _Any, indices: _Any, updates: _Any, *, T: _Any = None, Tindices: _Any = None, bad_indices_policy: str = '', name: str | None = None) -> _Any:
     """A copy of `tensor`, with each slice of `updates` subtracted at its tuple. Repeats add up."""
 
-def TensorScatterUpdate(tensor: Any, indices: Any, updates: Any, *, T: Any = None, Tindices: Any = None, bad_indices_policy: str = '', name: str | None = None) -> Any:
+def TensorScatterUpdate(tensor: _Any, indices: _Any, updates: _Any, *, T: _Any = None, Tindices: _Any = None, bad_indices_policy: str = '', name: str | None = None) -> _Any:
     """A copy of `tensor`, with each slice of `updates` written at its tuple. Of repeats, the last wins."""
 
-def TensorToRagged(padded: Any, row_splits: Any, *, T: Any = None, Tsplits: Any = None, name: str | None = None) -> Any:
+def TensorToRagged(padded: _Any, row_splits: _Any, *, T: _Any = None, Tsplits: _Any = None, name: str | None = None) -> _Any:
     """The flat values of the rows `padded[i, :row_splits[i + 1] - row_splits[i]]`. A longer row is an error."""
 
-def Tile(input: Any, multiples: Any, *, T: Any = None, Tmultiples: Any = None, name: str | None = None) -> Any:
+def Tile(input: _Any, multiples: _Any, *, T: _Any = None, Tmultiples: _Any = None, name: str | None = None) -> _Any:
     """`multiples[i]` copies of `input`, end to end, along each axis i."""
 
-def TopKV2(input: Any, k: Any, *, sorted: bool = True, T: Any = None, Tk: Any = None, index_type: Any = 'int32', name: str | None = None) -> Any:
+def TopKV2(input: _Any, k: _Any, *, sorted: bool = True, T: _Any = None, Tk: _Any = None, index_type: _Any = 'int32', name: str | None = None) -> _Any:
     """The `k` largest elements along the last axis, largest first. NaN wins, and of equal ones the first."""
 
-def Transpose(x: Any, perm: Any, *, T: Any = None, Tperm: Any = None, name: str | None = None) -> Any:
+def Transpose(x: _Any, perm: _Any, *, T: _Any = None, Tperm: _Any = None, name: str | None = None) -> _Any:
     """Axis i of `y` is axis `perm[i]` of `x`."""
 
-def TruncateDiv(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def TruncateDiv(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x / y` rounded toward 0. An integer `y` must not be 0."""
 
-def TruncateMod(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def TruncateMod(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The remainder of TruncateDiv, with the sign of `x`."""
 
-def TruncatedNormal(shape: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = 'float32', T: Any = None, name: str | None = None) -> Any:
+def TruncatedNormal(shape: _Any, *, seed: int = 0, seed2: int = 0, dtype: _Any = 'float32', T: _Any = None, name: str | None = None) -> _Any:
     """Standard normal numbers, drawn again until they are in [-2, 2]."""
 
-def Unique(x: Any, *, T: Any = None, out_idx: Any = 'int32', name: str | None = None) -> Any:
+def Unique(x: _Any, *, T: _Any = None, out_idx: _Any = 'int32', name: str | None = None) -> _Any:
     """The distinct elements of a vector, in the order they first occur. No two NaNs are equal."""
 
-def UniqueWithCounts(x: Any, *, T: Any = None, out_idx: Any = 'int32', name: str | None = None) -> Any:
+def UniqueWithCounts(x: _Any, *, T: _Any = None, out_idx: _Any = 'int32', name: str | None = None) -> _Any:
     """`Unique`, and how often each element occurs."""
 
-def Unpack(value: Any, *, num: int, T: Any = None, axis: int = 0, name: str | None = None) -> Any:
+def Unpack(value: _Any, *, num: int, T: _Any = None, axis: int = 0, name: str | None = None) -> _Any:
     """The `num` slices of `value` along `axis`, each without that axis."""
 
-def UnsortedSegmentMax(data: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tindices: Any = None, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def UnsortedSegmentMax(data: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tindices: _Any = None, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The maximum of the slices of `data` in each segment. An empty segment gives the dtype's lowest finite value."""
 
-def UnsortedSegmentMin(data: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tindices: Any = None, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def UnsortedSegmentMin(data: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tindices: _Any = None, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The minimum of the slices of `data` in each segment. An empty segment gives the dtype's highest finite value."""
 
-def UnsortedSegmentProd(data: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tindices: Any = None, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def UnsortedSegmentProd(data: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tindices: _Any = None, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The product of the slices of `data` in each segment. An empty segment gives 1."""
 
-def UnsortedSegmentSum(data: Any, segment_ids: Any, num_segments: Any, *, T: Any = None, Tindices: Any = None, Tnumsegments: Any = None, name: str | None = None) -> Any:
+def UnsortedSegmentSum(data: _Any, segment_ids: _Any, num_segments: _Any, *, T: _Any = None, Tindices: _Any = None, Tnumsegments: _Any = None, name: str | None = None) -> _Any:
     """The sum of the slices of `data` in each segment. An empty segment gives 0."""
 
-def UpperBound(sorted_inputs: Any, values: Any, *, T: Any = None, out_type: Any = 'int32', name: str | None = None) -> Any:
+def UpperBound(sorted_inputs: _Any, values: _Any, *, T: _Any = None, out_type: _Any = 'int32', name: str | None = None) -> _Any:
     """For each value, the last position at which it could enter its row and keep that sorted."""
 
-def Where(input: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Where(input: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """The coordinates of the true or non-zero elements, one row each, in row-major order."""
 
-def While(input: Sequence[Any], *, T: Sequence[Any] | None = None, cond: Any, body: Any, name: str | None = None) -> Any:
+def While(input: Sequence[_Any], *, T: Sequence[_Any] | None = None, cond: _Any, body: _Any, name: str | None = None) -> _Any:
     """Replaces `input` by `body(input)` for as long as `cond(input)` holds. Shapes may change on the way."""
 
-def Xdivy(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Xdivy(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x / y`, but 0 wherever `x` is 0."""
 
-def Xlogy(x: Any, y: Any, *, T: Any = None, name: str | None = None) -> Any:
+def Xlogy(x: _Any, y: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """`x * log(y)`, but 0 wherever `x` is 0."""
 
-def ZerosLike(x: Any, *, T: Any = None, name: str | None = None) -> Any:
+def ZerosLike(x: _Any, *, T: _Any = None, name: str | None = None) -> _Any:
     """Zeros, or empty strings, in the shape of `x`."""

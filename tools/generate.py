@@ -1,4 +1,4 @@
-"""Rewrites the files that derive from the registry: the op reference, the stub of `raw_ops`, and the op history."""
+"""Rewrites the files that derive from the registry: the op reference, the stub of `raw_ops`, the histories."""
 
 import inspect
 import re
@@ -11,6 +11,7 @@ from opreg.registry.ops import OPS
 from opreg.registry.rules import GRADIENT_RULES, find_rule
 from opreg.runtime.op_functions import op_signature, python_name
 from opreg.schema.dtypes import dtype_name
+from tools import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 HISTORY = ROOT / "tests" / "op_history.jsonl"
@@ -27,9 +28,9 @@ STUB_HEAD = """\
 # Written by `make generate`, so that editors can complete `opreg.raw_ops.`.
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any as _Any  # `Any` is an op.
 
-def __getattr__(name: str) -> Any: ...
+def __getattr__(name: str) -> _Any: ...
 """
 
 
@@ -97,18 +98,18 @@ def reference():
 
 
 def stub_entry(op_def):
-    types = {python_name(arg.name): "Sequence[Any]" if arg.is_list else "Any" for arg in op_def.inputs}
+    types = {python_name(arg.name): "Sequence[_Any]" if arg.is_list else "_Any" for arg in op_def.inputs}
     for attr in op_def.attrs:
-        item = ATTR_TYPES.get(attr.item_kind, "Any")
+        item = ATTR_TYPES.get(attr.item_kind, "_Any")
         types[python_name(attr.name)] = f"Sequence[{item}]" if attr.is_list else item
     parts = []
     for position, parameter in enumerate(op_signature(op_def).parameters.values()):
         kind, default = types.get(parameter.name, "str"), default_text(parameter).replace("=", " = ", 1)
-        kind += " | None" * (parameter.default is None and kind != "Any")
+        kind += " | None" * (parameter.default is None and kind != "_Any")
         parts += ["*"] * (position == len(op_def.inputs)) + [f"{parameter.name}: {kind}{default}"]
     doc = own_doc(op_def).replace("\\", "\\\\").replace('"', '\\"')
     doc = re.sub(r"\n(?=.)", "\n    ", doc)
-    return f'def {op_def.name}({", ".join(parts)}) -> Any:\n    """{doc}"""\n'
+    return f'def {op_def.name}({", ".join(parts)}) -> _Any:\n    """{doc}"""\n'
 
 
 def stub():
@@ -122,5 +123,6 @@ if __name__ == "__main__":
         (ROOT / path).write_text(render(), "utf-8", newline="\n")
     try:
         opreg.testing.check_compatibility(HISTORY, built_in_ops(), update=True)
+        public_api.record()
     except AssertionError as error:
         raise SystemExit(error) from None

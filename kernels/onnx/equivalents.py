@@ -9,8 +9,9 @@ import numpy as np
 
 from opreg.errors import NotFoundError
 from opreg.formats.onnx.types import CODES
+from opreg.graph.scopes import eagerly
 from opreg.kernels.onnx.layout import flatten
-from opreg.runtime.dispatch import call_op, eagerly
+from opreg.runtime.dispatch import call_op
 from opreg.schema.arrays import Array
 
 _FIRST_ONE_AXIS_SOFTMAX = 13

@@ -9,8 +9,8 @@ import numpy as np
 
 from opreg import raw_ops
 from opreg.errors import OutOfRangeError
+from opreg.graph.scopes import eagerly
 from opreg.kernels.common import element_name
-from opreg.runtime.dispatch import eagerly
 from opreg.schema.arrays import Array
 
 

@@ -12,7 +12,6 @@ from opreg.errors import OpError, locate
 from opreg.graph.conversion import graph_for, lift
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, user_location
-from opreg.graph.scopes import eagerly as eagerly
 from opreg.registry.binding import bind, convert_inputs, freeze
 from opreg.registry.inference import describe_inputs
 from opreg.registry.kernels import PREFERENCE, choose_kernel

@@ -27,7 +27,7 @@ class BadCallError(InvalidArgumentError, TypeError):
 
 class _WithLateDoc(partial[Any]):
     # Docs taken from ONNX cost a second to import, so only their reader pays for them.
-    __doc__ = property(lambda self: op_docstring(self.op_def))  # type: ignore[assignment]
+    __doc__: Any = property(lambda self: op_docstring(self.op_def))
 
     def __reduce__(self) -> Any:
         return vars(self)["__name__"]

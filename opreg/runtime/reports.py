@@ -14,10 +14,10 @@ from opreg.graph.conversion import graph_for, lift
 from opreg.graph.copying import ancestors
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
+from opreg.graph.scopes import eagerly
 from opreg.registry.binding import bind, convert_inputs
 from opreg.registry.kernels import choose_kernel, list_kernels
 from opreg.registry.ops import get_op
-from opreg.runtime.dispatch import eagerly
 from opreg.runtime.function import Function
 from opreg.runtime.plan import Plan
 from opreg.runtime.session import convert_feeds, find_plan, flatten_fetches

@@ -12,8 +12,8 @@ from opreg.graph import core_ops
 from opreg.graph.composite import Composite, flatten, map_values, rebuild
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
+from opreg.graph.scopes import eagerly
 from opreg.registry.kernels import PREFERENCE
-from opreg.runtime.dispatch import eagerly
 from opreg.runtime.plan import Plan
 from opreg.schema.arrays import Array, as_array
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from opreg.errors import KernelError, OpError
 from opreg.graph import core_ops
+from opreg.graph.scopes import eagerly
 from opreg.registry.kernels import list_kernels
 from opreg.registry.ops import get_op
 from opreg.registry.rules import GRADIENT_RULES, find_rule
-from opreg.runtime.dispatch import eagerly
 from opreg.schema.op_def import OpDef
 from opreg.testing import variants
 from opreg.testing.cases import Case

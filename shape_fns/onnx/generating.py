@@ -36,7 +36,7 @@ def constant_of_shape_shape(c: InferenceContext) -> TensorSpec:
     c.require(fill.size == 1, f"value must hold one element, but has {fill.size}")
     shape = as_sizes(c, "input")
     sizes: Any = shape.dims
-    span = Span(fill.item(), fill.item()) if holds_sizes(fill.dtype) else None
+    span = Span(int(fill.item()), int(fill.item())) if holds_sizes(fill.dtype) else None
     return TensorSpec.of(shape, fill.dtype, np.full(sizes, fill.reshape(())) if is_small(shape) else None, span)
 
 

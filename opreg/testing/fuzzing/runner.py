@@ -15,8 +15,8 @@ import numpy as np
 
 from opreg.graph import core_ops
 from opreg.graph.copying import ancestors
+from opreg.graph.scopes import eagerly
 from opreg.registry.ops import get_op
-from opreg.runtime.dispatch import eagerly
 from opreg.testing.cases import Case
 from opreg.testing.faults import Fault
 from opreg.testing.fuzzing.builder import Builder

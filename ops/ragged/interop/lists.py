@@ -74,6 +74,6 @@ def take_apart(x: Any) -> tuple[list[Level], Array]:
             if partitions.is_uniform(partition):
                 levels.append(Even(*partition.shape[:2]))
             else:
-                levels.append(np.require(raw_ops.CheckRowSplits(partition, scalar(count)), requirements="CA"))
+                levels.append(np.require(raw_ops.CheckRowSplits(partition, scalar(count)), requirements=("C", "A")))
     levels += [Even(math.prod(flat.shape[:axis]), flat.shape[axis]) for axis in range(1, flat.ndim)]
-    return levels, np.require(flat, requirements="CA").reshape(-1)
+    return levels, np.require(flat, requirements=("C", "A")).reshape(-1)
