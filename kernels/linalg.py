@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,12 @@ from opreg.schema.arrays import Array
 _PLANNED_EINSUM_SIZE = 2048
 
 
-@reference("MatMul", specialise=lambda attrs, specs: None if attrs["transpose_a"] or attrs["transpose_b"] else np.dot)
+def _plain_product(attrs: Mapping[str, Any], specs: Sequence[Any]) -> Callable[..., Any] | None:
+    """The method is quicker to call than `np.dot`, which first looks for overrides."""
+    return None if attrs["transpose_a"] or attrs["transpose_b"] else np.ndarray.dot
+
+
+@reference("MatMul", specialise=_plain_product)
 def matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Any:
     return np.dot(a.T if transpose_a else a, b.T if transpose_b else b)
 

@@ -6,4 +6,12 @@ from opreg.kernels.native.settings import get_num_threads, set_buffer_cache_limi
 __all__ = ["get_num_threads", "load_error", "set_buffer_cache_limit", "set_num_threads"]
 
 if load_error is None:
-    from opreg.kernels.native import gather, ragged_gather, ragged_ops, row_partitions, scatter, segment  # noqa: F401
+    from opreg.kernels.native import (  # noqa: F401
+        elementwise,
+        gather,
+        ragged_gather,
+        ragged_ops,
+        row_partitions,
+        scatter,
+        segment,
+    )

@@ -21,6 +21,9 @@ def reduce_rows(
 ) -> _Array | None:
     """Reduces each row of `data[indices]`. Also takes "mean", which is otherwise NaN for an empty row."""
 
+def combine(x: _Array, y: _Array, reduction: str, out: _Array | None, /) -> _Array | None:
+    """The elementwise "sum" or "prod". `out` is None, or an input of the result's shape, which is then returned."""
+
 def ragged_gather(
     nested_splits: Sequence[_Array], values: _Array, indices: _Array, /
 ) -> tuple[list[_Array], _Array] | None:

@@ -117,7 +117,8 @@ class Program:
     def _buffer(self, position: int, step: Step) -> Tensor | None:
         """An input that an elementwise step may overwrite: this plan made it, nothing views it, and it dies here."""
         function = step.function
-        if not isinstance(function, np.ufunc) or function.signature or len(step.node.flat_outputs) != 1:
+        takes_out = not function.signature if isinstance(function, np.ufunc) else hasattr(function, "takes_out")
+        if not takes_out or len(step.node.flat_outputs) != 1:
             return None
         result = step.node.flat_outputs[0].spec
         for tensor in step.node.flat_inputs if result.shape.dims else ():

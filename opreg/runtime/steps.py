@@ -43,7 +43,7 @@ def make_steps(rewriter: Rewriter, nodes: Sequence[Node]) -> list[Step]:
             function = functions.get(id(node.attrs)) or kernel.with_attrs(op_def, node.attrs)
             functions[id(node.attrs)] = function
         is_builtin = kernel.origin.is_builtin
-        is_fresh = kernel.is_native or (is_builtin and (isinstance(function, np.ufunc) or function is np.dot))
+        is_fresh = kernel.is_native or (is_builtin and (isinstance(function, np.ufunc) or function is np.ndarray.dot))
         is_checked = not is_builtin or bool(op_def.graph_attrs) or rewriter.needs_check(node)
         if is_checked:
             function = CheckedCall(op_def, _binding(node), kernel, function)

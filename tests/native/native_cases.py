@@ -200,6 +200,18 @@ def dense_to_ragged(draw):
     return (padded, splits), padded[_row_ids(splits), _columns(splits)]
 
 
+def combine(draw):
+    inner = (*draw.dims(0, 2), *draw.inner())
+    shape = draw.pick(inner, (draw.count(*inner), *inner), (draw.count(*inner), *inner), (0, *inner))
+    first = draw.number(0, len(shape))
+    last = draw.number(first, len(shape))
+    block = (1,) * draw.number(0, first) + shape[first:last] + (1,) * (len(shape) - last)
+    dtype, reduction = draw.pick(*NUMBER_DTYPES), draw.pick("sum", "prod")
+    large, little = (np.asarray(draw.rng.integers(-99, 99, dims)).astype(dtype) for dims in (shape, block))
+    expected = np.asarray(UFUNCS[reduction](large, little))
+    return (*draw.pick((large, little), (little, large)), reduction, None), expected
+
+
 def ragged_range(draw):
     rows, dtype, splits_dtype = draw.count(4), draw.index_dtype(), draw.index_dtype()
     shapes = [draw.pick((), (rows,), (rows,)) for _ in range(3)]
@@ -225,7 +237,7 @@ def ids_to_splits(draw):
 CASES = {
     case.__name__: case
     for case in [
-        *(gather, gather_nd, gather_gradient, scatter_nd, scatter_reduce, reduce_rows),
+        *(gather, gather_nd, gather_gradient, scatter_nd, scatter_reduce, reduce_rows, combine),
         *(ragged_gather, ragged_to_dense, dense_to_ragged, ragged_range, splits_to_ids, ids_to_splits),
     ]
 }

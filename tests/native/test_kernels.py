@@ -92,8 +92,23 @@ def segments(op):
     return case
 
 
+def broadcast_pair(draw):
+    shape, dtype = draw.dims(0, 4), draw.pick(*cases.NUMBER_DTYPES)
+    shapes = [tuple(draw.pick(1, dim, dim) for dim in shape[draw.pick(0, draw.number(0, 4)) :]) for _ in range(2)]
+    return [draw.data(dims, [dtype]) for dims in shapes], {}
+
+
+def bias_add(draw):
+    value, data_format = draw.data(draw.dims(2, 4), cases.NUMBER_DTYPES), draw.pick("NHWC", "NCHW")
+    return [value, draw.data(value.shape[-1 if data_format == "NHWC" else 1], [value.dtype])], {
+        "data_format": data_format
+    }
+
+
 NATIVE_OPS = [op for op in opreg.list_ops() if any(kernel.is_native for kernel in opreg.list_kernels(op))]
 OP_CASES = {op: segments(op) for op in NATIVE_OPS if "Segment" in op and "Ids" not in op} | {
+    **dict.fromkeys(["Add", "AddV2", "Mul"], broadcast_pair),
+    "BiasAdd": bias_add,
     "Gather": gather,
     "GatherV2": gather_v2,
     "GatherV2Gradient": gather_v2_gradient,
@@ -179,3 +194,22 @@ def test_splits_that_outgrow_int32():
     assert splits[-1] == 2**31
     with pytest.raises(opreg.errors.OpError, match="int64"):
         opreg.raw_ops.RaggedGather([np.array([0, 2**20], "int32")], values, indices, OUTPUT_RAGGED_RANK=1)
+
+
+@pytest.mark.parametrize("shape", ["[n,3]", "[3]", "[n,1]", "[]"])
+@pytest.mark.parametrize("rows", [0, 2, 200_000])
+def test_sums_and_products_in_place(shape, rows):
+    with opreg.Graph() as g:
+        x, y = opreg.placeholder("float32", "[n,3]"), opreg.placeholder("float32", shape)
+        doubled = x + x
+        result = y * (doubled * doubled + y)
+    assert opreg.explain(g, result).count("in place") == 3
+    a, b = (np.random.default_rng(0).random([rows if d is None else d for d in t.shape.as_list()], "f") for t in (x, y))
+    for layout in (np.asarray, lambda array: np.array(array, order="F")):
+        assert_same(g.run(result, {x: layout(a), y: layout(b)}), b * ((a + a) * (a + a) + b))
+
+
+def test_combine_declines_an_output_that_it_would_spoil():
+    combine, x = opreg.kernels.native._native.combine, np.ones((2, 2))
+    assert combine(x, x[0], "sum", x) is None and combine(x, row := np.ones(2), "sum", row) is None
+    assert (x == 1).all() and (row == 1).all()

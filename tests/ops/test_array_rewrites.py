@@ -65,4 +65,4 @@ def test_errors_are_kept(function):
 def test_a_dense_layer_is_direct_calls():
     layer = tf.function(lambda x, w, b: tf.nn.relu(tf.tanh(tf.nn.bias_add(x @ w, b)) * 2))
     plan = layer._trace_for((DATA[0], DATA[1].T, DATA[0, 0, :3]), {})[0].plan()
-    assert [step.function for step in plan.program.steps] == [np.dot, np.add, np.tanh, np.multiply, np.maximum]
+    assert [step.function.__name__ for step in plan.program.steps] == ["dot", "add", "tanh", "multiply", "maximum"]

@@ -150,9 +150,36 @@ INLINE int64_t NAMED(scatter_scalars)(T *out, const T *data, Ints ids, int64_t l
     return i;
 }
 
+INLINE bool NAMED(broadcast)(const Broadcast *job, int64_t at, int64_t end, Reduction reduction) {
+    const int64_t block = job->block, repeats = job->repeats;
+    const T *little = (const T *)job->little;
+    int64_t item = at ? at / repeats % block : 0, done = at ? at % repeats : 0;
+    for (int64_t count; at < end; at += count) {
+        const T *large = (const T *)job->large + at;
+        T *out = (T *)job->out + at;
+        if (repeats == 1) {
+            count = LESSER(block - item, end - at);
+            VECTOR_LOOP
+            for (int64_t i = 0; i < count; i++) out[i] = NAMED(combine)(reduction, large[i], little[item + i]);
+            item = 0;
+        } else {
+            count = LESSER(repeats - done, end - at);
+            const T value = little[item];
+            VECTOR_LOOP
+            for (int64_t i = 0; i < count; i++) out[i] = NAMED(combine)(reduction, large[i], value);
+            done = 0;
+            if (++item == block) item = 0;
+        }
+    }
+    return true;
+}
+
 #define DEFINE_LOOPS(reduction, isa, TARGET)                                                                           \
     TARGET static bool NAMED(reduce_##reduction##_##isa)(const void *job, int64_t begin, int64_t end) {                \
         return NAMED(reduce_rows)(job, begin, end, reduction);                                                         \
+    }                                                                                                                  \
+    TARGET static bool NAMED(broadcast_##reduction##_##isa)(const void *job, int64_t begin, int64_t end) {             \
+        return NAMED(broadcast)(job, begin, end, reduction);                                                           \
     }                                                                                                                  \
     TARGET static void NAMED(scatter_##reduction##_##isa)(char *out, const char *data, const Move *moves,              \
                                                           int64_t count, int64_t width) {                              \
@@ -162,8 +189,9 @@ INLINE int64_t NAMED(scatter_scalars)(T *out, const T *data, Ints ids, int64_t l
         return NAMED(scatter_scalars)(out, data, ids, limit, reduction);                                               \
     }
 #define LIST_LOOPS(reduction, isa, TARGET)                                                                             \
-    {NAMED(reduce_##reduction##_##isa), NAMED(scatter_##reduction##_##isa), NAMED(scalars_##reduction##_##isa),        \
-     sizeof(T), NAMED(starts) + reduction, NAMED(empties) + reduction},
+    {NAMED(reduce_##reduction##_##isa), reduction <= PROD ? NAMED(broadcast_##reduction##_##isa) : NULL,               \
+     NAMED(scatter_##reduction##_##isa), NAMED(scalars_##reduction##_##isa), sizeof(T), NAMED(starts) + reduction,     \
+     NAMED(empties) + reduction},
 #define FOR_EACH_REDUCTION(X, isa, TARGET)                                                                             \
     X(SUM, isa, TARGET) X(PROD, isa, TARGET) X(MINIMUM, isa, TARGET) X(MAXIMUM, isa, TARGET)
 #define PLAIN

@@ -15,6 +15,13 @@ typedef struct {
     char *out;
 } RowReduction;
 
+/* Item i of the output combines item i of `large` with item i / repeats % block of `little`. `out` may be `large`. */
+typedef struct {
+    const char *large, *little;
+    int64_t block, repeats;
+    char *out;
+} Broadcast;
+
 /* One step of a scatter: a row of the output and a row of the data. */
 typedef struct {
     int64_t to, from;
@@ -25,6 +32,7 @@ typedef struct {
 
 typedef struct {
     Task reduce_rows;
+    Task combine; /* Of a Broadcast. Only sums and products have it. */
     void (*scatter)(char *out, const char *data, const Move *moves, int64_t count, int64_t width);
     /* Needs no list of moves. Stops at the first id outside [0, limit), and returns how many it did. */
     int64_t (*scatter_scalars)(void *out, const void *data, Ints ids, int64_t limit);

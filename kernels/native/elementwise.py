@@ -1,0 +1,34 @@
+"""Sums and products. Each takes `out`, one of its inputs, so that a plan can write in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opreg.kernels.native import _native
+from opreg.kernels.native.common import REALS, native
+from opreg.schema.arrays import Array
+
+
+def _combining(ufunc: np.ufunc, reduction: str) -> Callable[..., Any]:
+    quiet = np.errstate(all="ignore")(lambda x, y, out: ufunc(x, y, out=out))
+
+    def combine(x: Array, y: Array, out: Array | None = None) -> Any:
+        result = _native.combine(x, y, reduction, out)
+        return quiet(x, y, out) if result is None else result
+
+    combine.__name__ = ufunc.__name__
+    vars(combine)["takes_out"] = True
+    return combine
+
+
+add, multiply = _combining(np.add, "sum"), _combining(np.multiply, "prod")
+for _op, _function in (("Add", add), ("AddV2", add), ("Mul", multiply)):
+    native(_op, types={"T": REALS})(_function)
+
+
+@native("BiasAdd", types={"T": REALS}, specialise=lambda attrs, specs: add if attrs["data_format"] == "NHWC" else None)
+def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
+    return add(value, bias if data_format == "NHWC" else bias.reshape(bias.shape + (1,) * (value.ndim - 2)))
