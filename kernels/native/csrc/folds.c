@@ -19,7 +19,7 @@ INLINE const char *row_at(const RowReduction *job, int64_t position, bool indire
 
 /* The row to prefetch while the one at `position` is reduced. */
 INLINE uintptr_t later_row(const RowReduction *job, int64_t position, int64_t size) {
-    int64_t ahead = size <= 256 ? 32 : size <= 1024 ? 16 : GROUP;
+    int64_t ahead = size <= 256 ? slices_ahead(size) : size <= 1024 ? 16 : GROUP;
     return guess_address(job->data, int_at(job->indices, LESSER(position + ahead, job->positions - 1)), job->stride);
 }
 

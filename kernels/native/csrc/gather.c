@@ -2,7 +2,6 @@
 #include "kernels.h"
 
 #define BLOCK 1024
-#define SLICES_AHEAD 32
 #define SCALARS_AHEAD 32
 #define SCALAR_SIZE 8
 /* An output of this size would push the source out of the cache, and would not stay there itself. */
@@ -97,12 +96,12 @@ INLINE void write_slice(char *to, const char *from, int64_t size, bool streams) 
 INLINE void copy_block_of(const Gather *job, char *to, const char *from, const int64_t *offsets, int64_t count,
                           int64_t size) {
     bool streams = size % 16 == 0 && job->streams;
-    int64_t i = 0;
+    int64_t i = 0, ahead = slices_ahead(size);
     if (job->prefetches) {
-        for (int64_t first = 0; first < LESSER(count, SLICES_AHEAD); first++)
+        for (int64_t first = 0; first < LESSER(count, ahead); first++)
             prefetch_bytes((uintptr_t)(from + offsets[first]), size);
-        for (; i + SLICES_AHEAD < count; i++) {
-            prefetch_bytes((uintptr_t)(from + offsets[i + SLICES_AHEAD]), size);
+        for (; i + ahead < count; i++) {
+            prefetch_bytes((uintptr_t)(from + offsets[i + ahead]), size);
             write_slice(to + i * size, from + offsets[i], size, streams);
         }
     }
@@ -150,22 +149,29 @@ static bool gather_planes(const void *context, int64_t begin, int64_t end) {
     return true;
 }
 
-INLINE bool gather_directly_of(const Gather *job, int64_t begin, int64_t end, int64_t size, bool wide, bool ahead) {
-    Ints indices = job->indices;
-    indices.wide = wide;
-    int64_t limit = job->limits[0], stride = job->strides[0];
+INLINE bool copy_pick(char *to, const char *plane, int64_t index, int64_t limit, int64_t stride, int64_t size) {
+    if (UNLIKELY(!is_below(index, limit))) return false;
+    copy_bytes(to, plane + index * stride, size);
+    return true;
+}
+
+/* With `packed` scalars and indices both strides are constants, and the shorter loop keeps more loads in flight. */
+INLINE bool gather_directly_of(const Gather *job, int64_t begin, int64_t end, int64_t size, bool wide, bool packed) {
+    Ints indices = {job->indices.data, job->indices.count, packed ? 4 + 4 * wide : job->indices.stride, wide};
+    int64_t limit = job->limits[0], stride = packed ? size : job->strides[0];
     char *to = job->out + begin * size;
     Cursor at = cursor_at(job, begin);
     for (int64_t left = end - begin; left;) {
         int64_t n = LESSER(left, job->picks - at.pick), i = at.batch_start + at.pick, stop = i + n;
         const char *plane = job->params + offset_of(&job->planes, at.plane);
-        for (; i < stop; i++, to += size) {
-            if (ahead && i + SCALARS_AHEAD < stop)
+        if (size <= SCALAR_SIZE && job->prefetches) {
+            for (; i < stop - SCALARS_AHEAD; i++, to += size) {
                 PREFETCH(guess_address(plane, int_at(indices, i + SCALARS_AHEAD), stride));
-            int64_t index = int_at(indices, i);
-            if (UNLIKELY(!is_below(index, limit))) return false;
-            copy_bytes(to, plane + index * stride, size);
+                if (!copy_pick(to, plane, int_at(indices, i), limit, stride, size)) return false;
+            }
         }
+        for (; i < stop; i++, to += size)
+            if (!copy_pick(to, plane, int_at(indices, i), limit, stride, size)) return false;
         advance(job, &at, n);
         left -= n;
     }
@@ -176,10 +182,11 @@ INLINE bool gather_directly_of(const Gather *job, int64_t begin, int64_t end, in
 static bool gather_directly(const void *context, int64_t begin, int64_t end) {
     const Gather *job = context;
     int64_t size = job->slice.size;
-#define OF_WIDTH(size, ahead)                                                                                          \
-    (job->indices.wide ? gather_directly_of(job, begin, end, size, true, ahead)                                        \
-                       : gather_directly_of(job, begin, end, size, false, ahead))
-#define CALL(size) return size <= SCALAR_SIZE && job->prefetches ? OF_WIDTH(size, true) : OF_WIDTH(size, false)
+    bool packed = job->strides[0] == size && job->indices.stride == 4 + 4 * job->indices.wide;
+#define OF_WIDTH(size, packed)                                                                                         \
+    (job->indices.wide ? gather_directly_of(job, begin, end, size, true, packed)                                       \
+                       : gather_directly_of(job, begin, end, size, false, packed))
+#define CALL(size) return size <= SCALAR_SIZE && packed ? OF_WIDTH(size, true) : OF_WIDTH(size, false)
     BY_SIZE(size, CALL);
 #undef CALL
 }

@@ -77,6 +77,9 @@ INLINE uintptr_t guess_address(const void *base, int64_t index, int64_t stride) 
     return (uintptr_t)base + (uintptr_t)index * (uintptr_t)stride;
 }
 
+/* How far to prefetch. Measured: wide slices get slower again beyond about 24. */
+INLINE int64_t slices_ahead(int64_t size) { return size <= 128 ? 32 : 20; }
+
 /* The processor follows a long slice by itself once it has seen its start. */
 #define PREFETCH_BYTES 512
 
