@@ -12,7 +12,7 @@ from typing import Any, overload
 import numpy as np
 
 from opreg.errors import DTypeError
-from opreg.graph.composite import flatten, leaves_of, rebuild
+from opreg.graph.composite import Composite, flatten, leaves_of, rebuild
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
@@ -51,18 +51,37 @@ class Function:
         self._calls: Cache[Callable[..., Any]] = Cache()  # By the dtypes and shapes of the arguments.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs and _current_graph() is None:
-            key: tuple[Any, ...] = (_preference(),)
-            for x in args:
-                if type(x) is not ndarray:
-                    break
-                key += (x.dtype, x.shape)
-            else:
-                run = self._calls.get(key)
-                return run(*args) if run is not None else self._call(args, kwargs, key)
-        return self._call(args, kwargs, None)
+        if kwargs or _current_graph() is not None:
+            return self._call(args, kwargs)
+        key: tuple[Any, ...] = (_preference(),)
+        for x in args:
+            if type(x) is not ndarray:
+                return self._call_with_composites(args)
+            key += (x.dtype, x.shape)
+        run = self._calls.get(key)
+        return run(*args) if run is not None else self._call(args, kwargs, key, args)
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable) -> Any:
+    def _call_with_composites(self, args: tuple[Any, ...]) -> Any:
+        key: list[Any] = [_preference()]
+        arrays: list[Array] = []
+        for x in args:
+            parts: Sequence[Any] = (x,)
+            # A signature may have partitions to compare, which the key cannot vouch for.
+            if isinstance(x, Composite) and self.input_signature is None:
+                parts, static = x._flatten()
+                key += (type(x), static, len(parts))
+            for part in parts:
+                if type(part) is not ndarray:
+                    return self._call(args, {})
+                key += (part.dtype, part.shape)
+            arrays += parts
+        run = self._calls.get(tuple(key))
+        return run(*arrays) if run is not None else self._call(args, {}, tuple(key), arrays)
+
+    def _call(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[Array] = ()
+    ) -> Any:
+        """`plain_key` finds the plan from now on, if the arrays `given` prove to need no conversion."""
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
         if _current_graph() is not None or Tensor in map(type, leaves):
@@ -73,8 +92,8 @@ class Function:
         key = (_preference(), kind, shapes)
         if (run := self._calls.get(key)) is None:
             run = self._calls.put(key, self._find_trace(kind, structure, leaves, arrays).bind(shapes))
-        is_unchanged = plain_key is not None and len(args) == len(arrays)
-        if is_unchanged and all(x is y and not y.dtype.hasobject for x, y in zip(args, arrays, strict=True)):
+        is_unchanged = plain_key is not None and len(given) == len(arrays)
+        if is_unchanged and all(x is y and not y.dtype.hasobject for x, y in zip(given, arrays, strict=True)):
             self._calls.put(plain_key, run)
         return run(*arrays)
 

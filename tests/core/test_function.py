@@ -115,3 +115,12 @@ def test_profile_gives_time_and_bytes_per_node():
     rows = opreg.profile(lambda x: opreg.tanh(x + x), np.ones(10))
     assert [(row.op, row.bytes) for row in rows] == [("AddV2", 80), ("Tanh", 80)]
     assert all(row.seconds > 0 for row in rows) and "Tanh" in str(rows)
+
+
+def test_repeated_calls_tell_composites_from_their_parts():
+    count = opreg.function(lambda *args: opreg.constant(len(args)) + opreg.reduce_sum(args[0]))
+    values, splits = np.array([1, 2], "int32"), np.array([0, 2])
+    rows = opreg.RaggedTensor.from_row_splits(values, splits)
+    swapped = opreg.RaggedTensor.from_row_splits(values.astype(">i4"), splits)
+    for _ in range(2):
+        assert [count(rows), count(values, splits), count(rows * 2), count(swapped), count(rows, 7)] == [4, 5, 7, 4, 5]
