@@ -106,6 +106,8 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
             if (!NAMED(combine_group)(job, reduction, indirect, position, totals)) return false;
         for (; position < stop; position++) {
             if (indirect) prefetch_bytes(later_row(job, position, size), size);
+            /* Among so many other loads, the processor loses track of the walk over the indices. */
+            if (indirect && size > 128) PREFETCH(guess_address(job->indices.data, position + 256, job->indices.stride));
             const char *row = row_at(job, position, indirect);
             if (UNLIKELY(indirect && !row)) return false;
             NAMED(combine_row)(reduction, totals, (const T *)row, width);
@@ -119,6 +121,14 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
 
 INLINE bool NAMED(reduce_rows)(const RowReduction *shared, int64_t begin, int64_t end, Reduction reduction) {
     const RowReduction job = *shared; /* A copy cannot alias the output, so its fields stay in registers. */
+    if (IS_FLOAT && reduction == SUM && job.indices.data && job.indices.wide && job.indices.stride == 8) {
+        /* An embedding bag: with the usual layout of its indices as a constant, more rows are in flight. */
+        RowReduction bag = job;
+        bag.indices = (Ints){job.indices.data, job.indices.count, 8, true};
+#define CALL(width, fixed) return NAMED(reduce_rows_of)(&bag, begin, end, reduction, true, width, fixed)
+        BY_WIDTH(job.width, true, CALL);
+#undef CALL
+    }
 #define CALL(width, fixed)                                                                                             \
     return job.indices.data ? NAMED(reduce_rows_of)(&job, begin, end, reduction, true, width, fixed)                   \
                             : NAMED(reduce_rows_of)(&job, begin, end, reduction, false, width, fixed)

@@ -10,7 +10,7 @@
 #define COST_PER_CHUNK (64.0 * 1024)
 #define CHUNKS_PER_THREAD 32
 /* Waking a thread takes tens of microseconds, so one stays up this long for the next kernel of a plan. */
-#define SPIN_MICROSECONDS 100
+#define SPIN_MICROSECONDS 300
 
 typedef struct {
     Task task;
