@@ -11,6 +11,7 @@ COPY_DTYPES = ["bool", "uint8", "int16", "float16", "int32", "float32", "int64",
 NUMBER_DTYPES = ["float32", "float64", "int32", "int64"]
 UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 INNER_SHAPES = [(), (), (), (1,), (2,), (3,), (4,), (6,), (2, 4), (5, 3), (16,), (32,), (64,), (67,), (300,)]
+INNER_SHAPES += [(17,), (48,), (50,), (90,), (100,), (128,)]
 
 
 class Draw:

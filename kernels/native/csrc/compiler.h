@@ -46,7 +46,9 @@ typedef volatile int64_t Shared;
 /* Unasked, GCC unrolls a short loop into scalars. This needs -fopenmp-simd, but no OpenMP library. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define VECTOR_LOOP _Pragma("omp simd")
+#define UNROLLED _Pragma("GCC unroll 8")
 #else
+#define UNROLLED
 #define VECTOR_LOOP
 #endif
 

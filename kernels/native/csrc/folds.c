@@ -17,15 +17,20 @@ INLINE const char *row_at(const RowReduction *job, int64_t position, bool indire
     return is_below(index, job->data_rows) ? job->data + index * job->stride : NULL;
 }
 
+INLINE uintptr_t row_ahead(const RowReduction *job, int64_t position) {
+    return guess_address(job->data, int_at(job->indices, LESSER(position, job->positions - 1)), job->stride);
+}
+
 /* The row to prefetch while the one at `position` is reduced. */
 INLINE uintptr_t later_row(const RowReduction *job, int64_t position, int64_t size) {
-    int64_t ahead = size <= 256 ? slices_ahead(size) : size <= 1024 ? 16 : GROUP;
-    return guess_address(job->data, int_at(job->indices, LESSER(position + ahead, job->positions - 1)), job->stride);
+    return row_ahead(job, position + (size <= 256 ? slices_ahead(size) : size <= 1024 ? 16 : GROUP));
 }
 
 /* A constant width lets the compiler keep a row's totals in registers. Each one adds to the time of a build, so
  * only the loops that are `hot` get them all. */
 #define MAX_FIXED_WIDTH 64
+#define IS_FIXED_WIDTH(width) (width <= MAX_FIXED_WIDTH && (width & (width - 1)) == 0)
+#define MAX_LINES 7
 #define BY_WIDTH(width, hot, CALL)                                                                                     \
     if (width == 1) CALL(1, true);                                                                                     \
     else if (width == 2) CALL(2, true);                                                                                \

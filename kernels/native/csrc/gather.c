@@ -105,6 +105,10 @@ INLINE void copy_block_of(const Gather *job, char *to, const char *from, const i
             write_slice(to + i * size, from + offsets[i], size, streams);
         }
     }
+    if (size <= SCALAR_SIZE) {
+        UNROLLED
+        for (; i < count; i++) copy_bytes(to + i * size, from + offsets[i], size);
+    }
     for (; i < count; i++) write_slice(to + i * size, from + offsets[i], size, streams);
 }
 
