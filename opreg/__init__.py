@@ -12,7 +12,6 @@ import sys as _sys
 import typing as _typing
 
 from opreg import errors, raw_ops
-from opreg.analysis import Finding, check, draw
 from opreg.custom import custom_op
 from opreg.formats import load
 from opreg.graph import (
@@ -296,11 +295,17 @@ _INSTEAD = {
 
 if _typing.TYPE_CHECKING:
     from opreg import testing
+    from opreg.analysis import Finding, check, draw
 else:
 
     def __getattr__(name):
-        """`opreg.testing` is imported on first use."""
+        """What running a graph does not need is imported on first use."""
+        if name in ("Finding", "check", "draw"):
+            return globals().setdefault(name, getattr(_importlib.import_module("opreg.analysis"), name))
         if name == "testing":
             return _importlib.import_module("opreg.testing")
-        hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, globals())
+        hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
         raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
+
+    def __dir__():
+        return __all__

@@ -107,7 +107,7 @@ class OpDef:
                 if isinstance(specs, str) or not all(isinstance(spec, str) for spec in specs):
                     raise FormatError(f"{part} must be a list of spec strings, got {specs!r}")
             attr_defs = [parse_attr(spec) for spec in attrs]
-            kinds = {attr.name: attr.kind for attr in attr_defs}
+            kinds = tuple([(attr.name, attr.kind) for attr in attr_defs])
             ins, outs = ([parse_arg(spec, kinds) for spec in specs] for specs in (inputs, outputs))
             _check_unique([*ins, *attr_defs])
             _check_unique(outs)

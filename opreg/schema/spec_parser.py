@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -20,9 +19,10 @@ _KINDS = ("string", "int", "float", "bool", "type", "shape", "tensor", "func")
 _BOOLS = {"true": True, "false": False, "True": True, "False": False}
 
 
-def parse_arg(text: str, attr_kinds: Mapping[str, str]) -> ArgDef:
-    """`name: [Ref(] [N *] type [)] [?]`, where the type is a dtype, an attr or `any`."""
-    s = Scanner(text)
+@lru_cache(MAX_CACHE_ENTRIES)
+def parse_arg(text: str, kinds: tuple[tuple[str, str], ...]) -> ArgDef:
+    """`name: [Ref(] [N *] type [)] [?]`, where the type is a dtype, an attr or `any`. `kinds` has each attr's kind."""
+    s, attr_kinds = Scanner(text), dict(kinds)
     name = s.word("a name")
     s.expect(":")
     is_ref = s.accept("Ref")

@@ -12,12 +12,12 @@ from opreg.ops import debugging, derived, elementwise, gather, generating, linal
 from opreg.ops.dispatch import ELEMENTWISE
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.levels import align, as_tensor, flat_of, fold, is_ragged, nest, partitions_of, rank, with_count
-from opreg.ops.ragged.naming import ragged_form
+from opreg.ops.ragged.naming import positional_names, ragged_form
 from opreg.ops.ragged.sizes import size_of, static_axis
 
 
 def _register(dense: Callable[..., Any], operands: int, has_result: bool = True) -> None:
-    names = list(inspect.signature(dense).parameters)
+    names = positional_names(dense)
     keywords, others = names[:operands], names[operands:]
 
     @ragged_form(dense)

@@ -48,9 +48,15 @@ def _name(graph: Graph, result: Any, wanted: str, first_node: int) -> Any:
     return result
 
 
+def positional_names(function: Callable[..., Any]) -> list[str]:
+    """Not by `inspect.signature`, which would be a tenth of the time of `import opreg`."""
+    code = inspect.unwrap(function).__code__
+    return list(code.co_varnames[: code.co_argcount])
+
+
 def takes_name(function: F, like: Callable[..., Any] | None = None) -> F:
     """Acts on the `name` parameter of `function`, or of the function that it is `like`."""
-    parameters = list(inspect.signature(like or function).parameters)
+    parameters = positional_names(like or function)
     position = parameters.index("name") if "name" in parameters else len(parameters)
 
     @functools.wraps(function)

@@ -45,7 +45,8 @@ KERNEL(combine) {
         shape.rank = 0;
         add_dims(&shape, PyArray_DIMS(large), 0, PyArray_NDIM(large));
         if (!(out = new_array(call, PyArray_DESCR(large), &shape))) return NULL;
-    } else if (call->args[3] != (PyObject *)out || !PyArray_ISWRITEABLE(out) || (out != little && overlap(out, little))) {
+    } else if (call->args[3] != (PyObject *)out || !PyArray_ISWRITEABLE(out) ||
+               (out != little && overlap(out, little))) {
         return NULL;
     }
     job.large = PyArray_BYTES(large);
