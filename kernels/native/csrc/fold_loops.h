@@ -105,17 +105,16 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
         for (; !fixed && position + GROUP <= stop; position += GROUP)
             if (!NAMED(combine_group)(job, reduction, indirect, position, totals)) return false;
         for (; position < stop; position++) {
-            if (indirect) prefetch_bytes(later_row(job, position, size), size);
-            /* Among so many other loads, the processor loses track of the walk over the indices. */
-            if (indirect && size > 128) PREFETCH(guess_address(job->indices.data, position + 256, job->indices.stride));
+            if (indirect) prefetch_rows(job, position, size);
             const char *row = row_at(job, position, indirect);
             if (UNLIKELY(indirect && !row)) return false;
             NAMED(combine_row)(reduction, totals, (const T *)row, width);
         }
         if (IS_FLOAT && reduction == SUM && job->averages && length)
             for (int64_t c = 0; c < width; c++) totals[c] /= (T)length;
-        if (fixed) for (int64_t c = 0; c < width; c++) out[c] = totals[c];
+        if (fixed) write_slice((char *)out, (const char *)totals, size, size >= CACHE_LINE && job->streams);
     }
+    end_writes(job->streams);
     return true;
 }
 
@@ -123,7 +122,7 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
  * those before it, which spares a loop over the remainder. */
 INLINE bool NAMED(sum_picks)(const RowReduction *job, int64_t begin, int64_t end, int lines) {
     enum { LINE = CACHE_LINE / sizeof(T) };
-    const int64_t width = job->width, size = width * (int64_t)sizeof(T), ahead = lines < 2 ? 32 : lines < 4 ? 20 : 12;
+    const int64_t width = job->width, size = width * (int64_t)sizeof(T), ahead = lines < 2 ? 32 : lines < 4 ? 20 : 14;
     int64_t position = int_at(job->splits, begin);
     for (int64_t r = begin; r < end; r++) {
         int64_t stop = int_at(job->splits, r + 1);
@@ -134,6 +133,7 @@ INLINE bool NAMED(sum_picks)(const RowReduction *job, int64_t begin, int64_t end
         for (int c = 0; c < LINE; c++) tail[c] = start;
         for (; position < stop; position++) {
             uintptr_t later = row_ahead(job, position + ahead);
+            prefetch_indices(job, position);
             for (int line = 0; line <= lines; line++) PREFETCH(later + (uintptr_t)line * CACHE_LINE);
             PREFETCH(later + (uintptr_t)size - 1);
             const T *row = (const T *)row_at(job, position, true);
@@ -144,8 +144,9 @@ INLINE bool NAMED(sum_picks)(const RowReduction *job, int64_t begin, int64_t end
             NAMED(combine_row)(SUM, tail, row + width - LINE, LINE);
         }
         T *out = (T *)job->out + r * width;
-        for (int c = 0; c < lines * LINE; c++) out[c] = head[c];
-        for (int c = 0; c < LINE; c++) out[width - LINE + c] = tail[c];
+        UNROLLED
+        for (int line = 0; line < lines; line++) memcpy(out + line * LINE, head + line * LINE, CACHE_LINE);
+        memcpy(out + width - LINE, tail, CACHE_LINE);
         if (job->averages && length)
             for (int64_t c = 0; c < width; c++) out[c] /= (T)length;
     }

@@ -10,7 +10,7 @@ typedef struct {
     int64_t data_rows, stride, width;
     Ints splits, indices;
     int64_t positions;
-    bool averages;
+    bool averages, streams;
     const void *empty; /* What an empty row gives. */
     char *out;
 } RowReduction;

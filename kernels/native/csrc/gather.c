@@ -4,8 +4,6 @@
 #define BLOCK 1024
 #define SCALARS_AHEAD 32
 #define SCALAR_SIZE 8
-/* An output of this size would push the source out of the cache, and would not stay there itself. */
-#define STREAMED_SIZE (8 << 20)
 /* A source of this size is soon in the cache, where prefetching is only more work. */
 #define CACHED_SIZE (512 << 10)
 
@@ -80,19 +78,6 @@ INLINE bool find_offsets(const Gather *job, Cursor *at, int64_t *RESTRICT offset
     return true;
 }
 
-/* Streaming writes around the cache, which spares reading the output's old bytes. It needs multiples of 16. */
-INLINE void write_slice(char *to, const char *from, int64_t size, bool streams) {
-#ifdef ON_X86
-    if (streams) {
-        for (int64_t at = 0; at < size; at += 16)
-            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
-        return;
-    }
-#endif
-    (void)streams;
-    copy_bytes(to, from, size);
-}
-
 INLINE void copy_block_of(const Gather *job, char *to, const char *from, const int64_t *offsets, int64_t count,
                           int64_t size) {
     bool streams = size % 16 == 0 && job->streams;
@@ -121,9 +106,7 @@ static void copy_block(const Gather *job, char *to, const char *from, const int6
 #define CALL(size) copy_block_of(job, to, from, offsets, count, size)
     BY_SIZE(size, CALL);
 #undef CALL
-#ifdef ON_X86
-    if (job->streams) _mm_sfence();
-#endif
+    end_writes(job->streams);
 }
 
 static bool gather_in_blocks(const void *context, int64_t begin, int64_t end) {

@@ -37,6 +37,8 @@ KERNEL(reduce_rows) {
     else if (job.averages) job.empty = fold->item_size == 4 ? (const void *)&nan32 : (const void *)&nan64;
     job.out = PyArray_BYTES(out);
     double size = (double)rows.slice.size;
+    job.streams = indirect && rows.slice.size % CACHE_LINE == 0 && (uintptr_t)job.out % CACHE_LINE == 0 &&
+                  (double)LESSER(job.positions, rows.count) * size >= 2 * STREAMED_SIZE;
     double cost = (double)job.positions * (size + indirect * INDEX_COST) + (double)count * (size + INDEX_COST);
     return run(fold->reduce_rows, &job, count, cost) ? out : NULL;
 }

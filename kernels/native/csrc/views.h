@@ -105,6 +105,30 @@ INLINE void copy_bytes(char *RESTRICT to, const char *RESTRICT from, int64_t siz
 #undef BOTH_ENDS
 }
 
+/* The output of a job that moves this much would push the source out of the cache, and would not stay there itself. */
+#define STREAMED_SIZE (8 << 20)
+
+/* Streaming writes around the cache, which spares reading the output's old bytes. It needs multiples of 16. */
+INLINE void write_slice(char *to, const char *from, int64_t size, bool streams) {
+#ifdef ON_X86
+    if (streams) {
+        for (int64_t at = 0; at < size; at += 16)
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+        return;
+    }
+#endif
+    (void)streams;
+    copy_bytes(to, from, size);
+}
+
+/* Streamed writes reach other threads only after a fence. */
+INLINE void end_writes(bool streams) {
+#ifdef ON_X86
+    if (streams) _mm_sfence();
+#endif
+    (void)streams;
+}
+
 /* Short rows have lengths that the processor cannot predict, so they are written in whole blocks, past their end.
  * The next row overwrites the excess. */
 #define SPILL 64
