@@ -13,11 +13,11 @@ from opreg.schema.arrays import Array
 
 
 def _combining(ufunc: np.ufunc, reduction: str) -> Callable[..., Any]:
-    quiet = np.errstate(all="ignore")(lambda x, y, out: ufunc(x, y, out=out))
+    quiet = np.errstate(all="ignore")(ufunc)
 
     def combine(x: Array, y: Array, out: Array | None = None) -> Any:
         result = _native.combine(x, y, reduction, out)
-        return quiet(x, y, out) if result is None else result
+        return quiet(x, y, out=out) if result is None else result
 
     combine.__name__ = ufunc.__name__
     vars(combine)["takes_out"] = True
