@@ -36,3 +36,9 @@ def test_a_gathers_gradient_is_checked_when_its_axis_is_computed_from_a_dim(size
     assert g.run(y, {x: []}).tolist() == [[0, 0, 0], [1, 1, 1]]
     with pytest.raises(ShapeError, match=message):
         g.run(y, {x: np.ones(size, "f")})
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_drawing_classes_for_no_rows_and_no_classes(count):
+    assert opreg.random.categorical(np.zeros((0, 0)), count).shape == (0, count)
+    assert opreg.random.stateless_categorical(np.zeros((0, 0)), count, [1, 2]).shape == (0, count)
