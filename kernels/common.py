@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from opreg.errors import OutOfRangeError
+from opreg.errors import DTypeError, OutOfRangeError
 from opreg.registry import kernel
 from opreg.schema.arrays import Array
+from opreg.schema.dtypes import VARIANT
 
 reference = partial(kernel, label="reference", priority=-10)
 
@@ -29,6 +30,8 @@ def check_in_range(name: str, indices: Array, limit: int, low: int = 0) -> None:
 
 def zeros(shape: tuple[int, ...] | list[int], dtype: np.dtype[np.generic]) -> Array:
     """The zero of a string is empty."""
+    if dtype == VARIANT:
+        raise DTypeError("a variant, such as a list of tensors, has no zero")
     return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
 
 

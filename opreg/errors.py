@@ -69,7 +69,8 @@ class KernelError(OpError, RuntimeError):
     """A kernel, shape function or gradient maker broke its op's contract."""
 
 
-class ResourceExhaustedError(OpError, MemoryError):
+# MemoryError comes first, or its `__new__` would refuse this class, as Dask unpickles it.
+class ResourceExhaustedError(MemoryError, OpError):
     """A result does not fit in memory."""
 
 

@@ -5,7 +5,8 @@ import pytest
 
 import opreg
 from opreg import raw_ops
-from opreg.errors import ShapeError
+from opreg.errors import DTypeError, ShapeError
+from opreg.schema.variants import wrap
 
 
 @pytest.mark.parametrize(("size", "message"), [(2, r"not in \[-2, 2\)"), (1, "name an axis twice")])
@@ -42,3 +43,8 @@ def test_a_gathers_gradient_is_checked_when_its_axis_is_computed_from_a_dim(size
 def test_drawing_classes_for_no_rows_and_no_classes(count):
     assert opreg.random.categorical(np.zeros((0, 0)), count).shape == (0, count)
     assert opreg.random.stateless_categorical(np.zeros((0, 0)), count, [1, 2]).shape == (0, count)
+
+
+def test_a_variant_has_no_zero():
+    with pytest.raises(DTypeError, match="has no zero"):
+        raw_ops.ZerosLike(wrap([np.ones(2)]))

@@ -35,7 +35,9 @@ def test_the_example_installs_and_passes_its_checks(tmp_path):
     pytest.importorskip("pip", reason="pip installs the example")
     source, site = shutil.copytree(EXAMPLE, tmp_path / "source"), tmp_path / "site"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
-    python(tmp_path, "-m", "pip", "install", *offline, "--target", site, source)
+    # Not with the source tree on the path, where `kernels` would hide a plug-in of setuptools that has this name.
+    command = [sys.executable, "-I", "-m", "pip", "install", *offline, "--target", site, source]
+    subprocess.run(command, cwd=tmp_path, check=True)
     shutil.rmtree(source / "opreg_windows")
     # The script never imports the package: the entry point brings the ops.
     done = python(site, source / "check_ops.py")

@@ -57,6 +57,17 @@ def test_errors_pickle(name):
     assert (type(copy), str(copy), copy.node) == (type(error), str(error), "node")
 
 
+@pytest.mark.parametrize("name", opreg.errors.__all__)
+def test_errors_survive_the_pickler_that_dask_installs(name):
+    support = pytest.importorskip("tblib.pickling_support")
+    error = opreg.errors.locate(getattr(opreg.errors, name)("the fact"), "Op", "node", "x: int32[2]", "file.py:3")
+    rebuild, arguments, *state = support.pickle_exception(error)
+    copy = rebuild(*arguments)
+    for attributes in state:
+        copy.__setstate__(attributes)
+    assert type(copy) is type(error) and str(copy) == str(error) and "Op 'node': the fact" in str(copy)
+
+
 def test_slices_op_functions_and_gradient_functions_pickle():
     with opreg.registry_scope():
         opreg.register_op("Mine", ["x: float"], ["y: float"], inherit_onnx="Abs")
