@@ -161,7 +161,8 @@ def choose_kernel(op_def: OpDef, attrs: Mapping[str, Any]) -> Kernel:
         fitting = preferred or fitting
         if not preferred:
             known = {getattr(e.value, field) for op in KERNELS.ops() for e in KERNELS.entries(op).values()} - {None}
-            if wanted not in known:
+            # A program that asks for the C kernels still runs where they were not built.
+            if wanted not in known and (field, wanted) != ("label", "native"):
                 problem = f"no kernel of any op has the {field} {wanted!r}{did_you_mean(wanted, known)}"
     if fitting and not problem:
         return fitting[0]

@@ -4,6 +4,7 @@ import os
 import runpy
 import shlex
 import shutil
+import subprocess
 import traceback
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def test_numba_example(capsys):
 
 
 def test_ctypes_example(capsys):
-    if not shutil.which(shlex.split(os.environ.get("CC", "cc"))[0]):
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    if not shutil.which(compiler[0]) or subprocess.run([*compiler, "--version"], capture_output=True).returncode:
         pytest.skip("there is no C compiler")
     runpy.run_path(EXAMPLES / "ctypes_kernel.py")
     assert "kernel: c_square" in capsys.readouterr().out
