@@ -31,10 +31,10 @@ def unaligned(x, _):
     return moved
 
 
-class Protocol:
-    def __init__(self, x, *names):
-        for name in names:
-            setattr(self, name, getattr(x, name))
+def offering(x, *names):
+    """An object with only these methods of `x`. They stand on its class, where older NumPy looks for them."""
+    methods = {name: lambda _, *args, name=name, **kwargs: getattr(x, name)(*args, **kwargs) for name in names}
+    return type("Foreign", (), methods)()
 
 
 LAYOUTS = {
@@ -46,8 +46,8 @@ LAYOUTS = {
     "reversed": lambda x, _: np.flip(np.flip(x).copy()),
     "Fortran": lambda x, _: x.copy("F"),
     "buffer": lambda x, _: memoryview(x.copy()),
-    "__array__": lambda x, _: Protocol(x, "__array__"),
-    "DLPack": lambda x, _: Protocol(x.copy(), "__dlpack__", "__dlpack_device__"),
+    "__array__": lambda x, _: offering(x, "__array__"),
+    "DLPack": lambda x, _: offering(x.copy(), "__dlpack__", "__dlpack_device__"),
 }
 
 

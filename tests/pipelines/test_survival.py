@@ -139,8 +139,8 @@ def test_memory_is_flat(call, calls):
 
 
 def test_memory_is_flat_when_every_call_has_new_sizes(call):
-    # Each round fills and empties every cache the same number of times.
-    assert blocks_gained(lambda n: call(TABLE[:1, :], np.zeros(n + 300, "int64")), limits.MAX_CACHE_ENTRIES) < 500
+    # Each round fills and empties every cache as often. The sizes lie above the ints that Python never allocates.
+    assert blocks_gained(lambda n: call(TABLE[:1, :], np.zeros(n + 1100, "int64")), limits.MAX_CACHE_ENTRIES) < 500
 
 
 def test_dropped_graphs_and_functions_are_freed():
