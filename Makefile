@@ -10,7 +10,6 @@ $(BIN)/python:
 
 $(VENV)/.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install -q -e .
-	$(BIN)/python -m compileall -q opreg ops shape_fns kernels
 	touch $@
 
 # One stamp per extra, so that each target installs only what it needs.

@@ -1,11 +1,13 @@
 """What pyproject.toml cannot say: three top-level folders install inside `opreg`, and the C kernels are optional."""
 
+import compileall
 import sys
 import sysconfig
 from pathlib import Path
 
 import numpy
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 FOLDERS = {"opreg": "opreg", "opreg.ops": "ops", "opreg.shape_fns": "shape_fns", "opreg.kernels": "kernels"}
 NATIVE = Path("kernels/native")
@@ -14,7 +16,19 @@ STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 MSVC = sys.platform == "win32" and not sysconfig.get_platform().startswith("mingw")
 UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden"]
 
+
+class BuildPython(build_py):
+    """pip compiles no bytecode for an editable install, and where Python may not write any, every start pays for it."""
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:
+            for folder in FOLDERS.values():
+                compileall.compile_dir(folder, quiet=1)
+
+
 setup(
+    cmdclass={"build_py": BuildPython},
     package_dir=FOLDERS,
     packages=[
         ".".join([package, *marker.parent.relative_to(folder).parts])

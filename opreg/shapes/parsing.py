@@ -45,6 +45,8 @@ def _parse(text: str, what: str, read: Callable[[ast.expr], T]) -> T:
     try:
         if len(text) > MAX_SHAPE_TEXT:
             raise ValueError(f"it is longer than {MAX_SHAPE_TEXT} characters")
+        if "#" in text:  # Python would drop the rest, and read `n#1` and `n#2` as one size.
+            raise ValueError("it cannot hold a #")
         with warnings.catch_warnings():
             warnings.simplefilter("error", SyntaxWarning)
             tree = ast.parse(" ".join(text.split()), mode="eval")

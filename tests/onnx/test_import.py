@@ -55,6 +55,11 @@ def test_minus_one_is_no_number(tmp_path):
     assert opreg.check(save(tmp_path, RELU, [value("x", [2, 3])], [value("y", [-1, 3])])) == []
 
 
+def test_names_that_differ_only_after_a_hash_are_different_sizes(tmp_path):
+    first, second = opreg.load(save(tmp_path, RELU, [value("x", ["n#1", "n#2"])], [value("y", None)])).tensor("y").shape
+    assert first != second
+
+
 @pytest.mark.parametrize("ir_version, expected", [(3, [3, 4]), (4, [None, None]), (10, [None, None])])
 def test_an_initializer_that_is_an_input_is_a_default_from_ir_4(tmp_path, ir_version, expected):
     inputs, weights = [value("x", [12]), value("to", [2], "int64")], [stored("to", [3, 4])]
