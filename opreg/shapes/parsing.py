@@ -99,7 +99,13 @@ def parse_dim(text: str, names: Names = Dim.symbol) -> DimLike:
         return wildcard()
     if text.isascii() and text.isdigit() and len(text) < 20:
         return int(text)
-    return _parse(text, "dim", lambda tree: dim_from_tree(tree, names))
+
+    def named(name: str) -> DimLike:
+        if name in _UNKNOWN_DIMS:
+            raise ValueError(f"{name} stands for an unknown dim, which cannot be part of an expression")
+        return names(name)
+
+    return _parse(text, "dim", lambda tree: dim_from_tree(tree, named))
 
 
 def parse_condition(text: str, names: Names = Dim.symbol) -> Truth:

@@ -125,7 +125,9 @@ def test_shapes_as_typed(text):
     assert str(opreg.Shape.parse(text)) == "[n,?,3]"
 
 
-@pytest.mark.parametrize("text", ["[n 3]", "[n,,3]", "[n,3", "[n;3]", "[1.5]", "[n/2]", "1x3x", "[-2]", "[n#1]", ""])
+@pytest.mark.parametrize(
+    "text", ["[n 3]", "[n,,3]", "[n,3", "[n;3]", "[1.5]", "[n/2]", "1x3x", "[-2]", "[n#1]", "[null*1]", ""]
+)
 def test_shapes_that_are_unclear_are_refused(text):
     with pytest.raises(OpError):
         opreg.Shape.parse(text)
