@@ -35,6 +35,11 @@ def zeros(shape: tuple[int, ...] | list[int], dtype: np.dtype[np.generic]) -> Ar
     return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
 
 
+def along_channels(bias: Array, value: Array, data_format: str) -> Array:
+    """`bias`, shaped to broadcast along the channel axis of `value`."""
+    return bias if data_format == "NHWC" else bias.reshape(bias.shape + (1,) * (value.ndim - 2))
+
+
 def take(array: Array, key: tuple[Any, ...]) -> Array:
     """`array[key]` as a new array, even of rank 0. Unlike `np.take`, it never copies a strided `array` whole."""
     result = array[(*key, ...)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg.kernels.common import check_in_range, reference
+from opreg.kernels.common import along_channels, check_in_range, reference
 from opreg.kernels.elementwise import sigmoid
 from opreg.kernels.reduction import sum_over
 from opreg.schema.arrays import Array
@@ -38,7 +38,7 @@ for _op, _function in _ACTIVATIONS.items():
 
 @reference("BiasAdd", specialise=lambda attrs, specs: np.add if attrs["data_format"] == "NHWC" else None)
 def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
-    return value + (bias if data_format == "NHWC" else bias.reshape(bias.shape + (1,) * (value.ndim - 2)))
+    return value + along_channels(bias, value, data_format)
 
 
 @reference("BiasAddGrad")

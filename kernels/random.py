@@ -64,7 +64,8 @@ def _classes(rng: Generator, logits: Array, num_samples: Array, dtype: DType) ->
     for row in np.flatnonzero(~np.isfinite(peaks))[:1]:
         raise InvalidArgumentError(f"the largest of logits[{row}] must be finite, got {peaks[row, 0]}")
     totals = np.exp(logits - peaks).cumsum(1)
-    draws = rng.random((len(logits), int(num_samples))) * totals.max(1, keepdims=True, initial=0)
+    row_sums = totals[:, -1:].reshape(len(logits), 1)  # One column, even with no rows and no classes.
+    draws = rng.random((len(logits), int(num_samples))) * row_sums
     classes = np.empty(draws.shape, dtype)
     for out, row_totals, row_draws in zip(classes, totals, draws, strict=True):
         out[:] = row_totals.searchsorted(row_draws, "right")

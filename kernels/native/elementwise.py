@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opreg.kernels.common import along_channels
 from opreg.kernels.native import _native
 from opreg.kernels.native.common import REALS, native
 from opreg.schema.arrays import Array
@@ -31,4 +32,4 @@ for _op, _function in (("Add", add), ("AddV2", add), ("Mul", multiply)):
 
 @native("BiasAdd", types={"T": REALS}, specialise=lambda attrs, specs: add if attrs["data_format"] == "NHWC" else None)
 def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
-    return add(value, bias if data_format == "NHWC" else bias.reshape(bias.shape + (1,) * (value.ndim - 2)))
+    return add(value, along_channels(bias, value, data_format))

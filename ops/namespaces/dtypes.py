@@ -6,27 +6,8 @@ from opreg.ops.shaping import cast
 from opreg.schema import as_dtype
 
 __all__ = [
-    "as_dtype",
-    "bool",
-    "cast",
-    "complex",
-    "complex64",
-    "complex128",
-    "double",
-    "float16",
-    "float32",
-    "float64",
-    "half",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "saturate_cast",
-    "string",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
+    "as_dtype", "bool", "cast", "complex", "complex64", "complex128", "double", "float16", "float32", "float64", "half",
+    "int8", "int16", "int32", "int64", "saturate_cast", "string", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 bool, string = as_dtype("bool"), as_dtype("string")

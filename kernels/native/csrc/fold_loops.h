@@ -122,7 +122,8 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
  * those before it, which spares a loop over the remainder. */
 INLINE bool NAMED(sum_picks)(const RowReduction *job, int64_t begin, int64_t end, int lines) {
     enum { LINE = CACHE_LINE / sizeof(T) };
-    const int64_t width = job->width, size = width * (int64_t)sizeof(T), ahead = lines < 2 ? 32 : lines < 4 ? 20 : 14;
+    const int64_t width = job->width, size = width * (int64_t)sizeof(T);
+    const int64_t ahead = lines < 4 ? slices_ahead((lines + 1) * CACHE_LINE) : 14;
     int64_t position = int_at(job->splits, begin);
     for (int64_t r = begin; r < end; r++) {
         int64_t stop = int_at(job->splits, r + 1);
