@@ -86,8 +86,7 @@ def _assert_all(condition: Any, operands: list[Any], claim: str, message: Any, n
     """What constants already refute fails at once."""
     text = _prefixed(message, f"{claim} does not hold")
     if all(isinstance(x, Tensor) and x.spec.is_constant for x in (condition, *operands)):
-        with eagerly():
-            raw_ops.AssertAll(condition.spec.value, [x.spec.value for x in operands], message=text)
+        eagerly(raw_ops.AssertAll)(condition.spec.value, [x.spec.value for x in operands], message=text)
     return raw_ops.AssertAll(condition, operands, message=text, name=name)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from opreg import raw_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Composite, Tensor, control_dependencies, convert_to_tensor
-from opreg.graph.scopes import current_graph
+from opreg.graph import Composite, Node, Tensor, control_dependencies, convert_to_tensor
+from opreg.graph.composite import leaves_of
+from opreg.graph.scopes import current_graph, within
 from opreg.ops.array_tools import as_dtype_of, as_int64, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import elementwise
 from opreg.ops.elementwise import convert_together, kind_of
@@ -49,8 +50,8 @@ def get_static_value(tensor: Any) -> Any:
 
 def group(*inputs: Any, name: str | None = None) -> Any:
     """A node that runs after all of `inputs`, which are nodes, tensors or nests of them."""
-    with control_dependencies(inputs):
-        return raw.NoOp(name=name)
+    graph = current_graph() or next((x.graph for x in leaves_of(inputs) if isinstance(x, Tensor | Node)), None)
+    return within(graph, control_dependencies(inputs)(raw.NoOp))(name=name)
 
 
 def _limits(dtype: Any) -> tuple[Any, Any]:

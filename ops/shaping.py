@@ -12,6 +12,7 @@ import numpy as np
 from opreg import raw_ops
 from opreg.errors import ShapeError
 from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.graph.scopes import within
 from opreg.ops.array_tools import (
     as_sizes,
     cannot_fail,
@@ -239,9 +240,13 @@ def _spell_out(tensor: Tensor, sizes: Any) -> Any:
     if len(others) != len(targets) - 1 or not isinstance(known, Dim) or not all(prove(size >= 0) for size in others):
         return sizes
     if is_provably_equal(total // known * known, total):
-        with suppress(ShapeError), tensor.graph:  # No tensor may have the dim's symbols.
+
+        def spelled_out() -> Any:
             parts = [total // known if is_provably_equal(size, -1) else sizes[i] for i, size in enumerate(targets)]
             return convert_to_tensor(parts, sizes.dtype)
+
+        with suppress(ShapeError):  # No tensor may have the dim's symbols.
+            return within(tensor.graph, spelled_out)()
     return sizes
 
 

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from opreg.isolation import quietly
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry import shape_fn
 from opreg.shape_fns.rules.array import range_length
@@ -35,8 +36,7 @@ def _float_range_length(c: InferenceContext) -> int | None:
     if any(value is None or value.dtype.hasobject for value in values):
         return None
     start, limit, delta = values
-    with np.errstate(all="ignore"):
-        steps = float((limit - start) / delta)
+    steps = quietly(lambda: float((limit - start) / delta))()
     c.require(0 <= steps < math.inf, f"steps of {delta} do not lead from {start} to {limit}")
     return math.ceil(steps)
 

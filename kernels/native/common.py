@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opreg.isolation import quietly
 from opreg.kernels.native import _native
 from opreg.registry import kernel, list_kernels
 from opreg.registry.binding import flatten_args
@@ -32,8 +33,7 @@ def reduce_rows(data: Array, indices: Array | None, splits: Array, reduction: st
 
 def defer(op: str, *inputs: Any, **attrs: Any) -> Any:
     """Runs the reference kernel for a call that C declined, so that rare cases and error messages have one home."""
-    with np.errstate(all="ignore"):
-        return _unshared(_reference(op)(*inputs, **attrs), flatten_args(inputs))
+    return _unshared(quietly(_reference(op))(*inputs, **attrs), flatten_args(inputs))
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opreg.isolation import quietly
 from opreg.kernels.common import along_channels
 from opreg.kernels.native import _native
 from opreg.kernels.native.common import REALS, native
@@ -14,7 +15,7 @@ from opreg.schema.arrays import Array
 
 
 def _combining(ufunc: np.ufunc, reduction: str) -> Callable[..., Any]:
-    quiet = np.errstate(all="ignore")(ufunc)
+    quiet = quietly(ufunc)
 
     def combine(x: Array, y: Array, out: Array | None = None) -> Any:
         result = _native.combine(x, y, reduction, out)

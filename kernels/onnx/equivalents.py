@@ -20,8 +20,7 @@ _FIRST_IMPLEMENTED_DEQUANTIZE = 19
 
 
 def _newest(op: str, *inputs: Any, **attrs: Any) -> Any:
-    with eagerly():
-        return call_op(f"onnx::{op}", inputs, attrs)
+    return eagerly(call_op)(f"onnx::{op}", inputs, attrs)
 
 
 def _softmax(op: str) -> Callable[..., Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from opreg.errors import InvalidArgumentError, KernelError, NotFoundError, OpErr
 from opreg.formats.onnx.nodes import by_argument, node_proto, positional
 from opreg.formats.onnx.schemas import all_schemas
 from opreg.formats.onnx.types import CODES
+from opreg.isolation import quietly, with_warnings
 from opreg.registry import get_op
 from opreg.registry.binding import bind, freeze, map_args
 from opreg.registry.inference import infer
@@ -33,8 +33,7 @@ def run_with_onnx(name: str, version: int, /, *args: Any, **attrs: Any) -> Any:
     feeds = {f"x{position}": _to_onnx(unwrap(x)) for position, x in enumerate(inputs) if x is not None}
     expected = _expected(name, version, args, attrs)
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            results = _evaluator(schema, inputs, attrs).run(None, feeds)
+        results = with_warnings("ignore", quietly(lambda: _evaluator(schema, inputs, attrs).run(None, feeds)))()
     except (OpError, MemoryError):
         raise
     except NotImplementedError as error:

@@ -26,11 +26,10 @@ def _wrapped(indices: Array, sizes: Any) -> Array:
 
 
 def _pick(op: Callable[..., Any], data: Array, *args: Any) -> Any:
-    with eagerly():
-        if not data.dtype.hasobject:
-            return op(data, *args)
-        # Symbolic values are no tensor that an op takes, so their positions are gathered instead.
-        positions = op(np.arange(data.size).reshape(data.shape), *args)
+    if not data.dtype.hasobject:
+        return eagerly(op)(data, *args)
+    # Symbolic values are no tensor that an op takes, so their positions are gathered instead.
+    positions = eagerly(op)(np.arange(data.size).reshape(data.shape), *args)
     return data.ravel()[positions.ravel()].reshape(positions.shape)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from opreg.errors import DTypeError, FormatError, InvalidArgumentError, ShapeError
 from opreg.graph.composite import Composite
+from opreg.isolation import quietly
 from opreg.limits import MAX_RANK
 from opreg.printable import printable
 from opreg.schema.arrays import as_array
@@ -103,9 +104,8 @@ def _in_range(numbers: list[Any], dtype: DType | None, where: str) -> list[Any]:
     """A float that is too large for its dtype would turn into an infinity unnoticed."""
     if dtype is not None and dtype.kind == "f" and dtype.itemsize < 8:
         largest = max((abs(number) for number in numbers if abs(number) < math.inf), default=0)
-        with np.errstate(over="ignore"):
-            if largest > 1e300 or np.isinf(dtype.type(largest)):
-                raise InvalidArgumentError(f"in {where}, {largest!s:.60} does not fit in {dtype_name(dtype)}")
+        if largest > 1e300 or np.isinf(quietly(dtype.type)(largest)):
+            raise InvalidArgumentError(f"in {where}, {largest!s:.60} does not fit in {dtype_name(dtype)}")
     return numbers
 
 

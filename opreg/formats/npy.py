@@ -6,7 +6,6 @@ import io
 import math
 import os
 import tokenize
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from opreg.errors import FormatError
+from opreg.isolation import with_warnings
 from opreg.limits import MAX_UNZIP_RATIO, MAX_UNZIPPED_AT_ANY_RATIO, MAX_UNZIPPED_BYTES
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import STRING, DType, dtype_name
@@ -30,9 +30,7 @@ def read_npy(data: bytes) -> Array:
     stream = io.BytesIO(data)
     try:
         read_header = _npy.read_array_header_1_0 if _npy.read_magic(stream) == (1, 0) else _npy.read_array_header_2_0
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            shape, is_fortran, dtype = read_header(stream)
+        shape, is_fortran, dtype = with_warnings("ignore", read_header)(stream)
         if dtype.hasobject:
             raise ValueError("it holds pickled objects, which are never loaded")
         present, needed = len(data) - stream.tell(), math.prod(shape) * dtype.itemsize

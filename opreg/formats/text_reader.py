@@ -30,6 +30,7 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.conversion import lift
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
+from opreg.graph.scopes import within
 from opreg.limits import MAX_NODES
 from opreg.printable import printable, shortened
 from opreg.registry.binding import convert_inputs
@@ -115,8 +116,7 @@ class _Reader:
     def read(self, statement: Statement, location: str) -> None:
         self.code, self.location = statement.code, location
         for tree in parse_statement(statement):
-            with self.scope.graph:
-                self._statement(tree)
+            within(self.scope.graph, self._statement)(tree)
 
     def _statement(self, tree: ast.stmt) -> None:
         scope = self.scope

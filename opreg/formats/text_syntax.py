@@ -6,11 +6,11 @@ import ast
 import keyword
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreg.errors import FormatError
+from opreg.isolation import with_warnings
 from opreg.limits import MAX_STATEMENT_TEXT
 
 FORMAT_VERSION = 1
@@ -71,9 +71,7 @@ def split_statements(text: str) -> Iterator[Statement]:
 def parse_statement(statement: Statement) -> list[ast.stmt]:
     code = f"{statement.code} pass" if statement.code.endswith(":") and statement.code[:3] == "def" else statement.code
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(code).body
+        return with_warnings("ignore", lambda: ast.parse(code))().body
     except SyntaxError as error:
         raise LineError(error.msg.partition(" (detected at")[0], statement.line + (error.lineno or 1) - 1) from None
     except UnicodeEncodeError:

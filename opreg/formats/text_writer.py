@@ -25,6 +25,7 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
+from opreg.isolation import quietly
 from opreg.printable import printable, shortened
 from opreg.registry.binding import freeze
 from opreg.schema.arrays import Array
@@ -327,9 +328,8 @@ def _inline(array: Array) -> str | None:
     elif array.dtype.kind in "fc" or "float" in array.dtype.name:
         # `str` gives the fewest digits that tell the number from its neighbours in its own dtype.
         items = [(complex if array.dtype.kind == "c" else float)(str(item)) for item in array.flat]
-        with np.errstate(all="ignore"):
-            if np.array(items).astype(array.dtype).tobytes() != array.tobytes():
-                return None
+        if quietly(np.array(items).astype)(array.dtype).tobytes() != array.tobytes():
+            return None
     else:
         return None
     texts = [_scalar(item) for item in items]

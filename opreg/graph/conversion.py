@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from opreg.graph.composite import Composite
 from opreg.graph.dim_tensors import dim_to_tensor
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, TensorComparison
+from opreg.graph.scopes import within
 from opreg.limits import MAX_RANK
 from opreg.registry.binding import Untyped
 from opreg.schema.arrays import as_array, frozen, is_python_value
@@ -83,6 +85,14 @@ def _constant(graph: Graph | None, array: Any, name: str | None = None) -> Any:
     return array if graph is None else graph.add_constant(frozen(array), name)
 
 
+def _convert(graph: Graph | None, value: Any, dtype: DType | None, dtype_hint: Any) -> tuple[Any, DType | None]:
+    lifted = lift(graph, value)
+    if type(lifted) is Untyped and dtype is None and dtype_hint is not None:
+        with suppress(TypeError, ValueError):
+            dtype = as_array(lifted.sample, as_dtype(dtype_hint)).dtype
+    return _settle(lifted, dtype), dtype
+
+
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
     """`value` as a dense tensor: an array, or a `Tensor` in a graph. It densifies `IndexedSlices`, and never casts.
 
@@ -91,17 +101,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     if dtype is None and type(value) is np.ndarray and CURRENT.get() is None:
         return as_array(value)
     dtype, graph = None if dtype is None else as_dtype(dtype), graph_for(value)
-    token = CURRENT.set(graph)
-    try:
-        lifted = lift(graph, value)
-        if type(lifted) is Untyped and dtype is None and dtype_hint is not None:
-            try:
-                dtype = as_array(lifted.sample, as_dtype(dtype_hint)).dtype
-            except (TypeError, ValueError):
-                dtype = None
-        tensor = _settle(lifted, dtype)
-    finally:
-        CURRENT.reset(token)
+    tensor, dtype = within(graph, _convert)(graph, value, dtype, dtype_hint)
     if dtype is not None and tensor.dtype is not None and tensor.dtype != dtype:
         raise DTypeError(f"expected {dtype_name(dtype)}, got {dtype_name(tensor.dtype)}; use opreg.cast")
     return core_ops.call(core_ops.IDENTITY, tensor, name=name) if name and graph else tensor

@@ -14,6 +14,7 @@ from opreg.graph import core_ops
 from opreg.graph.core_ops import call
 from opreg.graph.graph import Graph
 from opreg.graph.node import Tensor
+from opreg.graph.scopes import within
 from opreg.schema.dtypes import DType
 from opreg.shapes.atoms import Call
 from opreg.shapes.dim import Dim, DimLike, is_same, of_atom, split_constant
@@ -23,9 +24,8 @@ _INT64 = np.dtype(np.int64)
 
 def dim_to_tensor(graph: Graph, dim: Dim, dtype: DType, near: Sequence[Any] = ()) -> Tensor:
     tensors = [x for item in near for x in (item if isinstance(item, list) else [item]) if isinstance(x, Tensor)]
-    with graph:
-        result = _build(graph, dim, tensors, dtype if dtype == np.int32 else _INT64)
-        return result if result.dtype == dtype else call(core_ops.CAST, result, DstT=dtype)  # type: ignore[no-any-return]
+    result = within(graph, _build)(graph, dim, tensors, dtype if dtype == np.int32 else _INT64)
+    return result if result.dtype == dtype else within(graph, call)(core_ops.CAST, result, DstT=dtype)  # type: ignore[no-any-return]
 
 
 def _axes(tensor: Tensor) -> Iterator[tuple[DimLike, tuple[Tensor, int]]]:

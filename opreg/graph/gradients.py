@@ -11,9 +11,10 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.copying import ancestors
 from opreg.graph.core_ops import call
+from opreg.graph.graph import Graph
 from opreg.graph.indexed_slices import IndexedSlices
 from opreg.graph.node import Node, Tensor
-from opreg.graph.scopes import name_scope
+from opreg.graph.scopes import name_scope, within
 from opreg.registry.binding import map_args
 from opreg.registry.rules import GRADIENT_RULES, find_rule
 from opreg.schema.dtypes import dtype_name
@@ -52,24 +53,28 @@ def gradients(ys: Any, xs: Any, grad_ys: Any = None) -> list[Any]:
         raise InvalidArgumentError(f"there are {len(outputs)} ys but {len(_as_list(grad_ys))} grad_ys")
     if not outputs:
         return [None for _ in _as_list(xs)]
-    with outputs[0].graph as graph, name_scope("gradients"):
-        outputs, sources = list(map(graph.adopt, outputs)), [graph.adopt(_values_of(x, "xs")) for x in _as_list(xs)]
-        nodes = ancestors(tensor.op for tensor in outputs)
-        active = set(filter(_is_differentiable, sources))
-        for node in nodes:
-            if not active.isdisjoint(node.flat_inputs):
-                active.update(filter(_is_differentiable, node.flat_outputs))
-        parts: dict[Tensor, list[Any]] = {}
-        for y, seed in zip(outputs, _as_list(grad_ys), strict=True):
-            if y in active:
-                parts.setdefault(y, []).append(_seed(y, seed))
-        for node in reversed(nodes):
-            if any(tensor in parts for tensor in node.flat_outputs) and not active.isdisjoint(node.flat_inputs):
-                for tensor, grad in _backward(node, parts, active):
-                    parts.setdefault(tensor, []).append(grad)
-        totals = [_total(parts, source) for source in sources]
-        pairs = zip(_as_list(xs), totals, strict=True)
-        return [x._as_gradient(grad) if isinstance(x, Composite) and grad is not None else grad for x, grad in pairs]
+    graph = outputs[0].graph
+    return within(graph, name_scope("gradients")(_propagate))(graph, outputs, _as_list(xs), _as_list(grad_ys))
+
+
+def _propagate(graph: Graph, outputs: list[Tensor], xs: list[Any], seeds: list[Any]) -> list[Any]:
+    outputs, sources = list(map(graph.adopt, outputs)), [graph.adopt(_values_of(x, "xs")) for x in xs]
+    nodes = ancestors(tensor.op for tensor in outputs)
+    active = set(filter(_is_differentiable, sources))
+    for node in nodes:
+        if not active.isdisjoint(node.flat_inputs):
+            active.update(filter(_is_differentiable, node.flat_outputs))
+    parts: dict[Tensor, list[Any]] = {}
+    for y, seed in zip(outputs, seeds, strict=True):
+        if y in active:
+            parts.setdefault(y, []).append(_seed(y, seed))
+    for node in reversed(nodes):
+        if any(tensor in parts for tensor in node.flat_outputs) and not active.isdisjoint(node.flat_inputs):
+            for tensor, grad in _backward(node, parts, active):
+                parts.setdefault(tensor, []).append(grad)
+    totals = [_total(parts, source) for source in sources]
+    pairs = zip(xs, totals, strict=True)
+    return [x._as_gradient(grad) if isinstance(x, Composite) and grad is not None else grad for x, grad in pairs]
 
 
 def _is_one_seed(y: Any, grad_ys: Sequence[Any]) -> bool:

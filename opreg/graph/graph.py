@@ -279,8 +279,8 @@ class Graph:
             node.outputs = tuple(map_args(lambda spec: Tensor(node, next(count), spec), specs))
             node.flat_outputs = tuple(flatten_args(node.outputs))
         node.index = len(self._nodes)
+        self._node_names[node.name] = node  # First, since an interrupt can follow a call but not a store.
         self._nodes.append(node)
-        self._node_names[node.name] = node
 
     def declare_input(self, shape: Shape, dtype: Any, name: str | None, location: str | None = _CALLER) -> Tensor:
         """A placeholder for a shape as a user or a file wrote it."""

@@ -58,8 +58,7 @@ class IndexedSlices(Operators, Composite):
         rows, positions = np.unique(self.indices, return_inverse=True)
         for bad in np.flatnonzero((self.indices < 0) | (self.indices >= len(array)))[:1]:
             raise OutOfRangeError(f"indices[{bad}] = {self.indices[bad]} is not in [0, {len(array)})")
-        with eagerly():
-            array[rows] += scale * core_ops.call(core_ops.SEGMENT_SUM, self.values, positions, len(rows))
+        array[rows] += scale * eagerly(core_ops.call)(core_ops.SEGMENT_SUM, self.values, positions, len(rows))
         return array
 
     def _flatten(self) -> tuple[Sequence[Any], Hashable]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 from opreg.errors import InvalidArgumentError
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor
+from opreg.isolation import P, R, with_settings
 from opreg.schema.dtypes import as_dtype
 from opreg.shapes.dim import Dim
 from opreg.shapes.shape import ShapeLike, as_shape
@@ -20,14 +21,14 @@ def current_graph() -> Graph | None:
     return CURRENT.get()
 
 
-@contextmanager
-def eagerly() -> Iterator[None]:
-    """Runs ops at once, even inside a graph."""
-    token = CURRENT.set(None)
-    try:
-        yield
-    finally:
-        CURRENT.reset(token)
+def within(graph: Graph | None, function: Callable[P, R]) -> Callable[P, R]:
+    """`function`, with its ops added to `graph`. Unlike `with graph:`, no Ctrl-C can leave the thread in there."""
+    return with_settings(((CURRENT, graph),), function)
+
+
+def eagerly(function: Callable[P, R]) -> Callable[P, R]:
+    """`function`, with its ops run at once, even inside a graph."""
+    return within(None, function)
 
 
 def placeholder(dtype: Any, shape: ShapeLike = None, name: str | None = None) -> Any:
@@ -40,26 +41,45 @@ def placeholder(dtype: Any, shape: ShapeLike = None, name: str | None = None) ->
     return graph.declare_input(shape, as_dtype(dtype), name)
 
 
-@contextmanager
-def _setting(attribute: str, extend: Any) -> Iterator[None]:
-    graph = CURRENT.get()
-    if graph is None:
-        yield
-        return
-    before = getattr(graph, attribute)
-    setattr(graph, attribute, extend(graph, before))
-    try:
-        yield
-    finally:
-        setattr(graph, attribute, before)
+class _Setting:
+    """Extends an attribute of the current graph, in a `with` block or for the calls of a function that it wraps."""
+
+    def __init__(self, attribute: str, extend: Callable[[Graph, Any], Any]) -> None:
+        self._attribute, self._extend = attribute, extend
+        self._outer: list[tuple[Graph | None, Any]] = []
+
+    def __enter__(self) -> None:
+        graph = CURRENT.get()
+        self._outer.append((graph, before := getattr(graph, self._attribute, None)))
+        if graph is not None:
+            setattr(graph, self._attribute, self._extend(graph, before))
+
+    def __exit__(self, *_: object) -> None:
+        graph, before = self._outer.pop()
+        if graph is not None:
+            setattr(graph, self._attribute, before)
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            if (graph := CURRENT.get()) is None:
+                return function(*args, **kwargs)
+            before = getattr(graph, self._attribute)
+            try:  # Not `with self`, whose exit an interrupt could skip.
+                setattr(graph, self._attribute, self._extend(graph, before))
+                return function(*args, **kwargs)
+            finally:
+                setattr(graph, self._attribute, before)
+
+        return call
 
 
-def name_scope(name: str) -> Any:
+def name_scope(name: str) -> _Setting:
     """Prefixes the names of the nodes added inside with `name/`."""
-    return _setting("scope", lambda _, scope: f"{scope}{name.rstrip('/')}/")
+    return _Setting("scope", lambda _, scope: f"{scope}{name.rstrip('/')}/")
 
 
-def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:
+def control_dependencies(control_inputs: Iterable[Any] | None) -> _Setting:
     """Makes the nodes added inside run after these nodes or tensors, and only if they succeed. None clears them."""
 
     def extend(graph: Graph, outer: tuple[Node, ...]) -> tuple[Node, ...]:
@@ -72,4 +92,4 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:
                 raise InvalidArgumentError(f"{node!r} belongs to another graph")
         return (*outer, *nodes)
 
-    return _setting("control_inputs", extend)
+    return _Setting("control_inputs", extend)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, KernelError, OpError, ShapeError, locate
+from opreg.isolation import quietly, with_settings
 from opreg.limits import MAX_FOLDED_TEXT, MAX_VALUE_SIZE
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
@@ -32,12 +33,8 @@ def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     entry = find_rule(SHAPE_RULES, c.op_def)
     if entry is None:
         return unknown_outputs(binding)
-    token = TRACING.set(None) if TRACING.get() is not None else None
-    try:
-        answer = entry.value.function(c)
-    finally:
-        if token is not None:
-            TRACING.reset(token)
+    function = entry.value.function
+    answer = function(c) if TRACING.get() is None else with_settings(((TRACING, None),), function)(c)
     outputs = _read_answer(c, binding, answer, entry)
     if not c.is_run and entry.value.folds and entry.origin.is_builtin:
         _fold(c, entry.value, outputs)
@@ -127,8 +124,7 @@ def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
     if not all(spec.is_constant for spec in inputs):
         values |= {id(s): np.asarray(values[id(s)], object) for s in movable}
     try:
-        with np.errstate(all="ignore"):
-            found = kernel.with_attrs(op_def, c.attrs)(*map_args(lambda spec: values[id(spec)], c.specs))
+        found = quietly(kernel.with_attrs(op_def, c.attrs))(*map_args(lambda spec: values[id(spec)], c.specs))
     except OpError as error:
         return None if c.data_errors else c.foresee(error.message)
     except (ValueError, ArithmeticError, LookupError):

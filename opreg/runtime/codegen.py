@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opreg.graph.node import Tensor
+from opreg.isolation import quietly
 from opreg.runtime.checked_call import box
 from opreg.runtime.steps import Step
 from opreg.schema.arrays import Array
@@ -80,9 +81,8 @@ class Program:
         self.run = self._quiet(self._function)
 
     def _quiet(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """inf and NaN are results, as in TensorFlow, and not warnings."""
         is_silent = all(step.kernel and step.kernel.is_native for step in self.steps)
-        return function if is_silent else np.errstate(all="ignore")(function)
+        return function if is_silent else quietly(function)
 
     def wrapped(self, wrap: Callable[[Step], Callable[..., Any]]) -> Callable[..., Any]:
         """The same program, calling `wrap(step)` in place of each step's function."""

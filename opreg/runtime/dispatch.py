@@ -12,6 +12,8 @@ from opreg.errors import OpError, locate
 from opreg.graph.conversion import graph_for, lift
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, user_location
+from opreg.graph.scopes import within
+from opreg.isolation import quietly
 from opreg.registry.binding import bind, convert_inputs, freeze
 from opreg.registry.inference import describe_inputs
 from opreg.registry.kernels import PREFERENCE, choose_kernel
@@ -91,8 +93,7 @@ def _apply_slowly(
     op_def: OpDef, args: Sequence[Any], attrs: Mapping[str, Any], name: str | None, key: Hashable, kinds: list[Any]
 ) -> Any:
     if (graph := graph_for(list(args))) is not None:
-        with graph:
-            return _add_node(graph, op_def, args, attrs, name)
+        return within(graph, _add_node)(graph, op_def, args, attrs, name)
     given = args
     try:
         args = convert_inputs(op_def, args, attrs, partial(lift, None))
@@ -142,7 +143,7 @@ def _prepare(op_def: OpDef, arrays: Sequence[Any], attrs: Mapping[str, Any]) -> 
         values = {**values, **BodyBinder(values)()}
     function = kernel.with_attrs(op_def, values)
     if kernel.origin.is_builtin and not kernel.is_native:
-        function = np.errstate(all="ignore")(function)  # inf and NaN are results, as in TensorFlow.
+        function = quietly(function)
     run = CheckedCall(op_def, binding, kernel, function)
     if _can_cache(op_def, attrs):
         _prepared.put(key, _Prepared(run, ()))

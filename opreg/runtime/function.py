@@ -16,6 +16,7 @@ from opreg.graph.composite import Composite, flatten, leaves_of, rebuild
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
+from opreg.graph.scopes import within
 from opreg.limits import MAX_PLANS
 from opreg.registry.binding import freeze
 from opreg.registry.kernels import PREFERENCE
@@ -85,8 +86,7 @@ class Function:
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
         if _current_graph() is not None or Tensor in map(type, leaves):
-            with graph_for(leaves) or Graph():
-                return self.python_function(*args, **kwargs)
+            return within(graph_for(leaves), self.python_function)(*args, **kwargs)
         kind, arrays = self._classify(args, kwargs, structure, leaves)
         shapes = tuple([array.shape for array in arrays])
         key = (_preference(), kind, shapes)
@@ -116,9 +116,8 @@ class Function:
         return (structure, *kinds), arrays
 
     def _declare(self) -> tuple[Graph, list[Any]]:
-        signature = self.input_signature or ()
-        with Graph() as graph:
-            return graph, declare_signature(signature, parameter_names(self.python_function, len(signature)))
+        graph, signature = Graph(), self.input_signature or ()
+        return graph, within(graph, declare_signature)(signature, parameter_names(self.python_function, len(signature)))
 
     def _declaration(self) -> tuple[Graph, list[Any]]:
         """Placeholders for the input signature, against which the arguments are converted."""

@@ -63,10 +63,9 @@ def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
 
     Call it as `explain(graph, fetches, feeds)`, `explain(function, *args)` or `explain("GatherV2", **inputs)`.
     """
-    with eagerly():
-        if isinstance(target, str):
-            return _explain_op(target, args, kwargs)
-        plan = _plan_of(target, args, kwargs)[0]
+    if isinstance(target, str):
+        return eagerly(_explain_op)(target, args, kwargs)
+    plan = eagerly(_plan_of)(target, args, kwargs)[0]
     lines = [f"feed {tensor.name}: {tensor.spec}" for tensor in plan.inputs]
     lines += [f"require {requirement}  # {requirement.node}" for requirement in plan.requirements]
     lines += [f"from shapes {tensor.name} = {tensor.spec.value.tolist()}" for tensor in plan.derived]  # type: ignore[union-attr]
@@ -122,11 +121,10 @@ def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
 
         return call
 
-    with eagerly():
-        plan, arrays = _plan_of(target, args, kwargs)
-        if len(arrays) != len(plan.inputs):
-            raise InvalidArgumentError(f"a profile needs data for {', '.join(tensor.name for tensor in plan.inputs)}")
-        plan.program.wrapped(timed)(*plan.derive(tuple(array.shape for array in arrays)), *arrays)
+    plan, arrays = eagerly(_plan_of)(target, args, kwargs)
+    if len(arrays) != len(plan.inputs):
+        raise InvalidArgumentError(f"a profile needs data for {', '.join(tensor.name for tensor in plan.inputs)}")
+    eagerly(plan.program.wrapped(timed))(*plan.derive(tuple(array.shape for array in arrays)), *arrays)
     return costs
 
 

@@ -11,6 +11,7 @@ from opreg.graph.copying import Copier
 from opreg.graph.declared_shapes import checked
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
+from opreg.graph.scopes import within
 from opreg.registry.binding import flatten_args, freeze, map_args
 from opreg.registry.kernels import Kernel, choose_kernel
 from opreg.registry.rules import REWRITES
@@ -99,10 +100,9 @@ class Rewriter:
 
     def _check(self, node: Node, tensor: Tensor, shapes: Sequence[Any]) -> None:
         start, tensors = len(self.graph._nodes), self.copier.tensors
-        with self.graph:
-            for shape in shapes:
-                if shape.rank is not None:
-                    tensors[tensor] = checked(tensors[tensor], shape)
+        for shape in shapes:
+            if shape.rank is not None:
+                tensors[tensor] = within(self.graph, checked)(tensors[tensor], shape)
         for new in self._adopt_since(start, node):
             if not self._fold(new) and new.type == core_ops.CONST:
                 self.folded.add(new)
@@ -159,8 +159,7 @@ class Rewriter:
             return node.flat_outputs
         for entry in list(rules.values()):
             start = len(self.graph._nodes)
-            with self.graph:
-                answer = entry.value(node)
+            answer = within(self.graph, entry.value)(node)
             if answer is None:
                 continue
             outputs = flatten_args(answer if isinstance(answer, list | tuple) else [answer])

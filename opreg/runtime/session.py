@@ -43,8 +43,7 @@ def convert_feeds(graph: Graph, feeds: Mapping[Any, Any]) -> dict[Tensor, Array]
             _add_feed(graph, arrays, target, value)
         elif isinstance(target, Composite):
             try:
-                with eagerly():
-                    parts = target._feed(value)
+                parts = eagerly(target._feed)(value)
             except OpError as error:
                 name = next((name for name, known in graph.composites.items() if known is target), "a ragged input")
                 raise type(error)(f"the feed for {name!r}: {error.message}") from None
@@ -89,8 +88,7 @@ def flatten_fetches(graph: Graph, fetches: Any) -> tuple[list[Any], Any]:
 
 def run_graph(graph: Graph, fetches: Any, feeds: Mapping[Any, Any], rewrite: bool) -> Any:
     if CURRENT.get() is not None:
-        with eagerly():  # A kernel may itself call ops.
-            return run_graph(graph, fetches, feeds, rewrite)
+        return eagerly(run_graph)(graph, fetches, feeds, rewrite)  # A kernel may itself call ops.
     leaves, structure = flatten_fetches(graph, fetches)
     arrays = convert_feeds(graph, feeds)
     results = iter(find_plan(graph, leaves, tuple(arrays), rewrite).run(list(arrays.values())))

@@ -13,9 +13,10 @@ import numpy as np
 from opreg.errors import ShapeError
 from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_values, rebuild
 from opreg.graph.conversion import convert_to_tensor
-from opreg.graph.graph import Graph
+from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
 from opreg.graph.scopes import placeholder
+from opreg.isolation import with_settings
 from opreg.limits import MAX_PLANS
 from opreg.registry.kernels import PREFERENCE
 from opreg.registry.store import Cache
@@ -118,22 +119,22 @@ def declare_signature(signature: Sequence[Any], names: Sequence[str]) -> list[An
     return [map_values(partial(declare, name), item) for item, name in zip(signature, names, strict=True)]
 
 
+def _traced_result(call: Callable[[], Any]) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    structure = flatten(map_values(lambda x: list(x) if isinstance(x, Shape) else x, call()), leaves)
+    for position, leaf in enumerate(leaves):
+        if isinstance(leaf, Tensor | TensorComparison | Dim | np.ndarray | np.generic):
+            leaves[position] = convert_to_tensor(leaf)
+        elif isinstance(leaf, Condition):
+            leaves[position] = bool(leaf)
+    return leaves, structure
+
+
 def trace(graph: Graph, call: Callable[[], Any], inputs: list[Tensor], shapes: Shapes | None) -> Trace:
     """Runs `call` inside `graph`. Without `shapes`, Python code cannot force a dim."""
     matcher = ShapeMatcher([tensor.name for tensor in inputs], [tensor.shape for tensor in inputs])
     specialisation = Specialisation({} if shapes is None else matcher.match(shapes))
-    token = TRACING.set(specialisation)
-    try:
-        with graph:
-            leaves: list[Any] = []
-            structure = flatten(map_values(lambda x: list(x) if isinstance(x, Shape) else x, call()), leaves)
-            for position, leaf in enumerate(leaves):
-                if isinstance(leaf, Tensor | TensorComparison | Dim | np.ndarray | np.generic):
-                    leaves[position] = convert_to_tensor(leaf)
-                elif isinstance(leaf, Condition):
-                    leaves[position] = bool(leaf)
-    finally:
-        TRACING.reset(token)
+    leaves, structure = with_settings(((TRACING, specialisation), (CURRENT, graph)), _traced_result)(call)
     graph.outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
     others = {i: None if isinstance(x, Node) else x for i, x in enumerate(leaves) if not isinstance(x, Tensor)}
     return Trace(graph, inputs, specialisation.guards, structure, others, matcher, Cache(MAX_PLANS))

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.isolation import quietly
 from opreg.limits import MAX_RANK
 from opreg.schema.dtypes import STRING, DType, dtype_name
 
@@ -115,16 +116,14 @@ def _from_python(value: Any, dtype: DType | None) -> Array:
         if (changed := converted != array).any():
             raise InvalidArgumentError(f"{max(array[changed].tolist(), key=abs)} does not fit in {dtype_name(dtype)}")
         return converted
-    with np.errstate(over="ignore"):
-        return array.astype(dtype)
+    return quietly(array.astype)(dtype)
 
 
 def _with_free_dtype(array: Array) -> Array:
     if array.dtype.kind in "iu":
         narrow = array.astype(np.int32)
         return narrow if (narrow == array).all() else array
-    with np.errstate(over="ignore"):
-        return array.astype(_FREE_DTYPES[array.dtype.kind], copy=False)
+    return quietly(array.astype)(_FREE_DTYPES[array.dtype.kind], copy=False)
 
 
 def frozen(array: Array) -> Array:

@@ -24,7 +24,9 @@ DATA = "data"  # A number that depends on data.
 WILDCARD = "wildcard"  # A `?` as written, which becomes a symbol of its own at each use.
 RAGGED = "ragged"  # Row lengths; the name is that of the partition.
 
-_interned: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+# Swept as it grows. A WeakValueDictionary cleans up in a Python callback, which swallows a Ctrl-C that lands in it.
+_interned: dict[str, weakref.ref[Any]] = {}
+_sweep_at = _SWEEP_SLACK = 32
 _lock = threading.RLock()
 _serial = itertools.count()
 
@@ -105,9 +107,17 @@ def _short(limit: DimLike | None) -> str:
 
 
 def _intern(atom: A) -> A:
+    global _sweep_at
     with _lock:
-        found: A = _interned.setdefault(atom.key, atom)
-    return found
+        found: A | None = known() if (known := _interned.get(atom.key)) else None
+        if found is not None:
+            return found
+        if len(_interned) >= _sweep_at:
+            for key in [key for key, reference in _interned.copy().items() if reference() is None]:
+                del _interned[key]
+            _sweep_at = 2 * len(_interned) + _SWEEP_SLACK
+        _interned[atom.key] = weakref.ref(atom)
+    return atom
 
 
 def make_symbol(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import operator
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opreg.errors import FormatError
+from opreg.isolation import with_warnings
 from opreg.limits import MAX_INT_BITS, MAX_SHAPE_TEXT
 from opreg.shapes.algebra import dim_max, dim_min
 from opreg.shapes.conditions import Truth, all_of, any_of, negate
@@ -47,9 +47,7 @@ def _parse(text: str, what: str, read: Callable[[ast.expr], T]) -> T:
             raise ValueError(f"it is longer than {MAX_SHAPE_TEXT} characters")
         if "#" in text:  # Python would drop the rest, and read `n#1` and `n#2` as one size.
             raise ValueError("it cannot hold a #")
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", SyntaxWarning)
-            tree = ast.parse(" ".join(text.split()), mode="eval")
+        tree = with_warnings("error", lambda: ast.parse(" ".join(text.split()), mode="eval"), SyntaxWarning)()
         return read(tree.body)
     except SyntaxError as error:
         cause = error.msg

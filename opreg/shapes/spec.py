@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from opreg.isolation import quietly
 from opreg.limits import MAX_LIST_LENGTH, MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
@@ -107,8 +108,7 @@ def settle_value(value: Array, dtype: DType | None) -> Array | None:
     items = [item.item() if isinstance(item, np.generic) else item for item in value.flat]
     if all(isinstance(item, int | float | complex) for item in items):
         try:
-            with np.errstate(all="ignore"):
-                return np.array(items, dtype).reshape(value.shape)
+            return quietly(np.array)(items, dtype).reshape(value.shape)
         except (OverflowError, ValueError):
             return None  # A run would wrap around.
     if dtype.kind == "i" and dtype.itemsize >= 4:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from opreg.errors import KernelError, OpError
 from opreg.graph import core_ops
 from opreg.graph.scopes import eagerly
+from opreg.isolation import quietly, with_warnings
 from opreg.registry.kernels import list_kernels
 from opreg.registry.ops import get_op
 from opreg.registry.rules import GRADIENT_RULES, find_rule
@@ -190,14 +188,16 @@ def check_op(op: Any, /, **sample: Any) -> Report:
     __tracebackhide__ = True
     op_def = getattr(op, "op_def", op)
     op_def = op_def if isinstance(op_def, OpDef) else get_op(op_def)
-    checker = _Checker(op_def)
-    with eagerly(), np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        case = Case.of_sample(op_def, sample)
-        if op_def.name == core_ops.PLACEHOLDER:  # It is fed, never computed.
-            case.specs  # noqa: B018
-            return checker.report
-        checker.check_near(case, checker.check_sample(case))
+    return with_warnings("ignore", quietly(eagerly(_check)))(op_def, sample)
+
+
+def _check(op_def: OpDef, sample: dict[str, Any]) -> Report:
+    __tracebackhide__ = True
+    checker, case = _Checker(op_def), Case.of_sample(op_def, sample)
+    if op_def.name == core_ops.PLACEHOLDER:  # It is fed, never computed.
+        case.specs  # noqa: B018
+        return checker.report
+    checker.check_near(case, checker.check_sample(case))
     report = checker.report
     report.gradient_order, report.doubts = checker.gradients.order, list(checker.doubts.values())
     idle = [str(k) for k in list_kernels(op_def.name) if k.version in (None, op_def.version)]

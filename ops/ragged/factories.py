@@ -69,8 +69,7 @@ def _split(values: Any, row_splits: Any, validate: bool) -> Any:
     if validate:
         known = partitions.known_splits(row_splits)
         if known is not None and known is not row_splits and type(total := count(values)) is int:
-            with eagerly():  # Constants are checked as the graph is built.
-                raw_ops.CheckRowSplits(known, scalar(total))
+            eagerly(raw_ops.CheckRowSplits)(known, scalar(total))  # Constants are checked as the graph is built.
         else:
             row_splits = raw_ops.CheckRowSplits(row_splits, scalar(count(values)))
     return nest([row_splits], values)

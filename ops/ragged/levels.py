@@ -11,6 +11,7 @@ import numpy as np
 from opreg import raw_ops
 from opreg.errors import ShapeError
 from opreg.graph import Tensor, control_dependencies, convert_to_tensor, current_graph
+from opreg.graph.scopes import within
 from opreg.ops.array_tools import rank_of
 from opreg.ops.dispatch import Ragged
 from opreg.ops.ragged import partitions
@@ -46,8 +47,7 @@ def nest(outer: Sequence[Partition], values: Any) -> Any:
     parts = [flat_of(values), *(partitions.cast(partition, dtype) for partition in nested)]
     symbolic = [part for part in parts if isinstance(part, Tensor)]
     if 0 < len(symbolic) < len(parts):
-        with current_graph() or symbolic[0].graph:
-            parts = [convert_to_tensor(part) for part in parts]
+        parts = list(map(within(current_graph() or symbolic[0].graph, convert_to_tensor), parts))
     return assemble(parts[0], tuple(parts[1:]))
 
 
@@ -100,8 +100,8 @@ def after(checks: Sequence[Any], x: Any) -> Any:
     nodes = [check for check in checks if isinstance(check, Tensor)]
     if not nodes:
         return x
-    with current_graph() or nodes[0].graph, control_dependencies(nodes):
-        return nest(partitions_of(x), raw_ops.Identity(flat_of(x)))
+    waiting = control_dependencies(nodes)(lambda: nest(partitions_of(x), raw_ops.Identity(flat_of(x))))
+    return within(current_graph() or nodes[0].graph, waiting)()
 
 
 def peel(x: Any, depth: int, dtype: DType) -> tuple[list[Partition], Any]:

@@ -93,7 +93,6 @@ def constant(
         raise ShapeError(f"the lists nest {len(levels)} deep, but the result would have rank {rank}")
     levels += [np.zeros(0, INT64)] * (rank - len(levels))
     widths = [_width(levels[axis], axis, size) for axis, size in enumerate(inner_shape, ragged_rank + 1)]
-    with eagerly():
-        flat = graph.constant(scalars, dtype).reshape(int(levels[ragged_rank].sum()), *widths)
-        nested = [partitions.from_lengths(lengths, splits_dtype) for lengths in levels[1 : ragged_rank + 1]]
+    flat = eagerly(graph.constant)(scalars, dtype).reshape(int(levels[ragged_rank].sum()), *widths)
+    nested = [eagerly(partitions.from_lengths)(lengths, splits_dtype) for lengths in levels[1 : ragged_rank + 1]]
     return nest(nested, graph.convert_to_tensor(flat))

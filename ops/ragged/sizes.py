@@ -13,6 +13,7 @@ import numpy as np
 from opreg import raw_ops
 from opreg.errors import DTypeError, ShapeError
 from opreg.graph import Graph, Tensor, convert_to_tensor, current_graph
+from opreg.graph.scopes import within
 from opreg.ops.array_tools import as_int64, constant_of, rank_of, sizes_of
 from opreg.schema import DType, as_dtype
 from opreg.schema.dtypes import dtype_name
@@ -54,8 +55,7 @@ class Size:
 
     @cached_property
     def tensor(self) -> Any:
-        with current_graph() or self._graph:
-            return self._build()
+        return within(current_graph() or self._graph, self._build)()
 
     def _apply(self, function: Callable[[Any, Any], Any], other: Any) -> Any:
         dim = function(self.dim, dim_of(other))

@@ -198,10 +198,9 @@ class RaggedTensor(Interop):
     def _rows(self, rows: Any) -> Any:
         if isinstance(self._flat, Tensor):
             raise DTypeError(f"{self!r} has no value until its graph runs")
-        with eagerly():
-            for row_splits in reversed(self.nested_row_splits):
-                raw_ops.CheckRowSplits(row_splits, scalar(len(rows)))
-                rows = [rows[start:limit] for start, limit in pairwise(row_splits.tolist())]
+        for row_splits in reversed(eagerly(lambda: self.nested_row_splits)()):
+            eagerly(raw_ops.CheckRowSplits)(row_splits, scalar(len(rows)))
+            rows = [rows[start:limit] for start, limit in pairwise(row_splits.tolist())]
         return rows
 
     def to_list(self) -> list[Any]:

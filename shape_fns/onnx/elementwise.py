@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import DTypeError
+from opreg.isolation import quietly
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shape_fns.onnx import elements
@@ -67,8 +68,8 @@ def _constant_value(c: InferenceContext, op: str, values: Sequence[Array]) -> Ar
     function = (np.fmod if c.attr("fmod") else np.mod) if op == "Mod" else _ON_CONSTANTS.get(op)
     if function is None or (op == "Pow" and values[0].dtype.kind != "f" and (values[1] < 0).any()):
         return None
-    with np.errstate(all="ignore"):
-        return np.asarray(function(*values)).astype(BOOL if op in _PREDICATES else values[0].dtype, copy=False)
+    dtype = BOOL if op in _PREDICATES else values[0].dtype
+    return quietly(lambda: np.asarray(function(*values)).astype(dtype, copy=False))()
 
 
 def apply(c: InferenceContext, op: str, specs: Sequence[TensorSpec]) -> TensorSpec:
@@ -170,8 +171,7 @@ def cast_shape(c: InferenceContext) -> TensorSpec:
         if target == spec.dtype:
             value = known
         elif is_small(spec.shape) and spec.is_constant:
-            with np.errstate(all="ignore"):
-                value = known.astype(target)
+            value = quietly(known.astype)(target)
         # Plans follow no floats, as they assume nothing.
         elif is_small(spec.shape) and (c.symbols.may_assume or target.kind != "f"):
             value = _mapped(functools.partial(elements.cast, c, spec.dtype, target), [known], known.shape)

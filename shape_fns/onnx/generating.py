@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opreg.isolation import quietly
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.shape_fns.onnx import reals
 from opreg.shape_fns.onnx.common import (
@@ -53,8 +54,8 @@ def _float_range_length(c: InferenceContext, start: Any, limit: Any, delta: Any)
     if isinstance(delta, float):
         c.require(delta != 0, "delta cannot be 0")
     if all(isinstance(x, float) for x in (start, limit, delta)):
-        with np.errstate(all="ignore"):
-            steps = [span / delta for span in (float(dtype.type(limit) - dtype.type(start)), limit - start)]
+        typed_span = quietly(lambda: float(dtype.type(limit) - dtype.type(start)))()
+        steps = [span / delta for span in (typed_span, limit - start)]
         c.require(all(map(math.isfinite, steps)), f"the range from {start} to {limit} by {delta} has no end")
         return as_runtimes_agree(c, *(max(math.ceil(count), 0) for count in steps))
     if reals.is_followed(dtype) and all(x is not None for x in (start, limit, delta)):

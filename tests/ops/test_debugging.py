@@ -57,7 +57,7 @@ def test_in_a_graph_an_assertion_binds_what_depends_on_it():
             guarded = [tf.identity(x), tf.constant(5), tf.size(x)]
         free, grouped = x + 1, tf.group(check)
     assert graph.run(free, {x: 2}) == 3 and graph.run(guarded, {x: 1}) == [1, 5, 1]
-    for fetch in (*guarded, grouped):
+    for fetch in (*guarded, grouped, tf.group(check), tf.group({"after the block": guarded})):
         with pytest.raises(InvalidArgumentError, match="x == y"):
             graph.run(fetch, {x: 2})
 

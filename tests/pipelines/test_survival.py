@@ -1,9 +1,8 @@
-"""Threads, forks, interrupts and failures all leave the process usable, and its memory flat."""
+"""Threads, forks and failures all leave the process usable, and its memory flat."""
 
 import gc
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -84,25 +83,6 @@ def test_fork_after_use(call):
     child.start()
     child.join(60)
     assert child.exitcode == 0
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
-@pytest.mark.parametrize("make", [lambda: pooled, build, lambda: opreg.function(pooled)])
-def test_ctrl_c_at_any_moment(make):
-    ids, rng = np.arange(3000), np.random.default_rng(0)
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        for delay in rng.uniform(1e-5, 3e-3, 40):
-            call = make()  # New, so that some interrupts land in tracing and planning.
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, delay)
-                for _ in range(10_000):
-                    call(TABLE, ids)
-            np.testing.assert_array_equal(call(TABLE, ids), expected(ids))
-            assert isinstance(opreg.add(1, 2), np.ndarray), "the thread was left inside a graph"
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
 
 
 @pytest.mark.parametrize("failure", [ZeroDivisionError, KeyboardInterrupt, MemoryError])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import traceback
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,11 +10,10 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
-import numpy as np
-
 from opreg.graph import core_ops
 from opreg.graph.copying import ancestors
 from opreg.graph.scopes import eagerly
+from opreg.isolation import quietly, with_warnings
 from opreg.registry.ops import get_op
 from opreg.testing.cases import Case
 from opreg.testing.faults import Fault
@@ -108,8 +106,9 @@ def fuzz(
     """
     __tracebackhide__ = True
     report, names = FuzzReport(), sorted(op for op in samples if samples[op] and op != core_ops.PLACEHOLDER)
-    with eagerly(), np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+
+    def run() -> None:
+        __tracebackhide__ = True
         cases = [[Case.of_sample(get_op(op), sample) for sample in samples[op]] for op in names]
         for graph_seed in range(seed, seed + graphs):
             try:
@@ -125,5 +124,7 @@ def fuzz(
                 if on_failure is None:
                     raise AssertionError(failure)
                 on_failure(failure)
+
+    with_warnings("ignore", quietly(eagerly(run)))()
     report.idle = [op for op in names if op not in report.ops]
     return report

@@ -53,13 +53,12 @@ def build(levels: Sequence[Level], values: Array) -> Any:
         outer.pop()
     dtype = partitions.common_dtype([level for level in outer if not isinstance(level, Even)])
     nested, count = [], len(values)
-    with eagerly():
-        for level in reversed(outer):
-            if isinstance(level, Even):
-                nested.append(partitions.uniform(*level, dtype))
-            else:
-                nested.append(raw_ops.CheckRowSplits(level, scalar(count)))
-            count = partitions.nrows(nested[-1])
+    for level in reversed(outer):
+        if isinstance(level, Even):
+            nested.append(eagerly(partitions.uniform)(*level, dtype))
+        else:
+            nested.append(eagerly(raw_ops.CheckRowSplits)(level, scalar(count)))
+        count = partitions.nrows(nested[-1])
     return nest(nested[::-1], convert_to_tensor(values))
 
 
@@ -69,11 +68,11 @@ def take_apart(x: Any) -> tuple[list[Level], Array]:
     if isinstance(flat, Tensor):
         raise DTypeError(f"{x!r} has no value until its graph runs")
     levels: list[Level] = []
-    with eagerly():
-        for partition, count in zip(partitions_of(x), counts(x)[1:], strict=True):
-            if partitions.is_uniform(partition):
-                levels.append(Even(*partition.shape[:2]))
-            else:
-                levels.append(np.require(raw_ops.CheckRowSplits(partition, scalar(count)), requirements=("C", "A")))
+    for partition, count in zip(partitions_of(x), counts(x)[1:], strict=True):
+        if partitions.is_uniform(partition):
+            levels.append(Even(*partition.shape[:2]))
+        else:
+            splits = eagerly(raw_ops.CheckRowSplits)(partition, scalar(count))
+            levels.append(np.require(splits, requirements=("C", "A")))
     levels += [Even(math.prod(flat.shape[:axis]), flat.shape[axis]) for axis in range(1, flat.ndim)]
     return levels, np.require(flat, requirements=("C", "A")).reshape(-1)

@@ -25,10 +25,8 @@ def from_torch(nested: Any) -> Any:
     if nested.lengths() is None:
         return build([from_zero(offsets)], values[offsets[0] : offsets[-1]])
     # The rows have gaps between them.
-    with eagerly():
-        splits, positions = raw_ops.RaggedRange(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
-        values = raw_ops.Gather(values, positions)
-    return build([splits], values)
+    splits, positions = eagerly(raw_ops.RaggedRange)(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
+    return build([splits], eagerly(raw_ops.Gather)(values, positions))
 
 
 def _tensor(array: Array) -> Any:
