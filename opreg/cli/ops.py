@@ -25,8 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _is_builtin(name: str) -> bool:
+    return all(entry.origin.is_builtin for entry in OPS.entries(name).values())
+
+
 def _known_names(pattern: str) -> list[str]:
-    names = set(list_ops())
+    # Which of opreg's `onnx::` ops are registered depends on what the process has loaded before.
+    names = {name for name in list_ops() if not (name.startswith("onnx::") and _is_builtin(name))}
     if "onnx" in pattern.lower():
         import_extra("onnx", "onnx")
         from opreg.formats.onnx.schemas import declared_names
