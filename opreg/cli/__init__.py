@@ -73,7 +73,12 @@ def _import(name: str) -> None:
             raise ImportError("it is not a .py file")
         module = importlib.util.module_from_spec(spec)
         sys.modules.setdefault(stem, module)
-        spec.loader.exec_module(module)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            if sys.modules.get(stem) is module:  # Or a later import would find it half made.
+                del sys.modules[stem]
+            raise
     except Exception as error:
         raise CommandError(f"cannot import {name}: {_with_line(error)}") from None
 

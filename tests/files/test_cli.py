@@ -271,3 +271,10 @@ def test_the_docs_show_what_check_prints(cli, monkeypatch):
     assert len(sessions) == 2
     for command, shown in sessions:
         assert shown.removeprefix("...\n").removesuffix("...\n") in cli(command)[1]
+
+
+def test_a_file_that_fails_to_import_is_not_remembered(cli):
+    Path("failing.py").write_text("1 / 0")
+    for name in ("failing.py", "failing"):
+        status, text = cli(f"check clean.opg --import {name}")
+        assert status == 2 and "ZeroDivisionError" in text
