@@ -30,7 +30,7 @@ test-all: install $(VENV)/.with-test $(VENV)/.with-peers
 
 # Installs the last commit in every supported way, each in a new environment. NEWEST_PYTHON names an interpreter.
 test-installs: install $(VENV)/.with-test
-	$(BIN)/pytest -q tests/installs
+	$(BIN)/pytest -q -o faulthandler_timeout=1800 tests/installs
 
 # Rewrites docs/ops.md, opreg/raw_ops.pyi, tests/op_history.jsonl and tests/public_api.jsonl.
 generate: install

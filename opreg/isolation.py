@@ -1,4 +1,4 @@
-"""Settings that hold for one call, and that no Ctrl-C or other thread can leave in force after it.
+"""Settings and locks that hold for one call, and that no Ctrl-C or other thread can leave in force after it.
 
 A `with` block cannot promise that, since an interrupt may land inside its `__enter__` or `__exit__`.
 """
@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
+from threading import RLock
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -36,6 +37,18 @@ def with_settings(settings: Settings, function: Callable[P, R]) -> Callable[P, R
 def quietly(function: Callable[P, R]) -> Callable[P, R]:
     """`function` without NumPy's floating-point warnings: inf and NaN are results, as in TensorFlow."""
     return partial(_call_with, _IGNORE_ERRORS, function)
+
+
+def call_locked(lock: RLock, function: Callable[..., R], /, *args: Any) -> R:
+    """On Python 3.14.0 even `with lock:` keeps the lock if an interrupt lands as it is taken."""
+    try:
+        lock.acquire()
+        return function(*args)
+    finally:
+        try:  # noqa: SIM105 - `suppress` would take a call, where an interrupt can land.
+            lock.release()
+        except RuntimeError:  # Interrupted while waiting for the lock.
+            pass
 
 
 def with_warnings(action: str, function: Callable[P, R], category: type[Warning] = Warning) -> Callable[P, R]:

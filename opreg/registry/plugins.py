@@ -10,6 +10,8 @@ import warnings
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from opreg.isolation import call_locked
+
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
@@ -48,29 +50,33 @@ def load_for(op: str) -> None:
 
 def load_plugins() -> list[Plugin]:
     """The packages at the `opreg.plugins` entry point. Finding them would double the time of `import opreg`."""
-    global _is_loading, _is_done, _waiting
     if _is_done:
         return _plugins
-    with _lock:
-        if _is_loading or _is_done:
-            return _plugins
-        _is_loading, start = True, len(_plugins)
-        try:
-            if _waiting is None:
-                import_families("shape_fns")
-                import_families("kernels")
-                _waiting = list(_entry_points())
-            # A package that is itself making this first use, as it is imported, has its turn at a later one.
-            for point in [point for point in _waiting if not _is_being_imported(_package_of(point))]:
-                _plugins.append(Plugin(point.name, point.value, _load(point)))
-                _waiting.remove(point)
-            _is_done = not _waiting
-        finally:
-            _is_loading = False  # After Ctrl-C, the next use goes on.
-    for name, target, error in _plugins[start:]:
+    for name, target, error in call_locked(_lock, _load_waiting):
         if error:
             warnings.warn(f"the opreg plug-in {name!r} ({target}) is broken: {error}", stacklevel=2)
     return _plugins
+
+
+def _load_waiting() -> list[Plugin]:
+    """The plug-ins that this call has loaded."""
+    global _is_loading, _is_done, _waiting
+    if _is_loading or _is_done:
+        return []
+    _is_loading, start = True, len(_plugins)
+    try:
+        if _waiting is None:
+            import_families("shape_fns")
+            import_families("kernels")
+            _waiting = list(_entry_points())
+        # A package that is itself making this first use, as it is imported, has its turn at a later one.
+        for point in [point for point in _waiting if not _is_being_imported(_package_of(point))]:
+            _plugins.append(Plugin(point.name, point.value, _load(point)))
+            _waiting.remove(point)
+        _is_done = not _waiting
+    finally:
+        _is_loading = False  # After Ctrl-C, the next use goes on.
+    return _plugins[start:]
 
 
 def _package_of(point: EntryPoint) -> str:

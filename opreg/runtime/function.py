@@ -17,6 +17,7 @@ from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
 from opreg.graph.scopes import within
+from opreg.isolation import call_locked
 from opreg.limits import MAX_PLANS
 from opreg.registry.binding import freeze
 from opreg.registry.kernels import PREFERENCE
@@ -124,28 +125,30 @@ class Function:
         return self._declared.get(None) or self._declared.put(None, self._declare())
 
     def _find_trace(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
+        return call_locked(self._lock, self._find_or_add, kind, structure, leaves, arrays)
+
+    def _find_or_add(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
         shapes = None if arrays is None else tuple([array.shape for array in arrays])
-        with self._lock:
-            known = self._traces.get(kind, [])
-            for candidate in known:
-                if not candidate.guards or (shapes is not None and candidate.accepts(shapes)):
-                    return candidate
-            kwargs = {}
-            if self.input_signature is not None:
-                graph, args = self._declare()
-            else:
-                graph, taken = Graph(), set[str]()
-                args, kwargs = rebuild(structure, leaves)
-                names = parameter_names(self.python_function, len(args))
-                args = [declare_like(graph, value, name, taken) for value, name in zip(args, names, strict=True)]
-                kwargs = {name: declare_like(graph, value, name, taken) for name, value in kwargs.items()}
-            inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
-            new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
-            self.trace_count += 1
-            if len(self._traces) >= MAX_PLANS:
-                self._traces.pop(next(iter(self._traces)))
-            self._traces[kind] = [new, *known[: MAX_PLANS - 1]]
-            return new
+        known = self._traces.get(kind, [])
+        for candidate in known:
+            if not candidate.guards or (shapes is not None and candidate.accepts(shapes)):
+                return candidate
+        kwargs = {}
+        if self.input_signature is not None:
+            graph, args = self._declare()
+        else:
+            graph, taken = Graph(), set[str]()
+            args, kwargs = rebuild(structure, leaves)
+            names = parameter_names(self.python_function, len(args))
+            args = [declare_like(graph, value, name, taken) for value, name in zip(args, names, strict=True)]
+            kwargs = {name: declare_like(graph, value, name, taken) for name, value in kwargs.items()}
+        inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
+        new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
+        self.trace_count += 1
+        if len(self._traces) >= MAX_PLANS:
+            self._traces.pop(next(iter(self._traces)))
+        self._traces[kind] = [new, *known[: MAX_PLANS - 1]]
+        return new
 
     def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Array]]:
         if self.input_signature and not args and not kwargs:

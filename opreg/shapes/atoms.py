@@ -12,6 +12,8 @@ import threading
 import weakref
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from opreg.isolation import call_locked
+
 if TYPE_CHECKING:
     from opreg.shapes.dim import DimLike
 
@@ -107,16 +109,19 @@ def _short(limit: DimLike | None) -> str:
 
 
 def _intern(atom: A) -> A:
+    return call_locked(_lock, _find_or_add, atom)
+
+
+def _find_or_add(atom: A) -> A:
     global _sweep_at
-    with _lock:
-        found: A | None = known() if (known := _interned.get(atom.key)) else None
-        if found is not None:
-            return found
-        if len(_interned) >= _sweep_at:
-            for key in [key for key, reference in _interned.copy().items() if reference() is None]:
-                del _interned[key]
-            _sweep_at = 2 * len(_interned) + _SWEEP_SLACK
-        _interned[atom.key] = weakref.ref(atom)
+    found: A | None = known() if (known := _interned.get(atom.key)) else None
+    if found is not None:
+        return found
+    if len(_interned) >= _sweep_at:
+        for key in [key for key, reference in _interned.copy().items() if reference() is None]:
+            del _interned[key]
+        _sweep_at = 2 * len(_interned) + _SWEEP_SLACK
+    _interned[atom.key] = weakref.ref(atom)
     return atom
 
 

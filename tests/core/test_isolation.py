@@ -1,5 +1,6 @@
 """What opreg sets for its own calls stays out of its caller's state."""
 
+import signal
 import threading
 import warnings
 import weakref
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import opreg
-from opreg.isolation import quietly, with_warnings
+from opreg.isolation import call_locked, quietly, with_warnings
 from opreg.shapes import atoms
 
 
@@ -62,3 +63,23 @@ def test_unused_symbols_are_forgotten_and_used_ones_stay_unique():
         atoms.make_symbol(f"passing{number}")
     assert len(atoms._interned) <= bound
     assert dropped() is None and atoms.make_symbol("kept") is kept
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+def test_ctrl_c_while_waiting_leaves_the_lock_with_its_holder():
+    lock, is_held, may_leave = threading.RLock(), threading.Event(), threading.Event()
+    holder = threading.Thread(target=call_locked, args=(lock, lambda: (is_held.set(), may_leave.wait(30))))
+    holder.start()
+    is_held.wait()
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            call_locked(lock, pytest.fail, "ran without the lock")
+        assert not lock.acquire(blocking=False)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+        may_leave.set()
+        holder.join()
+    assert lock.acquire(blocking=False)

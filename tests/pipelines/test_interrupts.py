@@ -1,4 +1,4 @@
-"""Ctrl-C, wherever in a call it lands, reaches the caller and leaves the thread and the graph as they were."""
+"""Ctrl-C, wherever in a call it lands, reaches the caller and leaves threads, locks and graphs as they were."""
 
 import contextvars
 import gc
@@ -6,6 +6,7 @@ import inspect
 import itertools
 import signal
 import sys
+import threading
 import warnings
 
 import numpy as np
@@ -73,6 +74,16 @@ def ambient_state():
     return opreg.executing_eagerly(), dict(contextvars.copy_context()), list(warnings.filters)
 
 
+def in_another_thread(action):
+    """The locks are reentrant, so only another thread notices one that is still held."""
+    results = []
+    thread = threading.Thread(target=lambda: results.append(action()), daemon=True)
+    thread.start()
+    thread.join(30)
+    assert results, "the call failed or hangs in another thread"
+    return results[0]
+
+
 def interrupt(action, moment):
     """Raises Ctrl-C at the `moment`th start of a function or return from C, which is where Python delivers signals.
 
@@ -120,7 +131,7 @@ def test_ctrl_c_at_every_moment(scenario):
             if (place := interrupt(action, moment)) is None:
                 return moment
             assert ambient_state() == before, f"after an interrupt at {place}"
-            assert is_right(action()), f"after an interrupt at {place}"
+            assert is_right(in_another_thread(action)) and is_right(action()), f"after an interrupt at {place}"
             gc.collect(0)
 
     assert contextvars.copy_context().run(sweep) > 20  # In a copy, so that a leak fails this test alone.
@@ -138,7 +149,7 @@ def test_a_real_signal(scenario):
                 signal.setitimer(signal.ITIMER_REAL, delay)
                 for _ in range(1_000_000):
                     action()
-            assert ambient_state() == before and is_right(action())
+            assert ambient_state() == before and is_right(in_another_thread(action))
 
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
