@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
@@ -47,7 +48,7 @@ class Function:
         functools.update_wrapper(self, python_function, updated=())
         self.python_function, self.input_signature = python_function, input_signature
         self.trace_count = 0
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}  # By process: a fork may copy a lock that another thread holds.
         self._traces: dict[Hashable, list[Trace]] = Cache(MAX_PLANS)
         self._declared: Cache[tuple[Graph, list[Any]]] = Cache()
         self._calls: Cache[Callable[..., Any]] = Cache()  # By the dtypes and shapes of the arguments.
@@ -125,7 +126,8 @@ class Function:
         return self._declared.get(None) or self._declared.put(None, self._declare())
 
     def _find_trace(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
-        return call_locked(self._lock, self._find_or_add, kind, structure, leaves, arrays)
+        lock = self._locks.setdefault(os.getpid(), threading.RLock())
+        return call_locked(lock, self._find_or_add, kind, structure, leaves, arrays)
 
     def _find_or_add(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
         shapes = None if arrays is None else tuple([array.shape for array in arrays])

@@ -85,6 +85,33 @@ def test_fork_after_use(call):
     assert child.exitcode == 0
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_fork_while_another_thread_traces():
+    parent, is_tracing, may_finish = os.getpid(), threading.Event(), threading.Event()
+
+    @opreg.function
+    def doubled(x):
+        if os.getpid() == parent:
+            is_tracing.set()
+            may_finish.wait()
+        return x * 2
+
+    ids = np.array([3, 1])
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(doubled(ids), [6, 2]), daemon=True
+    )
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(doubled, ids)
+        try:
+            assert is_tracing.wait(30)
+            child.start()
+        finally:
+            may_finish.set()
+    child.join(30)
+    assert child.exitcode == 0 and result.result().tolist() == [6, 2]
+
+
 @pytest.mark.parametrize("failure", [ZeroDivisionError, KeyboardInterrupt, MemoryError])
 def test_a_kernel_that_raises(failure):
     def kernel(x):
