@@ -39,11 +39,11 @@ def quietly(function: Callable[P, R]) -> Callable[P, R]:
     return partial(_call_with, _IGNORE_ERRORS, function)
 
 
-def call_locked(lock: RLock, function: Callable[..., R], /, *args: Any) -> R:
+def call_locked(lock: RLock, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """On Python 3.14.0 even `with lock:` keeps the lock if an interrupt lands as it is taken."""
     try:
         lock.acquire()
-        return function(*args)
+        return function(*args, **kwargs)
     finally:
         try:  # noqa: SIM105 - `suppress` would take a call, where an interrupt can land.
             lock.release()
