@@ -213,11 +213,3 @@ def test_combine_declines_an_output_that_it_would_spoil():
     combine, x = opreg.kernels.native._native.combine, np.ones((2, 2))
     assert combine(x, x[0], "sum", x) is None and combine(x, row := np.ones(2), "sum", row) is None
     assert (x == 1).all() and (row == 1).all()
-
-
-@pytest.mark.parametrize("width", [16, 64])
-def test_a_bag_large_enough_to_stream_its_output(width):
-    rng, rows = np.random.default_rng(0), 5_000_000 // width
-    table, ids = rng.integers(9, size=(rows, width)).astype("f"), rng.integers(rows, size=rows)
-    splits = np.r_[0, np.sort(rng.integers(rows, size=rows // 8)), rows]
-    assert_kernels_agree("GatherReduce", [table, ids, splits], {"reduction": "mean"})

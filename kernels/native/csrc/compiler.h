@@ -21,6 +21,7 @@ typedef volatile int64_t Shared;
 
 #if defined(__GNUC__) || defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
+#define WITH_VECTOR_TYPES 1
 #define RESTRICT __restrict__
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PREFETCH(address) __builtin_prefetch((const void *)(address))

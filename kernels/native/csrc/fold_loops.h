@@ -118,52 +118,12 @@ INLINE bool NAMED(reduce_rows_of)(const RowReduction *job, int64_t begin, int64_
     return true;
 }
 
-/* Sums picked rows of any width just over `lines` cache lines, in registers. The last line's worth of columns overlaps
- * those before it, which spares a loop over the remainder. */
-INLINE bool NAMED(sum_picks)(const RowReduction *job, int64_t begin, int64_t end, int lines) {
-    enum { LINE = CACHE_LINE / sizeof(T) };
-    const int64_t width = job->width, size = width * (int64_t)sizeof(T);
-    const int64_t ahead = lines < 4 ? slices_ahead((lines + 1) * CACHE_LINE) : 14;
-    int64_t position = int_at(job->splits, begin);
-    for (int64_t r = begin; r < end; r++) {
-        int64_t stop = int_at(job->splits, r + 1);
-        if (UNLIKELY(!is_span(position, stop, job->positions))) return false;
-        int64_t length = stop - position;
-        T head[MAX_LINES * LINE], tail[LINE], start = length ? 0 : *(const T *)job->empty;
-        for (int c = 0; c < lines * LINE; c++) head[c] = start;
-        for (int c = 0; c < LINE; c++) tail[c] = start;
-        for (; position < stop; position++) {
-            uintptr_t later = row_ahead(job, position + ahead);
-            prefetch_indices(job, position);
-            for (int line = 0; line <= lines; line++) PREFETCH(later + (uintptr_t)line * CACHE_LINE);
-            PREFETCH(later + (uintptr_t)size - 1);
-            const T *row = (const T *)row_at(job, position, true);
-            if (UNLIKELY(!row)) return false;
-            UNROLLED
-            for (int line = 0; line < lines; line++)
-                NAMED(combine_row)(SUM, head + line * LINE, row + line * LINE, LINE);
-            NAMED(combine_row)(SUM, tail, row + width - LINE, LINE);
-        }
-        T *out = (T *)job->out + r * width;
-        UNROLLED
-        for (int line = 0; line < lines; line++) memcpy(out + line * LINE, head + line * LINE, CACHE_LINE);
-        memcpy(out + width - LINE, tail, CACHE_LINE);
-        if (job->averages && length)
-            for (int64_t c = 0; c < width; c++) out[c] /= (T)length;
-    }
-    return true;
-}
-
 INLINE bool NAMED(reduce_rows)(const RowReduction *shared, int64_t begin, int64_t end, Reduction reduction) {
     const RowReduction job = *shared; /* A copy cannot alias the output, so its fields stay in registers. */
     if (IS_FLOAT && reduction == SUM && job.indices.data && job.indices.wide && job.indices.stride == 8) {
-        /* An embedding bag: with the usual layout of its indices as a constant, more rows are in flight. */
+        /* A bag that bags.c leaves: with the usual layout of its indices as a constant, more rows are in flight. */
         RowReduction bag = job;
         bag.indices = (Ints){job.indices.data, job.indices.count, 8, true};
-        int64_t lines = IS_FIXED_WIDTH(job.width) ? 0 : (job.width * (int64_t)sizeof(T) - 1) / CACHE_LINE;
-#define CALL(count) if (lines == count) return NAMED(sum_picks)(&bag, begin, end, count)
-        CALL(1); CALL(2); CALL(3); CALL(4); CALL(5); CALL(6); CALL(MAX_LINES);
-#undef CALL
 #define CALL(width, fixed) return NAMED(reduce_rows_of)(&bag, begin, end, reduction, true, width, fixed)
         BY_WIDTH(job.width, true, CALL);
 #undef CALL

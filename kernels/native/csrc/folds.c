@@ -26,11 +26,6 @@ INLINE uintptr_t later_row(const RowReduction *job, int64_t position, int64_t si
     return row_ahead(job, position + (size <= 256 ? slices_ahead(size) : size <= 1024 ? 16 : GROUP));
 }
 
-/* Among the loads of wide rows, the processor loses track of the walk over the indices. */
-INLINE void prefetch_indices(const RowReduction *job, int64_t position) {
-    PREFETCH(guess_address(job->indices.data, position + 256, job->indices.stride));
-}
-
 INLINE void prefetch_rows(const RowReduction *job, int64_t position, int64_t size) {
     if (size <= 128 || size > 256) {
         prefetch_bytes(later_row(job, position, size), size);
@@ -39,14 +34,12 @@ INLINE void prefetch_rows(const RowReduction *job, int64_t position, int64_t siz
     /* Asking for a row's first line early gets its page looked up before the other lines need it. */
     PREFETCH(row_ahead(job, position + 24));
     prefetch_bytes(row_ahead(job, position + 16) + CACHE_LINE, size - CACHE_LINE);
-    prefetch_indices(job, position);
+    prefetch_indices(job->indices, position);
 }
 
 /* A constant width lets the compiler keep a row's totals in registers. Each one adds to the time of a build, so
  * only the loops that are `hot` get them all. */
 #define MAX_FIXED_WIDTH 64
-#define IS_FIXED_WIDTH(width) (width <= MAX_FIXED_WIDTH && (width & (width - 1)) == 0)
-#define MAX_LINES 7
 #define BY_WIDTH(width, hot, CALL)                                                                                     \
     if (width == 1) CALL(1, true);                                                                                     \
     else if (width == 2) CALL(2, true);                                                                                \
@@ -90,6 +83,8 @@ bool choose_folds(bool allow_avx2) {
 #endif
     return instruction_set;
 }
+
+bool folds_use_avx2(void) { return instruction_set; }
 
 const Fold *find_fold(PyArrayObject *array, const char *name) {
     static const char *const names[REDUCTIONS] = {"sum", "prod", "min", "max"};

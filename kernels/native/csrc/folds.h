@@ -46,5 +46,6 @@ const Fold *find_fold(PyArrayObject *array, const char *reduction);
 
 /* Returns whether AVX2 is now in use. The results are the same either way. */
 bool choose_folds(bool allow_avx2);
+bool folds_use_avx2(void);
 
 #endif

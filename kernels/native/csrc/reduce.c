@@ -1,6 +1,7 @@
 /* Reductions of consecutive rows. One thread reduces a whole output row, so the order of its terms is fixed. */
 #include <math.h>
 
+#include "bags.h"
 #include "folds.h"
 #include "kernels.h"
 
@@ -40,5 +41,7 @@ KERNEL(reduce_rows) {
     job.streams = indirect && rows.slice.size % CACHE_LINE == 0 && (uintptr_t)job.out % CACHE_LINE == 0 &&
                   (double)LESSER(job.positions, rows.count) * size >= 2 * STREAMED_SIZE;
     double cost = (double)job.positions * (size + indirect * INDEX_COST) + (double)count * (size + INDEX_COST);
-    return run(fold->reduce_rows, &job, count, cost) ? out : NULL;
+    bool sums_floats = !PyArray_ISINTEGER(data) && fold == find_fold(data, "sum");
+    Task bag_loop = sums_floats ? find_bag_loop(&job, fold->item_size) : NULL;
+    return run(bag_loop ? bag_loop : fold->reduce_rows, &job, count, cost) ? out : NULL;
 }

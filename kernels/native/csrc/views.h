@@ -89,6 +89,11 @@ INLINE void prefetch_bytes(uintptr_t start, int64_t size) {
     if (size > 16) PREFETCH(start + (uintptr_t)size - 1);
 }
 
+/* Among the loads of wide rows, the processor loses track of the walk over the indices. */
+INLINE void prefetch_indices(Ints indices, int64_t position) {
+    PREFETCH(guess_address(indices.data, position + 256, indices.stride));
+}
+
 /* memcpy without the call for short sizes: the last move overlaps the one before it. */
 INLINE void copy_bytes(char *RESTRICT to, const char *RESTRICT from, int64_t size) {
 #define BOTH_ENDS(n) (memcpy(to, from, n), memcpy(to + size - n, from + size - n, n))
