@@ -12,7 +12,7 @@ from opreg.registry import kernel
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import VARIANT
 
-reference = partial(kernel, label="reference", priority=-10)
+reference = partial(kernel, label="reference", priority=-10, checked=False, replaceable=True)
 
 
 def element_name(name: str, position: tuple[int, ...]) -> str:

@@ -1,17 +1,19 @@
 """opreg: declare an op once; then check, run and differentiate graphs of such ops, on NumPy."""
 
-# ruff: noqa: E402, F403, F405
+# ruff: noqa: E402, F401, F403, F405
 import os as _os
 
 # In a source tree, `ops`, `shape_fns` and `kernels` lie beside this package rather than inside it.
 if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
+__path__.append(_os.path.join(__path__[-1], "ops", "namespaces"))  # For `import opreg.math`.
 
-import importlib as _importlib
-import sys as _sys
 import typing as _typing
 
-from opreg import errors, raw_ops
+from opreg import domains  # First, so that what opreg registers counts as its own.
+
+# isort: split
+from opreg import builtin_ops, errors, raw_ops
 from opreg.custom import custom_op
 from opreg.formats import load
 from opreg.graph import (
@@ -22,12 +24,12 @@ from opreg.graph import (
     constant,
     control_dependencies,
     convert_to_tensor,
-    gradients,
     name_scope,
     placeholder,
 )
 from opreg.kernels.native import get_num_threads, set_buffer_cache_limit, set_num_threads
 from opreg.registry import (
+    add_domain,
     get_op,
     gradient,
     infer_op,
@@ -41,62 +43,37 @@ from opreg.registry import (
     shape_fn,
     use_kernels,
 )
-from opreg.registry.plugins import import_families as _import_families
 from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
 from opreg.schema import OpDef, as_dtype
 from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec
+from opreg.transforms import decomposition, gradients
 from opreg.version import __version__
-
-_import_families("ops")
-
-# The functions of each family, as listed in its `__all__`.
-from opreg.ops.basic import *
-from opreg.ops.debugging import *
-from opreg.ops.derived import *
-from opreg.ops.elementwise import *
-from opreg.ops.gather import *
-from opreg.ops.generating import *
-from opreg.ops.joining import *
-from opreg.ops.linalg import *
-from opreg.ops.namespaces import bitwise, debugging, dtypes, linalg, math, nn, ragged, random, sparse
-from opreg.ops.namespaces.dtypes import *
-from opreg.ops.partitioning import *
-from opreg.ops.ragged import RaggedTensor
-from opreg.ops.ragged.inputs import RaggedTensorSpec
-from opreg.ops.reduction import *
-from opreg.ops.scatter import *
-from opreg.ops.selecting import *
-from opreg.ops.shaping import *
-from opreg.ops.slicing import *
-from opreg.ops.sorting import *
-
-for _namespace in (bitwise, debugging, dtypes, linalg, math, nn, ragged, random, sparse):
-    _sys.modules[_namespace.__name__.replace(".ops.namespaces", "")] = _namespace  # For `import opreg.math`.
 
 __all__ = [
     "Assert", "Dim", "Finding", "Function", "Graph", "IndexedSlices", "InferenceContext", "Node", "OpDef",
     "RaggedTensor", "RaggedTensorSpec", "Shape", "Tensor", "TensorShape", "TensorSpec", "__version__", "abs", "acos",
-    "acosh", "add", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "assert_equal",
+    "acosh", "add", "add_domain", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "assert_equal",
     "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "bitwise", "bool",
     "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "check",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128", "concat", "constant",
-    "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "custom_op", "debugging", "divide", "double",
-    "draw", "dtypes", "dynamic_partition", "dynamic_stitch", "einsum", "ensure_shape", "equal", "errors",
-    "executing_eagerly", "exp", "expand_dims", "explain", "eye", "fill", "float16", "float32", "float64", "floor",
-    "function", "gather", "gather_nd", "get_num_threads", "get_op", "get_static_value", "grad", "gradient", "gradients",
-    "greater", "greater_equal", "group", "half", "identity", "infer_op", "int8", "int16", "int32", "int64", "is_tensor",
-    "kernel", "less", "less_equal", "linalg", "linspace", "list_kernels", "list_ops", "load", "logical_and",
-    "logical_not", "logical_or", "math", "matmul", "maximum", "meshgrid", "minimum", "multiply", "name_scope",
-    "negative", "newaxis", "nn", "no_op", "norm", "not_differentiable", "not_equal", "one_hot", "ones", "ones_like",
-    "pad", "placeholder", "pow", "profile", "ragged", "random", "range", "rank", "raw_ops", "realdiv", "reduce_all",
-    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
-    "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite", "roll", "round",
-    "saturate_cast", "scalar_mul", "scatter_nd", "searchsorted", "sequence_mask", "set_buffer_cache_limit",
-    "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh", "size", "slice", "sort",
-    "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice", "string", "subtract",
-    "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing",
-    "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique",
-    "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad", "where", "zeros", "zeros_like",
+    "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "custom_op", "debugging", "decomposition",
+    "divide", "double", "draw", "dtypes", "dynamic_partition", "dynamic_stitch", "einsum", "ensure_shape", "equal",
+    "errors", "executing_eagerly", "exp", "expand_dims", "explain", "eye", "fill", "float16", "float32", "float64",
+    "floor", "function", "gather", "gather_nd", "get_num_threads", "get_op", "get_static_value", "grad", "gradient",
+    "gradients", "greater", "greater_equal", "group", "half", "identity", "infer_op", "int8", "int16", "int32", "int64",
+    "is_tensor", "kernel", "less", "less_equal", "linalg", "linspace", "list_kernels", "list_ops", "load",
+    "logical_and", "logical_not", "logical_or", "math", "matmul", "maximum", "meshgrid", "minimum", "multiply",
+    "name_scope", "negative", "newaxis", "nn", "no_op", "norm", "not_differentiable", "not_equal", "one_hot", "ones",
+    "ones_like", "pad", "placeholder", "pow", "profile", "ragged", "random", "range", "rank", "raw_ops", "realdiv",
+    "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite",
+    "roll", "round", "saturate_cast", "scalar_mul", "scatter_nd", "searchsorted", "sequence_mask",
+    "set_buffer_cache_limit", "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh",
+    "size", "slice", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice",
+    "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update",
+    "tensordot", "testing", "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32",
+    "uint64", "unique", "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad", "where",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
 newaxis = None
@@ -114,16 +91,23 @@ _INSTEAD = {
 if _typing.TYPE_CHECKING:
     from opreg import testing
     from opreg.analysis import Finding, check, draw
+    from opreg.ops.functions import *
 else:
 
     def __getattr__(name):
-        """What running a graph does not need is imported on first use."""
-        if name in ("Finding", "check", "draw"):
-            return globals().setdefault(name, getattr(_importlib.import_module("opreg.analysis"), name))
+        """The ops, and what running a graph does not need, are imported on first use."""
+        if name not in __all__:
+            hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
+            raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
         if name == "testing":
-            return _importlib.import_module("opreg.testing")
-        hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
-        raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
+            import opreg.testing as testing
+
+            return testing
+        if name in ("Finding", "check", "draw"):
+            import opreg.analysis as home
+        else:
+            import opreg.ops.functions as home
+        return globals().setdefault(name, getattr(home, name))
 
     def __dir__():
         return __all__

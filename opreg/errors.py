@@ -45,6 +45,12 @@ class ShapeError(InvalidArgumentError):
     """Shapes do not fit together."""
 
 
+class NotKnownError(ShapeError):
+    """Python code needs a rank, a size or a value that only a run will tell. `tensor` has the value, if it is one."""
+
+    tensor: object = None
+
+
 class OutOfRangeError(InvalidArgumentError, IndexError):
     """An index points outside its tensor."""
 

@@ -11,6 +11,7 @@ MAX_NESTING = 32  # Brackets in a spec string, and bodies within bodies.
 MAX_NODES = 1_000_000  # In a file, with bodies counted and functions written out.
 MAX_CACHE_ENTRIES = 1024  # Per cache of checked calls.
 MAX_PLANS = 64  # Plans per graph, and traces per function.
+MAX_SHAPE_CLASSES = 16  # Plans for one set of fetches and feeds, after which one general plan serves the rest.
 MAX_TEXT_BYTES = 1 << 29  # An `.opg` file, the text in an `.opz`, or a JSON feed.
 MAX_STATEMENT_TEXT = 2_000_000  # Characters of one `.opg` statement, apart from strings and comments.
 MAX_UNZIPPED_BYTES = 1 << 35  # All that an `.opz` or `.npz` holds.

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any as _Any
-
+from opreg.registry.ops import get_op as _get_op
 from opreg.registry.ops import list_ops as _list_ops
 from opreg.runtime.op_functions import op_function as _op_function
 
 
-def __getattr__(name: str) -> _Any:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return _op_function(name, globals())
+def __getattr__(name: str) -> object:
+    return _op_function(name, _get_op, globals())
 
 
 def __dir__() -> list[str]:

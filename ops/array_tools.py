@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import Node, Tensor, convert_to_tensor
 from opreg.shapes import Dim, Shape
@@ -15,7 +15,7 @@ from opreg.shapes.atoms import INPUT
 
 def sizes_of(x: Any) -> Any:
     """The shape of `x` as a tensor that no size overflows."""
-    return raw_ops.Shape(x, out_type="int64")
+    return raw.Shape(x, out_type="int64")
 
 
 def size_of(x: Any, axis: int) -> Any:
@@ -39,7 +39,7 @@ def resolve_axis(axis: int, rank: int) -> int:
 def as_dtype_of(x: Any, dtype: Any) -> Any:
     """`x` as a tensor of `dtype`, cast if it has another."""
     x = convert_to_tensor(x, dtype_hint=dtype)
-    return x if x.dtype is not None and x.dtype == dtype else raw_ops.Cast(x, DstT=dtype)
+    return x if x.dtype is not None and x.dtype == dtype else raw.Cast(x, DstT=dtype)
 
 
 def as_int64(x: Any) -> Any:
@@ -67,12 +67,12 @@ def choice(name: str, value: str, allowed: tuple[str, ...]) -> str:
 
 
 def reshape_like(grad: Any, x: Tensor) -> Any:
-    return grad if grad.shape.is_provably_equal(x.shape) else raw_ops.Reshape(grad, sizes_of(x))
+    return grad if grad.shape.is_provably_equal(x.shape) else raw.Reshape(grad, sizes_of(x))
 
 
 def with_dims_of(grad: Any, x: Tensor) -> Any:
     """A gradient under the dims of `x`, which inference found in another form or not at all."""
-    return grad if x.ndim is None or grad.shape.is_provably_equal(x.shape) else raw_ops.CheckShape(grad, sizes_of(x))
+    return grad if x.ndim is None or grad.shape.is_provably_equal(x.shape) else raw.CheckShape(grad, sizes_of(x))
 
 
 def cannot_fail(op: Node) -> bool:

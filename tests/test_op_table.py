@@ -10,7 +10,7 @@ from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule
 BUILT_IN = [
     name
     for name in opreg.list_ops()
-    if "::" not in name and all(entry.origin.is_builtin for entry in OPS.entries(name).values())
+    if "::" not in name and all(entry.origin.is_default for entry in OPS.entries(name).values())
 ]
 FED_NOT_COMPUTED = {"Placeholder"}
 

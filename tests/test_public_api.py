@@ -3,7 +3,7 @@ import inspect
 import pytest
 
 import opreg
-from tools.public_api import accepts_calls_to, breaks, recorded, surface
+from tools.public_api import accepts_calls_to, breaks, recorded, surface, unrecorded
 
 
 def test_programs_keep_working():
@@ -11,7 +11,7 @@ def test_programs_keep_working():
 
 
 def test_the_record_is_fresh():
-    is_fresh = recorded() == surface()
+    is_fresh = not unrecorded()
     assert is_fresh, "tests/public_api.jsonl is stale: run `make generate`"
 
 

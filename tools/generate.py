@@ -37,7 +37,7 @@ def __getattr__(name: str) -> _Any: ...
 def built_in_ops():
     """By name, with the family of each. `onnx::` ops are registered only when a model needs them."""
     entries = {name: OPS.entries(name)[opreg.get_op(name).version] for name in opreg.list_ops() if "::" not in name}
-    return {name: e.origin.module.rpartition(".")[2] for name, e in entries.items() if e.origin.is_builtin}
+    return {name: e.origin.module.rpartition(".")[2] for name, e in entries.items() if e.origin.is_default}
 
 
 def own_doc(op_def):

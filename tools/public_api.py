@@ -70,14 +70,21 @@ def accepts_calls_to(old, new):
 
 
 def recorded():
-    return dict(map(json.loads, RECORD.read_text("utf-8").splitlines()))
+    """Each name with each list of parameters that it has had. Lines are only ever added."""
+    return [tuple(json.loads(line)) for line in RECORD.read_text("utf-8").splitlines()]
 
 
 def breaks(old, new):
-    return [name for name in old if name not in new or not accepts_calls_to(old[name], new[name])]
+    return [name for name, parameters in old if name not in new or not accepts_calls_to(parameters, new[name])]
+
+
+def unrecorded():
+    known = recorded()
+    return [entry for entry in surface().items() if entry not in known]
 
 
 def record():
-    current = surface()
-    assert not (broken := breaks(recorded(), current)), f"programs that use these would break: {broken}"
-    RECORD.write_text("".join(f"{json.dumps(entry)}\n" for entry in current.items()), "utf-8", newline="\n")
+    assert not (broken := breaks(recorded(), surface())), f"programs that use these would break: {broken}"
+    lines = [f"{json.dumps(entry)}\n" for entry in unrecorded()]
+    with RECORD.open("a", encoding="utf-8", newline="\n") as file:
+        file.writelines(lines)

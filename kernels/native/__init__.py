@@ -4,14 +4,3 @@ from opreg.kernels.native.extension import load_error
 from opreg.kernels.native.settings import get_num_threads, set_buffer_cache_limit, set_num_threads
 
 __all__ = ["get_num_threads", "load_error", "set_buffer_cache_limit", "set_num_threads"]
-
-if load_error is None:
-    from opreg.kernels.native import (  # noqa: F401
-        elementwise,
-        gather,
-        ragged_gather,
-        ragged_ops,
-        row_partitions,
-        scatter,
-        segment,
-    )

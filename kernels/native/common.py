@@ -10,11 +10,12 @@ import numpy as np
 
 from opreg.isolation import quietly
 from opreg.kernels.native import _native
-from opreg.registry import kernel, list_kernels
+from opreg.registry import kernel
 from opreg.registry.binding import flatten_args
+from opreg.registry.kernels import KERNELS
 from opreg.schema.arrays import Array
 
-native = partial(kernel, label="native", priority=-1)
+native = partial(kernel, label="native", priority=-1, checked=False, replaceable=True, fresh=True, silent=True)
 
 # The dtypes that the C loops have for each reduction.
 _FLOATS = [np.dtype("float32"), np.dtype("float64")]
@@ -38,7 +39,7 @@ def defer(op: str, *inputs: Any, **attrs: Any) -> Any:
 
 @cache
 def _reference(op: str) -> Callable[..., Any]:
-    return next(k.function for k in list_kernels(op) if k.label == "reference" and k.origin.is_builtin)
+    return next(e.value.function for e in KERNELS.defaults[op].values() if e.value.label == "reference")
 
 
 def _unshared(result: Any, taken: list[Array]) -> Any:

@@ -22,15 +22,19 @@ def _combining(ufunc: np.ufunc, reduction: str) -> Callable[..., Any]:
         return quiet(x, y, out=out) if result is None else result
 
     combine.__name__ = ufunc.__name__
-    vars(combine)["takes_out"] = True
     return combine
 
 
 add, multiply = _combining(np.add, "sum"), _combining(np.multiply, "prod")
 for _op, _function in (("Add", add), ("AddV2", add), ("Mul", multiply)):
-    native(_op, types={"T": REALS})(_function)
+    native(_op, types={"T": REALS}, takes_out=True)(_function)
 
 
-@native("BiasAdd", types={"T": REALS}, specialise=lambda attrs, specs: add if attrs["data_format"] == "NHWC" else None)
-def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
-    return add(value, along_channels(bias, value, data_format))
+@native(
+    "BiasAdd",
+    types={"T": REALS},
+    takes_out=True,
+    specialise=lambda attrs, specs: add if attrs["data_format"] == "NHWC" else None,
+)
+def bias_add(value: Array, bias: Array, *, data_format: str, out: Array | None = None) -> Any:
+    return add(value, along_channels(bias, value, data_format), out)

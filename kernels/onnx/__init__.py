@@ -13,6 +13,7 @@ from opreg.formats.onnx.tensors import unpack
 from opreg.kernels.common import reference
 from opreg.kernels.onnx import arithmetic, control_flow, equivalents, gather, layout, recurrent, windows
 from opreg.kernels.onnx.evaluator import run_with_onnx
+from opreg.registry.rules import DECOMPOSITIONS
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shapes import Shape
@@ -31,7 +32,8 @@ def attach(name: str) -> None:
         del theirs.__wrapped__
         if own is not None:
             reference(name, version=version)(_by_name(own, schema, theirs) if inspect.isfunction(own) else own)
-        reference(name, version=version, priority=-20)(theirs)
+        if not any(since <= version for since in DECOMPOSITIONS.defaults.get(name, {})):
+            reference(name, version=version, priority=-20)(theirs)
 
 
 def _by_name(function: Callable[..., Any], schema: Any, otherwise: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from opreg.graph.graph import Graph
 from opreg.graph.node import Node
 from opreg.printable import printable
 from opreg.registry.inference import describe_inputs
-from opreg.registry.rules import SHAPE_RULES, find_rule
+from opreg.registry.rules import find_shape_rule
 from opreg.shapes.atoms import INPUT
 from opreg.shapes.conditions import Condition, Truth
 from opreg.shapes.requirements import Requirement, Sources, describe_clash
@@ -109,7 +109,7 @@ def _node_findings(graph: Graph) -> Iterator[Finding]:
         if node.error is not None:
             yield Finding("error", node.name, node.error.message)
         for inner in graph.with_inner_nodes(node):
-            if inner.op_def.is_opaque and inner.error is None and find_rule(SHAPE_RULES, inner.op_def) is None:
+            if inner.op_def.is_opaque and inner.error is None and find_shape_rule(inner.op_def) is None:
                 unknown.setdefault(inner.type, []).append(node)
         yield from (Finding("error", node.name, message) for message in node.data_errors)
         yield from (Finding("warning", node.name, warning) for warning in node.warnings)

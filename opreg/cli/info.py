@@ -9,6 +9,7 @@ import shutil
 from importlib import metadata
 from typing import Any
 
+import attrs
 import numpy as np
 
 import opreg
@@ -44,11 +45,11 @@ def execute(args: argparse.Namespace) -> int:
         "threads": native.get_num_threads(),
         "native": native.load_error is None,
         "native_error": native.load_error,
-        "native_ops": [op for op in ops if any(kernel.is_native for kernel in list_kernels(op))],
+        "native_ops": [op for op in ops if any(kernel.label == "native" for kernel in list_kernels(op))],
         "ops": len(ops),
         "extras": {extra: _version(package) for extra, package in _EXTRAS.items()},
         "dot": shutil.which("dot"),
-        "plugins": [plugin._asdict() for plugin in load_plugins()],
+        "plugins": [attrs.asdict(plugin) for plugin in load_plugins()],
     }
     if args.json:
         emit_json(facts)

@@ -13,8 +13,8 @@ from opreg.errors import did_you_mean
 from opreg.extras import import_extra
 from opreg.printable import shortened, table
 from opreg.registry.kernels import list_kernels
-from opreg.registry.ops import OPS, get_op, list_ops
-from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule
+from opreg.registry.ops import get_op, list_ops, versions_of
+from opreg.registry.rules import DECOMPOSITIONS, GRADIENT_RULES, SHAPE_RULES, find_rule
 from opreg.registry.store import Entry
 from opreg.schema.op_def import OpDef
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _is_builtin(name: str) -> bool:
-    return all(entry.origin.is_builtin for entry in OPS.entries(name).values())
+    return all(entry.origin.is_default for entry in versions_of(name).values())
 
 
 def _known_names(pattern: str) -> list[str]:
@@ -70,10 +70,10 @@ def _summary(doc: str) -> str:
 def _rule(entry: Entry[Any] | None) -> str | None:
     if entry is None:
         return None
-    if (function := entry.value.function) is None:
+    if (function := getattr(entry.value, "function", entry.value)) is None:
         return "not differentiable"
     name = getattr(function, "__name__", type(function).__name__)
-    return f"{name} in {entry.origin.module}" if entry.origin.is_builtin else f"{name} at {entry.origin}"
+    return f"{name} in {entry.origin.module}" if entry.origin.is_default else f"{name} at {entry.origin}"
 
 
 def _facts(op: OpDef) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _facts(op: OpDef) -> dict[str, Any]:
     return {
         "name": op.name,
         "signature": str(op),
-        "versions": sorted(OPS.entries(op.name)),
+        "versions": sorted(versions_of(op.name)),
         "stateful": op.stateful,
         "doc": inspect.cleandoc(op.doc),
         "inputs": inputs,
@@ -93,6 +93,7 @@ def _facts(op: OpDef) -> dict[str, Any]:
         "attrs": attrs,
         "shape_fn": _rule(find_rule(SHAPE_RULES, op)),
         "kernels": [str(kernel) for kernel in list_kernels(op.name) if kernel.version in (None, op.version)],
+        "decomposition": _rule(find_rule(DECOMPOSITIONS, op)),
         "gradient": _rule(find_rule(GRADIENT_RULES, op)),
     }
 
@@ -109,7 +110,10 @@ def _details(op: dict[str, Any]) -> Iterator[str]:
         ]
         yield from [part, *table(rows)] * bool(rows)
     yield from ["kernels", *(f"  {kernel}" for kernel in op["kernels"] or ["none"])]
-    rows = [("shape function", op["shape_fn"] or "none"), ("gradient", op["gradient"] or "none")]
+    lacking = "that of the decomposition" if op["decomposition"] else "none"
+    rows = [("shape function", op["shape_fn"] or lacking), ("gradient", op["gradient"] or lacking)]
+    if op["decomposition"]:
+        rows.append(("decomposition", op["decomposition"]))
     rows += [("stateful", "yes")] * op["stateful"]
     rows += [("versions", ", ".join(map(str, op["versions"])))] * (op["versions"] != [1])
     yield from table(rows, indent="")

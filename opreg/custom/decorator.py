@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from opreg import raw_ops
 from opreg.errors import DTypeError, OpError
 from opreg.registry import kernel, register_op
-from opreg.runtime.op_functions import op_function
 from opreg.schema.op_def import OpDef
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class CustomOp:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         try:
-            return op_function(self.op_def.name, {})(*inputs, **named)
+            return getattr(raw_ops, self.op_def.name)(*inputs, **named)
         except DTypeError as error:
             if error.op == self.op_def.name and "must have the dtype of" in error.message:
                 error.add_note(
@@ -74,6 +74,7 @@ def custom_op(
     shape: str | None = None,
     name: str | None = None,
     stateful: bool = False,
+    pure: bool = False,
     replace: bool = False,
 ) -> Callable[[Callable[..., Any]], CustomOp]: ...
 def custom_op(
@@ -83,12 +84,14 @@ def custom_op(
     shape: str | None = None,
     name: str | None = None,
     stateful: bool = False,
+    pure: bool = False,
     replace: bool = False,
 ) -> Any:
     """Declares an op from a NumPy function and a signature such as `"[n,k],[k,m] -> [n,m]"`.
 
     Positional parameters are inputs, and keyword-only ones attrs. Tensors with the same annotation share a dtype.
     The op takes the function's name and docstring. Without a signature, the shapes of its outputs are unknown.
+    Plans may fold, merge and rewrite the nodes of a `pure` op.
     """
     from opreg.custom.annotations import read_declaration
     from opreg.shapes.signature import Signature
@@ -110,8 +113,8 @@ def custom_op(
             error.op = op
             raise
         doc = inspect.getdoc(function) or ""
-        op_def = register_op(op, *declaration, doc=doc, shape=shape, stateful=stateful, replace=replace)
-        kernel(op, label="reference", replace=replace)(function)
+        op_def = register_op(op, *declaration, doc=doc, shape=shape, stateful=stateful, pure=pure, replace=replace)
+        kernel(op, label="reference", replaceable=pure, replace=replace)(function)
         return CustomOp(function, op_def, signature, replace)
 
     return declare if function is None else declare(function)

@@ -6,7 +6,7 @@ import os
 
 from opreg.graph import Graph
 
-__all__ = ["load", "save"]
+__all__ = ["format_graph", "load", "save"]
 
 
 def load(path: str | os.PathLike[str]) -> Graph:
@@ -26,13 +26,20 @@ def load(path: str | os.PathLike[str]) -> Graph:
         from opreg.formats.graphdef import load_graphdef
 
         return load_graphdef(path, kind == "graphdef-text")
-    from opreg.formats.own_files import load_opg, load_opz
+    from opreg.formats.opg.files import load_opg, load_opz
 
     return load_opz(path) if kind == "opz" else load_opg(path)
 
 
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Writes `graph` atomically, as `.opg` or `.opz` according to the name."""
-    from opreg.formats.own_files import save_graph
+    from opreg.formats.opg.files import save_graph
 
     save_graph(graph, os.fspath(path))
+
+
+def format_graph(graph: Graph) -> str:
+    """The text of an `.opg` file, with large constants left out."""
+    from opreg.formats.opg import writer
+
+    return writer.format_graph(graph)

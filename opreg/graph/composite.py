@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from opreg.errors import DTypeError
+from opreg.schema.dtypes import DType
 from opreg.shapes.shape import Shape
 
 # None for a leaf; otherwise (type, static data, children).
@@ -17,8 +18,6 @@ class Composite:
 
     __slots__ = ()
     __array_ufunc__ = None
-    # Set by the ragged module: makes the input for `(dtype, shape, name)` when the shape has a ragged dim.
-    _ragged_placeholder: ClassVar[Callable[..., Any] | None] = None
 
     def _flatten(self) -> tuple[Sequence[Any], Hashable]:
         """The component tensors, and the static data that `_rebuild` needs. The first holds the values."""
@@ -28,6 +27,11 @@ class Composite:
     def _rebuild(cls, static: Any, components: Sequence[Any]) -> Self:
         """The inverse of `_flatten`, with no checks."""
         raise NotImplementedError
+
+    @classmethod
+    def _declare_input(cls, dtype: DType, shape: Shape, name: str | None) -> Composite | None:
+        """An input of the current graph, if this kind of value is the one for a shape with a ragged dim."""
+        return None
 
     def _trace_shapes(self, name: str) -> Sequence[Shape] | None:
         """Symbolic shapes for the components of an argument called `name`; None gives each dim its own symbol."""

@@ -17,7 +17,7 @@ from opreg.graph.node import Tensor, TensorComparison
 from opreg.graph.scopes import within
 from opreg.limits import MAX_RANK
 from opreg.registry.binding import Untyped
-from opreg.schema.arrays import as_array, frozen, is_python_value
+from opreg.schema.arrays import as_array, is_python_value
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
 from opreg.shapes.dim import Dim
 from opreg.shapes.shape import Shape, ShapeLike, as_shape
@@ -69,6 +69,11 @@ def lift(graph: Graph | None, value: Any, near: Sequence[Any] = ()) -> Any:
     items = [lift(graph, item.item() if isinstance(item, np.integer) else item, near) for item in value]
 
     def pack(dtype: DType | None) -> Any:
+        if dtype in (np.int32, np.int64) and all(type(item) in (int, Dim) for item in value):
+            sizes = np.empty(len(value), object)
+            sizes[:] = value
+            if (known := graph.from_sizes(sizes, np.dtype(dtype))) is not None:
+                return known
         return core_ops.call(core_ops.PACK, [_settle(item, dtype) for item in items])
 
     typed = [item for item in items if type(item) is not Untyped]
@@ -82,7 +87,7 @@ def _settle(item: Any, dtype: DType | None) -> Any:
 
 
 def _constant(graph: Graph | None, array: Any, name: str | None = None) -> Any:
-    return array if graph is None else graph.add_constant(frozen(array), name)
+    return array if graph is None else graph.add_constant(graph.snapshots.take(array), name)
 
 
 def _convert(graph: Graph | None, value: Any, dtype: DType | None, dtype_hint: Any) -> tuple[Any, DType | None]:

@@ -1,8 +1,10 @@
-"""Every op that the core calls by name. `ops/` declares them like any other."""
+"""Every op that the core calls by name. `ops/` declares them like any other, but for the two that need no inputs."""
 
 from __future__ import annotations
 
 from typing import Any
+
+from opreg.registry import declare_op
 
 # Graphs.
 CONST = "Const"
@@ -10,6 +12,15 @@ PLACEHOLDER = "Placeholder"
 PLACEHOLDER_WITH_DEFAULT = "PlaceholderWithDefault"
 CHECK_SHAPE = "CheckShape"
 FEEDABLE = (PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT)
+
+# Declared here, so that a graph can be given its inputs and weights before any family has loaded.
+CONST_OP = declare_op(CONST, [], ["output: dtype"], ["value: tensor", "dtype: type"], doc="A constant.")
+PLACEHOLDER_OP = declare_op(
+    PLACEHOLDER,
+    outputs=["output: dtype"],
+    attrs=["dtype: type", "shape: shape = { unknown_rank: true }"],
+    doc="An input of the graph, which must be fed.",
+)
 
 # Dims and lists as tensors.
 SHAPE = "Shape"
@@ -21,6 +32,7 @@ MAXIMUM = "Maximum"
 
 # Gradients.
 IDENTITY = "Identity"
+CHECK_NUMERICS = "CheckNumerics"
 ADD_N = "AddN"
 ONES_LIKE = "OnesLike"
 ZEROS_LIKE = "ZerosLike"

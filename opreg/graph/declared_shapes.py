@@ -47,8 +47,7 @@ def declare_shape(tensor: Tensor, shape: Shape) -> None:
     tensor.spec = TensorSpec.of(merged, tensor.dtype, tensor.spec.value)
     tensor.declared_shapes += (shape.map(lambda dim: dim if isinstance(dim, int) or dim.is_named else wildcard()),)
     node.requirements += tuple(r for r in c.requirements if all(symbol.name for symbol in r.condition.symbols))
-    graph.dim_sources_scanned = min(graph.dim_sources_scanned, node.index)
-    graph.plans.clear()
+    graph.forget_shapes_from(node)
 
 
 def checked(tensor: Tensor, shape: Shape) -> Tensor:

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Self
 
 from opreg.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError, did_you_mean
 from opreg.graph import core_ops
-from opreg.graph.answers import Answer, is_repeatable, question
+from opreg.graph.composite import leaves_of
+from opreg.graph.inference_cache import Inferred, cache_key, is_repeatable
 from opreg.graph.node import Node, Tensor, user_location
+from opreg.graph.snapshots import Snapshots
+from opreg.isolation import with_settings
 from opreg.limits import MAX_NESTING, MAX_PLANS
-from opreg.registry.binding import Binding, bind, flatten_args, map_args
+from opreg.registry.binding import bind, map_args
 from opreg.registry.inference import infer, unknown_outputs
-from opreg.registry.ops import leaf_op
 from opreg.registry.store import Cache
 from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
+from opreg.shapes.atoms import key_of
 from opreg.shapes.conditions import Truth
 from opreg.shapes.context import InferenceContext
-from opreg.shapes.dim import DimLike
+from opreg.shapes.dim import Dim, split_constant
+from opreg.shapes.forcing import TRACING
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
@@ -52,9 +57,13 @@ class Graph:
         self.scope = ""
         self.control_inputs: tuple[Node, ...] = ()
         self.plans: Cache[Any] = Cache(MAX_PLANS)
-        self.dim_sources: dict[DimLike, tuple[Tensor, int]] = {}
-        self.dim_sources_scanned = 0
-        self._answers: Cache[Answer] = Cache()
+        self.snapshots: Snapshots = parent.snapshots if parent else Snapshots()
+        self.expansion_depth: int = parent.expansion_depth if parent else 0  # Of decompositions within each other.
+        self._inferred: Cache[Inferred] = Cache()
+        # Indexes, brought up to date when they are asked, each with the number of nodes that it covers.
+        self._consumers: dict[Tensor, dict[Node, None]] = {}
+        self._dim_sources: dict[str, tuple[Tensor, int, int]] = {}
+        self._consumers_cover = self._dim_sources_cover = 0
         self._nodes: list[Node] = []
         self._node_names: dict[str, Node] = {}
         self._name_counts: dict[str, int] = {}
@@ -91,13 +100,50 @@ class Graph:
 
     def bodies(self, node: Node) -> Iterator[Graph]:
         """The graphs among a node's attrs."""
-        for value in node.attrs.values() if node.op_def.graph_attrs or node.op_def.is_opaque else ():
-            yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Graph))
+        return iter(node.bodies)
+
+    def consumers(self, tensor: Tensor) -> list[Node]:
+        return list(self._consumer_table().get(tensor, ()))
+
+    def use_count(self, tensor: Tensor) -> int:
+        return len(self.consumers(tensor)) + any(tensor is output for output in leaves_of(self.outputs))
+
+    def _consumer_table(self) -> dict[Tensor, dict[Node, None]]:
+        if self._consumers_cover < len(self._nodes):
+            for node in self._nodes[self._consumers_cover :]:
+                for tensor in node.flat_inputs:
+                    self._consumers.setdefault(tensor, {})[node] = None
+            self._consumers_cover = len(self._nodes)
+        return self._consumers
+
+    def source_of(self, dim: Dim) -> tuple[Tensor, int, int] | None:
+        """A tensor, an axis, and the number to add to that size to get `dim`.
+
+        It is the first such tensor, since a later one would make the result depend on more than it must.
+        """
+        for node in self._nodes[self._dim_sources_cover :]:
+            for tensor in node.flat_outputs:
+                for key, axis, constant in symbolic_axes(tensor.shape):
+                    self._dim_sources.setdefault(key, (tensor, axis, constant))
+        self._dim_sources_cover = len(self._nodes)
+        variable, wanted = split_constant(dim)
+        if (found := self._dim_sources.get(key_of(variable))) is not None:
+            return found[0], found[1], wanted - found[2]
+        return self.parent.source_of(dim) if self.parent else None
+
+    def forget_shapes_from(self, node: Node) -> None:
+        """Drops what was derived from the shapes of this node and those after it."""
+        self._dim_sources_cover = min(self._dim_sources_cover, node.index)
+        self.plans.clear()
+
+    def from_sizes(self, sizes: Array, dtype: DType) -> Tensor | None:
+        """A tensor that holds these symbolic sizes, if this kind of graph has one without nodes that compute it."""
+        return None
 
     def with_inner_nodes(self, node: Node) -> Iterator[Node]:
         """`node`, and those in its bodies at any depth."""
         yield node
-        for body in self.bodies(node):
+        for body in node.bodies:
             for inner in body._nodes:
                 yield from body.with_inner_nodes(inner)
 
@@ -156,16 +202,16 @@ class Graph:
     def add_input(self, spec: TensorSpec, name: str | None = None, location: str | None = _CALLER) -> Tensor:
         """A placeholder with exactly this spec, whose dtype may be unknown."""
         attrs = {"dtype": spec.dtype, "shape": spec.shape}
-        node = self._new_node(leaf_op(core_ops.PLACEHOLDER), (), attrs, name, location, control_inputs=())
-        self._finish(node, [spec.with_shape(spec.shape)])
-        return node.flat_outputs[0]
+        node = self._new_node(core_ops.PLACEHOLDER_OP, (), attrs, name, location, control_inputs=())
+        node.set_outputs([spec.with_shape(spec.shape)])
+        return self._append(node).flat_outputs[0]
 
     def add_constant(self, array: Array, name: str | None = None, location: str | None = _CALLER) -> Tensor:
         """A Const that shares `array`, which must never change."""
         attrs = {"value": array, "dtype": array.dtype}
-        node = self._new_node(leaf_op(core_ops.CONST), (), attrs, name, location, control_inputs=())
-        self._finish(node, [TensorSpec.of_array(array)])
-        return node.flat_outputs[0]
+        node = self._new_node(core_ops.CONST_OP, (), attrs, name, location, control_inputs=())
+        node.set_outputs([TensorSpec.of_array(array)])
+        return self._append(node).flat_outputs[0]
 
     def add_node(
         self,
@@ -184,43 +230,45 @@ class Graph:
         With `lenient_outputs`, a node that fails is added with its `error`, and with that many outputs if it does
         not even fit the declaration. `captures` replaces the outer tensors that the bodies were built on.
         """
-        node = self._new_node(op_def, inputs, attrs, name, location, control_inputs)
+        node = self._new_node(op_def, inputs, dict(attrs), name, location, control_inputs)
         specs = [x.spec if type(x) is Tensor else x and map_args(_spec_of, x) for x in inputs]
-        binding, key = None, question(op_def, specs, attrs)
         try:
-            if (answer := self._answers.get(key)) is not None:
-                answer = answer.copy_for(node.name)
-            else:
-                binding = bind(op_def, specs, attrs)
-                answer = self._infer(node, specs, binding, captures, key)
-            node.attrs, outputs, node.requirements, node.warnings, node.values_read, node.data_errors = answer
+            if TRACING.get() is None:
+                self._infer(node, specs, captures)
+            else:  # Dims are keys of caches in there, which must not specialise the trace.
+                with_settings(((TRACING, None),), self._infer)(node, specs, captures)
         except OpError as error:
             node.locate(error)
             if lenient_outputs is None:
                 raise
             node.error = error.with_traceback(None)
-            if binding is None:
+            try:
+                node.set_outputs(unknown_outputs(bind(op_def, specs, attrs)))
+            except OpError:
                 return self.add_failed_node(op_def.name, node.flat_inputs, lenient_outputs, error, name, node.location)
-            outputs = unknown_outputs(binding)
         except Exception as error:
             error.add_note(f"in the shape function of {op_def.name}, for the node {node.name!r}")
             raise
-        self._finish(node, outputs)
-        return node
+        return self._append(node)
 
-    def _infer(
-        self, node: Node, specs: Sequence[Any], binding: Binding, captures: Sequence[Tensor] | None, key: Hashable
-    ) -> Answer:
-        node.attrs, names = binding.attrs, len(self.symbols.named)
-        c = InferenceContext(node.op_def, specs, binding.attrs, self.symbols, node.name)
-        if node.op_def.graph_attrs or node.op_def.is_opaque:
-            c.captured = self._capture(node, captures)
-        outputs = infer(c, binding)
-        found = tuple(c.requirements), tuple(c.warnings), tuple(c.values_read), tuple(c.data_errors)
-        answer = Answer(binding.attrs, outputs, *found)
-        if key is not None and names == len(self.symbols.named) and is_repeatable(c, answer):
-            self._answers.put(key, answer.copy_for(node.name))
-        return answer
+    def _infer(self, node: Node, specs: Sequence[Any], captures: Sequence[Tensor] | None) -> None:
+        op_def = node.op_def
+        key = cache_key(op_def, specs, node.attrs) if op_def.pure and not node.bodies else None
+        if (inferred := self._inferred.get(key)) is None:
+            binding, names = bind(op_def, specs, node.attrs), len(self.symbols.named)
+            node.attrs = binding.attrs
+            c = InferenceContext(op_def, specs, binding.attrs, self.symbols, node.name)
+            if node.bodies:
+                c.captured = self._capture(node, captures)
+                c.has_effects |= any(inner.has_effects for body in node.bodies for inner in body._nodes)
+            inferred = Inferred.of(c, binding.attrs, infer(c, binding))
+            if key is not None and names == len(self.symbols.named) and is_repeatable(c, inferred):
+                self._inferred.put(key, inferred)
+        node.attrs, node.warnings, node.has_effects = inferred.attrs, inferred.warnings, inferred.has_effects
+        node.values_read, node.data_errors = inferred.values_read, inferred.data_errors
+        if inferred.requirements:
+            node.requirements = tuple([r._replace(node=node.name) for r in inferred.requirements])
+        node.set_outputs(inferred.copy_outputs())
 
     def add_failed_node(
         self,
@@ -237,50 +285,45 @@ class Graph:
         node = self._new_node(op_def, [list(inputs)], attrs, name, location, None)
         node.locate(error)
         node.error = error
-        self._finish(node, unknown_outputs(bind(op_def, node.inputs, attrs)))
-        return node
+        node.set_outputs(unknown_outputs(bind(op_def, node.inputs, attrs)))
+        return self._append(node)
 
     def _new_node(
         self,
         op_def: OpDef,
         inputs: Sequence[Any],
-        attrs: Any,
+        attrs: dict[str, Any],
         name: str | None,
         location: str | None,
         control_inputs: Sequence[Node] | None,
     ) -> Node:
-        node = Node()
-        node.graph, node.op_def, node.attrs, node.error = self, op_def, attrs, None
-        node.name = self.unique_name(name or op_def.name)
-        node.inputs, node.flat_inputs = tuple(inputs), tuple(flatten_args(inputs))
-        node.control_inputs = self.control_inputs if control_inputs is None else tuple(control_inputs)
-        node.location = user_location() if location is _CALLER else location
-        node.captures = node.requirements = node.warnings = node.data_errors = node.values_read = ()
-        return node
+        location = user_location() if location is _CALLER else location
+        control_inputs = self.control_inputs if control_inputs is None else control_inputs
+        return Node(self, op_def, inputs, attrs, self.unique_name(name or op_def.name), location, control_inputs)
 
     def _capture(self, node: Node, captures: Sequence[Tensor] | None) -> dict[Graph, list[TensorSpec]]:
-        bodies = list(self.bodies(node))
+        bodies = node.bodies
         if captures is None:
             for body in bodies:
                 body.outputs = [body.adopt(tensor) for tensor in body.outputs]
             captures = [self.adopt(outer) for body in bodies for outer in body.outer_tensors]
         if len(captures) != sum(len(body.captured) for body in bodies):
             raise InvalidArgumentError("the captures do not match the tensors that the bodies read")
-        node.captures = tuple(captures)
-        node.flat_inputs += node.captures
+        node.set_inputs(node.inputs, captures)
         specs = (tensor.spec for tensor in captures)
         return {body: [next(specs) for _ in body.captured] for body in bodies}
 
-    def _finish(self, node: Node, specs: list[Any]) -> None:
-        if len(specs) == 1 and type(specs[0]) is TensorSpec:
-            node.outputs = node.flat_outputs = (Tensor(node, 0, specs[0]),)
-        else:
-            count = iter(range(len(flatten_args(specs))))
-            node.outputs = tuple(map_args(lambda spec: Tensor(node, next(count), spec), specs))
-            node.flat_outputs = tuple(flatten_args(node.outputs))
+    def _append(self, node: Node) -> Node:
         node.index = len(self._nodes)
         self._node_names[node.name] = node  # First, since an interrupt can follow a call but not a store.
         self._nodes.append(node)
+        return node
+
+    def _set_nodes(self, nodes: list[Node]) -> None:
+        for index, node in enumerate(nodes):
+            node.index = index
+        self._nodes, self._consumers, self._dim_sources = nodes, {}, {}
+        self._consumers_cover = self._dim_sources_cover = 0
 
     def declare_input(self, shape: Shape, dtype: Any, name: str | None, location: str | None = _CALLER) -> Tensor:
         """A placeholder for a shape as a user or a file wrote it."""
@@ -307,7 +350,7 @@ class Graph:
         save(self, path)
 
     def __str__(self) -> str:
-        from opreg.formats.text_writer import format_graph
+        from opreg.formats import format_graph
 
         return format_graph(self)
 
@@ -323,6 +366,14 @@ class Graph:
         from opreg.graph.pickling import reduce_graph
 
         return reduce_graph(self)
+
+
+def symbolic_axes(shape: Shape) -> Iterator[tuple[str, int, int]]:
+    """For each symbolic dim, a key for all but its constant term, its axis, and that term: `n + 1` gives `n` too."""
+    for axis, dim in enumerate(shape.dims or ()):
+        if isinstance(dim, Dim):
+            variable, constant = split_constant(dim)
+            yield key_of(variable), axis, constant
 
 
 def _spec_of(tensor: Tensor) -> TensorSpec:

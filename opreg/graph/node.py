@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -12,11 +13,12 @@ import numpy as np
 from opreg.errors import DTypeError, NotFoundError, OpError, locate
 from opreg.graph import core_ops
 from opreg.graph.operators import Operators
+from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.inference import describe_inputs
 from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
 from opreg.shapes.dim import Dim
-from opreg.shapes.forcing import is_traced_user_code
+from opreg.shapes.forcing import TRACING
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape, ShapeLike
 from opreg.shapes.spec import TensorSpec
@@ -41,6 +43,7 @@ class Node:
 
     __slots__ = (
         "attrs",
+        "bodies",
         "captures",
         "control_inputs",
         "data_errors",
@@ -48,6 +51,7 @@ class Node:
         "flat_inputs",
         "flat_outputs",
         "graph",
+        "has_effects",
         "index",
         "inputs",
         "location",
@@ -55,26 +59,50 @@ class Node:
         "op_def",
         "outputs",
         "requirements",
+        "source",
         "values_read",
         "warnings",
     )
-    graph: Graph
-    index: int
-    name: str
-    op_def: OpDef
-    attrs: dict[str, Any]  # Shared between nodes, so never changed.
-    inputs: tuple[Any, ...]
-    outputs: tuple[Any, ...]
-    flat_inputs: tuple[Tensor, ...]  # With the captures at the end.
-    flat_outputs: tuple[Tensor, ...]
-    captures: tuple[Tensor, ...]  # The outer tensors that graph-valued attrs read.
-    control_inputs: tuple[Node, ...]
-    requirements: tuple[Requirement, ...]
-    warnings: tuple[str, ...]
-    data_errors: tuple[str, ...]  # What the kernel is sure to raise.
-    values_read: tuple[int, ...]  # The inputs whose values the shape function asked for.
-    location: str | None
-    error: OpError | None
+
+    def __init__(
+        self,
+        graph: Graph,
+        op_def: OpDef,
+        inputs: Sequence[Any],
+        attrs: dict[str, Any],
+        name: str,
+        location: str | None = None,
+        control_inputs: Sequence[Node] = (),
+    ) -> None:
+        self.graph, self.op_def, self.name, self.location = graph, op_def, name, location
+        self.attrs = attrs  # Shared between nodes, so never changed.
+        self.index = -1  # Its place in the graph, once it has one.
+        self.bodies: tuple[Graph, ...] = _graphs_among(attrs) if op_def.graph_attrs or op_def.is_opaque else ()
+        self.control_inputs = tuple(control_inputs)
+        self.set_inputs(inputs, ())
+        self.outputs: tuple[Any, ...] = ()
+        self.flat_outputs: tuple[Tensor, ...] = ()
+        self.requirements: tuple[Requirement, ...] = ()
+        self.warnings: tuple[str, ...] = ()
+        self.data_errors: tuple[str, ...] = ()  # What the kernel is sure to raise.
+        self.values_read: tuple[int, ...] = ()  # The inputs whose values the shape function asked for.
+        self.has_effects = op_def.stateful  # For an op with bodies or a decomposition, the nodes in those decide.
+        self.source: Node | None = None  # In a plan, the node that this one was decomposed from.
+        self.error: OpError | None = None
+
+    def set_inputs(self, inputs: Sequence[Any], captures: Sequence[Tensor]) -> None:
+        """`captures` are the outer tensors that the bodies read. `flat_inputs` has them at its end."""
+        self.inputs: tuple[Any, ...] = tuple(inputs)
+        self.captures = tuple(captures)
+        self.flat_inputs: tuple[Tensor, ...] = (*flatten_args(inputs), *captures)
+
+    def set_outputs(self, specs: Sequence[Any]) -> None:
+        if len(specs) == 1 and type(specs[0]) is TensorSpec:
+            self.outputs = self.flat_outputs = (Tensor(self, 0, specs[0]),)
+        else:
+            numbers = itertools.count()
+            self.outputs = tuple(map_args(lambda spec: Tensor(self, next(numbers), spec), specs))
+            self.flat_outputs = tuple(flatten_args(self.outputs))
 
     @property
     def type(self) -> str:
@@ -85,16 +113,34 @@ class Node:
             raise NotFoundError(self.op_def.unknown_name(name, "attr"))
         return self.attrs[name]
 
-    def locate(self, error: Exception, inputs: Any = None) -> Exception:
-        """`error`, saying that it arose here."""
+    def captures_of(self, body: Graph) -> tuple[Tensor, ...]:
+        """The outer tensors that one of the node's bodies reads."""
+        start = sum(len(earlier.captured) for earlier in self.bodies[: self.bodies.index(body)])
+        return self.captures[start : start + len(body.captured)]
+
+    def locate(self, error: Exception, inputs: Sequence[Any] | None = None) -> Exception:
+        """`error`, saying that it arose here, or in the node that the user wrote and that this one is a part of."""
+        if self.source is not None:
+            return self.source.locate(error)
         described = describe_inputs(self.op_def, self.inputs if inputs is None else inputs)
         return locate(error, self.type, self.name, described, self.location)
 
     def __repr__(self) -> str:
         return f"<Node {self.name!r} {self.type}>"
 
+    def __copy__(self) -> Node:
+        twin = object.__new__(Node)
+        for name in self.__slots__:
+            setattr(twin, name, getattr(self, name))
+        return twin
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _node_of, (self.graph, self.index)
+
+
+def _graphs_among(attrs: dict[str, Any]) -> tuple[Graph, ...]:
+    items = [item for value in attrs.values() for item in (value if isinstance(value, list | tuple) else [value])]
+    return tuple([item for item in items if hasattr(item, "infer_as_body")])
 
 
 def _node_of(graph: Graph, index: int) -> Node:
@@ -136,6 +182,15 @@ class Tensor(Operators):
     @property
     def ndim(self) -> int | None:
         return self.spec.shape.rank
+
+    def consumers(self) -> list[Node]:
+        """The nodes that read this tensor."""
+        return self.op.graph.consumers(self)
+
+    @property
+    def use_count(self) -> int:
+        """How many nodes read it, and one more if it is among the graph's outputs."""
+        return self.op.graph.use_count(self)
 
     def get_shape(self) -> Shape:
         return self.spec.shape
@@ -180,7 +235,7 @@ class Tensor(Operators):
 
 
 class TensorComparison(Operators):
-    """`a == b` for two tensors: elementwise when used as a tensor, and identity when a list or dict asks."""
+    """`a == b` for two tensors: elementwise when used as a tensor, and outside a trace, identity if a list asks."""
 
     def __init__(self, op: str, a: Tensor, b: Tensor) -> None:
         self._op, self._a, self._b = op, a, b
@@ -190,7 +245,7 @@ class TensorComparison(Operators):
         return core_ops.call(self._op, self._a, self._b)  # type: ignore[no-any-return]
 
     def __bool__(self) -> bool:
-        if self._a is not self._b and is_traced_user_code(1):
+        if self._a is not self._b and TRACING.get() is not None:
             self._a._no_data()
         return (self._a is self._b) == (self._op == core_ops.EQUAL)
 

@@ -11,9 +11,10 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor
 from opreg.isolation import P, R, with_settings
-from opreg.schema.dtypes import as_dtype
+from opreg.registry.plugins import load_plugins
+from opreg.schema.dtypes import DType, as_dtype
 from opreg.shapes.dim import Dim
-from opreg.shapes.shape import ShapeLike, as_shape
+from opreg.shapes.shape import Shape, ShapeLike, as_shape
 
 
 def current_graph() -> Graph | None:
@@ -36,9 +37,24 @@ def placeholder(dtype: Any, shape: ShapeLike = None, name: str | None = None) ->
     graph, shape = CURRENT.get(), as_shape(shape)
     if graph is None:
         raise InvalidArgumentError("a placeholder needs a graph: call it inside `with opreg.Graph():`")
-    if Composite._ragged_placeholder and any(isinstance(dim, Dim) and dim.is_ragged for dim in shape.dims or ()):
-        return Composite._ragged_placeholder(as_dtype(dtype), shape, name)
+    if is_ragged(shape):
+        return ragged_input(as_dtype(dtype), shape, name)
     return graph.declare_input(shape, as_dtype(dtype), name)
+
+
+def is_ragged(shape: Shape) -> bool:
+    return any(isinstance(dim, Dim) and dim.is_ragged for dim in shape.dims or ())
+
+
+def ragged_input(dtype: DType, shape: Shape, name: str | None) -> Composite:
+    """Asks each kind of composite, since the core knows none of them."""
+    load_plugins()
+    kinds = Composite.__subclasses__()
+    while kinds:
+        if (declared := kinds[-1]._declare_input(dtype, shape, name)) is not None:
+            return declared
+        kinds.extend(kinds.pop().__subclasses__())
+    raise InvalidArgumentError(f"no kind of tensor has the shape {shape}")
 
 
 class _Setting:

@@ -11,10 +11,11 @@ import numpy as np
 from opreg.errors import DTypeError, InvalidArgumentError, OpError
 from opreg.limits import MAX_LIST_LENGTH, MAX_VALUE_SIZE
 from opreg.registry.store import Cache
+from opreg.schema.arguments import ArgDef
 from opreg.schema.arrays import as_array
 from opreg.schema.attr_values import CONVERTERS, check_constraints, convert_attr
 from opreg.schema.dtypes import DType, as_dtype, dtype_name, spec_name
-from opreg.schema.op_def import ArgDef, OpDef
+from opreg.schema.op_def import OpDef
 from opreg.shapes.shape import Shape, as_shape
 
 
@@ -135,7 +136,11 @@ def _bind(op_def: OpDef, inputs: Sequence[Any], given: Mapping[str, Any]) -> Bin
     for attr in op_def.attrs:
         if attr.name not in attrs:
             attrs[attr.name] = None if attr.default is None else convert_attr(attr, attr.default, _CONVERTERS)
-    return Binding(attrs, tuple(_output_dtypes(arg, attrs) for arg in op_def.outputs))
+    return Binding(attrs, output_dtypes(op_def, attrs))
+
+
+def output_dtypes(op_def: OpDef, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(_output_dtypes(arg, attrs) for arg in op_def.outputs)
 
 
 def _infer_from(op_def: OpDef, arg: ArgDef, tensors: list[Any], attrs: dict[str, Any], sources: dict[str, str]) -> None:

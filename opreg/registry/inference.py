@@ -14,7 +14,7 @@ from opreg.limits import MAX_FOLDED_TEXT, MAX_VALUE_SIZE
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
 from opreg.registry.ops import get_op
-from opreg.registry.rules import SHAPE_RULES, ShapeRule, find_rule
+from opreg.registry.rules import ShapeRule, find_shape_rule
 from opreg.registry.store import Entry
 from opreg.schema.arrays import as_array, is_python_value
 from opreg.schema.dtypes import STRING, DType, dtype_name
@@ -30,13 +30,13 @@ from opreg.shapes.symbols import SymbolTable
 
 def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     """Per declared output a `TensorSpec`, a list of them, or None if it is absent."""
-    entry = find_rule(SHAPE_RULES, c.op_def)
+    entry = find_shape_rule(c.op_def)
     if entry is None:
         return unknown_outputs(binding)
     function = entry.value.function
     answer = function(c) if TRACING.get() is None else with_settings(((TRACING, None),), function)(c)
     outputs = _read_answer(c, binding, answer, entry)
-    if not c.is_run and entry.value.folds and entry.origin.is_builtin:
+    if not c.is_run and entry.value.folds and c.op_def.pure:
         _fold(c, entry.value, outputs)
     if c.symbols.may_assume and (facts := c.facts) is not NO_FACTS:
         for spec in flatten_args(outputs):
@@ -113,18 +113,21 @@ def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
         return
     if any(map(_has_long_strings, inputs)):
         return
-    movable = flatten_args(c.specs[op_def.input_index[name]] for name in rule.moves if name in op_def.input_index)
-    for spec in inputs:
-        can_move = spec.dtype is not None and (spec.value is not None or spec.dtype.kind == "i")
-        if not (spec.is_constant or (can_move and any(spec is other for other in movable))):
-            return
+    # By position, since one tensor may be both what is moved and where to.
+    moved = {op_def.input_index[name] for name in rule.moves if name in op_def.input_index}
+    for position, arg in enumerate(c.specs):
+        for spec in flatten_args([arg]):
+            can_move = spec.dtype is not None and (spec.value is not None or spec.dtype.kind == "i")
+            if not (spec.is_constant or (can_move and position in moved)):
+                return
     if (kernel := reference_kernel(op_def, c.attrs)) is None:
         return
-    values = {id(s): c.invent_value(s) if s.value is None else s.value for s in inputs}
+    values = map_args(lambda spec: c.invent_value(spec) if spec.value is None else spec.value, c.specs)
     if not all(spec.is_constant for spec in inputs):
-        values |= {id(s): np.asarray(values[id(s)], object) for s in movable}
+        for position in moved:
+            (values[position],) = map_args(lambda value: np.asarray(value, object), [values[position]])
     try:
-        found = quietly(kernel.with_attrs(op_def, c.attrs))(*map_args(lambda spec: values[id(spec)], c.specs))
+        found = quietly(kernel.with_attrs(op_def, c.attrs))(*values)
     except OpError as error:
         return None if c.data_errors else c.foresee(error.message)
     except (ValueError, ArithmeticError, LookupError):

@@ -3,86 +3,75 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from opreg.errors import DTypeError, NotFoundError, did_you_mean
+from opreg.registry.first_release import was_declared, was_unknown
 from opreg.registry.plugins import load_for, load_plugins
-from opreg.registry.store import Entry, Origin, Table
+from opreg.registry.store import Entries, Origin, Table
 from opreg.schema.op_def import OpDef
 
-OpLike = str | OpDef | Callable[..., object]
+OpLike: TypeAlias = str | OpDef | Callable[..., object]
+T = TypeVar("T")
 
 OPS: Table[OpDef] = Table()
-_providers: dict[str, Callable[[str], None]] = {}
+_rule_tables: list[Table[Any]] = []
 
 
-def register_op(
-    name: str,
-    inputs: Sequence[str] = (),
-    outputs: Sequence[str] = (),
-    attrs: Sequence[str] = (),
-    *,
-    doc: str = "",
-    shape: str | None = None,
-    stateful: bool = False,
-    version: int = 1,
-    inherit_onnx: str | None = None,
-    replace: bool = False,
-) -> OpDef:
-    """Declares an op from spec strings such as `"x: T"` and `"T: {float, double}"`.
-
-    `shape` gives it a shape function, from a signature such as `"[n,k],[k,m] -> [n,m]"`.
-    """
-    op_def = OpDef.parse(
-        name, inputs, outputs, attrs, doc=doc, stateful=stateful, version=version, inherit_onnx=inherit_onnx
-    )
-    origin = Origin.of_caller()
-    if shape is not None:
-        from opreg.shapes.signature import Signature
-
-        (signature := Signature(shape)).check(op_def)
-    if not origin.is_builtin:
-        provide(name)
-    definition = (tuple(inputs), tuple(outputs), tuple(attrs), stateful)
-    OPS.add(name, version, Entry(op_def, origin, definition), f"op {name}", replace)
-    if shape is not None:
-        from opreg.registry.rules import shape_fn
-
-        shape_fn(name, since=0 if version == 1 else version, replace=True)(signature)
-    return op_def
+def new_table(is_for_runs: bool = True) -> Table[Any]:
+    """A table for one kind of thing that attaches to ops."""
+    _rule_tables.append(Table(is_for_runs))
+    return _rule_tables[-1]
 
 
-def add_provider(domain: str, provider: Callable[[str], None]) -> None:
-    """`provider(name)` registers the op `domain::X`, with all that attaches to it, when it is first asked for."""
-    _providers[domain] = provider
+def is_shadowed(name: str) -> bool:
+    """Whether the program has taken this name for an op of its own, which shares nothing with a built-in one."""
+    if was_unknown(name):
+        return any(table.overrides.get(name) for table in (OPS, *_rule_tables))
+    return bool(OPS.overrides.get(name)) and not was_declared(name)
 
 
-def provide(name: str) -> None:
-    if not OPS.entries(name) and (provider := _providers.get(name.rpartition("::")[0])):
-        provider(name)
+def versions_of(name: str) -> Entries[OpDef]:
+    return OPS.overrides.get(name, {}) if is_shadowed(name) else OPS.entries(name)
+
+
+def layers_for(table: Table[T], op_def: OpDef) -> Sequence[Entries[T]]:
+    """What is attached to this very op: the program's entries, and then the defaults."""
+    load_for(op_def.name, table.is_for_runs)
+    overrides, defaults = table.overrides.get(op_def.name, {}), table.defaults.get(op_def.name, {})
+    if op_def.is_opaque:
+        return (overrides,)
+    if not is_shadowed(op_def.name):
+        return overrides, defaults
+    is_default = any(entry.value is op_def for entry in OPS.defaults.get(op_def.name, {}).values())
+    return (defaults if is_default else overrides,)
+
+
+def _newest(entries: Entries[OpDef], version: int | None) -> OpDef | None:
+    newest = max((v for v in entries if version is None or v <= version), default=None)
+    return None if newest is None else entries[newest].value
 
 
 def find_op(name: str, version: int | None = None) -> OpDef | None:
     """The newest version of the op, or the newest up to `version`."""
     load_for(name)
-    provide(name)
-    entries = OPS.entries(name)
-    newest = max((v for v in entries if version is None or v <= version), default=None)
-    return None if newest is None else entries[newest].value
+    return _newest(versions_of(name), version)
 
 
 def get_op(name: str, version: int | None = None) -> OpDef:
-    """Like `find_op`, but a miss is an error."""
+    """The declaration of an op: its newest version, or the newest up to `version`."""
     op_def = find_op(name, version)
-    if op_def is None and (versions := sorted(OPS.entries(name))):
+    if op_def is None and (versions := sorted(versions_of(name))):
         raise NotFoundError(f"op {name} has no version up to {version}; it has {versions}")
     if op_def is None:
         raise NotFoundError(f"no op named {name!r} is registered{did_you_mean(name, OPS.ops())}")
     return op_def
 
 
-def leaf_op(name: str) -> OpDef:
-    """Const or Placeholder, whose nodes are built without their shape functions, and so without loading any."""
-    return OPS.entries(name)[1].value
+def builtin_op(name: str, version: int | None = None) -> OpDef:
+    """Like `get_op`, for opreg's own code, which means its own op even where the program has one of that name."""
+    load_for(name)
+    return (is_shadowed(name) and _newest(OPS.defaults.get(name, {}), version)) or get_op(name, version)
 
 
 def list_ops() -> list[str]:
@@ -100,11 +89,13 @@ def op_name(op: OpLike) -> str:
 
 
 def attachment_target(name: str, version: int | None, origin: Origin) -> OpDef | None:
-    """The op that a kernel or rule attaches to; None if it may come later or never.
+    """The op that a program's kernel or rule attaches to; None if it may come later or never.
 
-    opreg's own folders load in any order, and a file may use a `domain::Op` that nobody declares.
+    The modules of a domain load in any order, and a file may use a `domain::Op` that nobody declares.
     """
-    if origin.is_builtin:
-        entries = OPS.entries(name)
-        return entries[max(entries)].value if entries and version is None else None
+    if origin.is_default:
+        return None
+    load_plugins()
+    if was_unknown(name):
+        return _newest(OPS.overrides.get(name, {}), version)
     return find_op(name, version) if "::" in name else get_op(name, version)

@@ -1,81 +1,114 @@
-"""What the registry loads on its first use: opreg's own kernels and shape functions, then plug-in packages."""
+"""The one loader: domains, which load when one of their ops is first asked for, and plug-in packages."""
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 import sys
 import threading
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, TypeAlias
+
+import attrs
 
 from opreg.isolation import call_locked
+from opreg.registry.store import add_default_package, undoing
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 
-class Plugin(NamedTuple):
+@attrs.frozen
+class Plugin:
     name: str
     target: str
     error: str | None
 
 
-_plugins: list[Plugin] = []
 _lock = threading.RLock()
+Loader: TypeAlias = Callable[[str], object]
+# By a domain or an op, and by whether it is for runs.
+_loaders: dict[tuple[str, bool], Loader | None] = {}
+_loaded: set[tuple[str, bool]] = set()
+_loading: set[tuple[str, bool]] = set()
+_plugins: list[Plugin] = []
 _waiting: list[EntryPoint] | None = None
-_is_loading = _is_done = False
+_is_loading_plugins = _has_all_plugins = False
 
 
-def import_families(folder: str) -> None:
-    """Importing a module registers its contents. ONNX ops are registered when a model first needs them."""
-    for module in pkgutil.iter_modules(importlib.import_module(f"opreg.{folder}").__path__):
-        if module.name != "onnx" or folder == "ops":
-            importlib.import_module(f"opreg.{folder}.{module.name}")
+def add_domain(domain: str, load: Loader, *, package: str, load_runs: Loader | None = None) -> None:
+    """Has `load(name)` called once for each op `domain::X` that is asked for, to register it and its rules.
+
+    `load_runs` may register all but the declaration and the shape function, so that a check need not wait for that.
+    What the modules of `package` register are defaults: they outlive a `registry_scope`, and a program's own rules win
+    over them. opreg's own ops are the domain "".
+    """
+    add_default_package(package)
+    _loaders[domain, False], _loaders[domain, True] = load, load_runs
+    _loaded.clear()
+
+
+def load_for(op: str, runs: bool = False) -> None:
+    """Loads the op's declaration and shape function, and for `runs` all else that may attach to it."""
+    if (op, runs) not in _loaded:
+        call_locked(_lock, _load_op, op, runs)
+    # None of opreg's own families has a `domain::Op`, so a model that is only checked may need none of them.
+    if not _has_all_plugins and ("::" not in op or _entry_points()):
+        load_plugins()
+
+
+def _load_op(op: str, runs: bool) -> None:
+    if runs:
+        _load_op(op, False)
+    if (op, runs) in _loaded or (op, runs) in _loading:
+        return
+    try:
+        _loading.add((op, runs))
+        if load := _loaders.get((op.rpartition("::")[0], runs)):
+            load(op)
+        _loaded.add((op, runs))
+    finally:
+        _loading.discard((op, runs))  # After Ctrl-C, the next use goes on.
 
 
 @cache
 def _entry_points() -> list[EntryPoint]:
-    from importlib.metadata import entry_points
+    from importlib.metadata import entry_points  # It would add half to the time of `import opreg`.
 
     return sorted(entry_points(group="opreg.plugins"), key=lambda point: point.name)
 
 
-def load_for(op: str) -> None:
-    """Loads all that may attach to `op`. None of opreg's own families has a `domain::Op`, so a model may need none."""
-    if not _is_done and ("::" not in op or _entry_points()):
-        load_plugins()
-
-
 def load_plugins() -> list[Plugin]:
-    """The packages at the `opreg.plugins` entry point. Finding them would double the time of `import opreg`."""
-    if _is_done:
+    """Loads opreg's own families, and then the packages at the `opreg.plugins` entry point."""
+    if _has_all_plugins:
         return _plugins
-    for name, target, error in call_locked(_lock, _load_waiting):
-        if error:
-            warnings.warn(f"the opreg plug-in {name!r} ({target}) is broken: {error}", stacklevel=2)
+    for plugin in call_locked(_lock, _load_waiting):
+        if plugin.error:
+            warnings.warn(
+                f"the opreg plug-in {plugin.name!r} ({plugin.target}) is broken: {plugin.error}", stacklevel=2
+            )
     return _plugins
 
 
 def _load_waiting() -> list[Plugin]:
     """The plug-ins that this call has loaded."""
-    global _is_loading, _is_done, _waiting
-    if _is_loading or _is_done:
+    global _is_loading_plugins, _has_all_plugins, _waiting
+    if _is_loading_plugins or _has_all_plugins:
         return []
-    _is_loading, start = True, len(_plugins)
+    start = len(_plugins)
     try:
+        _is_loading_plugins = True
         if _waiting is None:
-            import_families("shape_fns")
-            import_families("kernels")
+            _load_op("", True)
             _waiting = list(_entry_points())
         # A package that is itself making this first use, as it is imported, has its turn at a later one.
         for point in [point for point in _waiting if not _is_being_imported(_package_of(point))]:
             _plugins.append(Plugin(point.name, point.value, _load(point)))
             _waiting.remove(point)
-        _is_done = not _waiting
+        _has_all_plugins = not _waiting
     finally:
-        _is_loading = False  # After Ctrl-C, the next use goes on.
+        _is_loading_plugins = False
     return _plugins[start:]
 
 
@@ -90,12 +123,18 @@ def _is_being_imported(package: str) -> bool:
 
 def _load(point: EntryPoint) -> str | None:
     """What went wrong, if anything did."""
-    from opreg.registry.store import all_or_nothing
-
     try:
-        with all_or_nothing(_package_of(point)):
+        with undoing(_package_of(point)):
             if callable(loaded := point.load()):
                 loaded()
     except (Exception, SystemExit) as error:
         return f"{type(error).__name__}: {error}"
     return None
+
+
+@contextmanager
+def registry_scope() -> Iterator[None]:
+    """Undoes, on leaving, every registration made inside."""
+    load_plugins()
+    with undoing():
+        yield

@@ -7,17 +7,26 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import attrs
 
 from opreg.errors import AlreadyExistsError
 from opreg.limits import MAX_CACHE_ENTRIES
-from opreg.registry.plugins import load_plugins
+from opreg.registry.first_release import is_reserved
 
 T = TypeVar("T")
-_GO_BETWEENS = ("opreg.registry.", "opreg.custom.")  # They register things for their callers.
+_GO_BETWEENS = ("opreg.registry.", "opreg.transforms.", "opreg.custom.")  # They register things for their callers.
+_default_packages: tuple[str, ...] = ()
 
 
-class Origin(NamedTuple):
+def add_default_package(package: str) -> None:
+    global _default_packages
+    _default_packages += (f"{package}.",)
+
+
+@attrs.frozen
+class Origin:
     """The line that made a registration. `run` tells one execution of its module from the next."""
 
     module: str
@@ -34,24 +43,27 @@ class Origin(NamedTuple):
         return cls(names.get("__name__") or file, file, frame.f_lineno, names.get("__spec__") or frame.f_code)
 
     @property
-    def is_builtin(self) -> bool:
-        return self.module.startswith("opreg.")
+    def is_default(self) -> bool:
+        """Whether it is part of a domain, which may load at any time. That decides only which registration wins."""
+        return f"{self.module}.".startswith(_default_packages)
 
     def is_rerun_of(self, other: Origin) -> bool:
         """The same line again, a reloaded module, or another cell of a notebook."""
-        return self.module == other.module and (self.run is not other.run or self[1:3] == other[1:3])
+        is_same_line = (self.file, self.line) == (other.file, other.line)
+        return self.module == other.module and (self.run is not other.run or is_same_line)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
 
-class Entry(NamedTuple, Generic[T]):
+@attrs.frozen(slots=False)
+class Entry(Generic[T]):
     value: T
     origin: Origin
     definition: Hashable  # Equal for the same definition written twice.
 
 
-class Cache(dict[Any, T]):
+class Cache(dict[Hashable, T]):
     """A bounded dict that empties whenever the registry changes."""
 
     def __init__(self, limit: int = MAX_CACHE_ENTRIES) -> None:
@@ -73,12 +85,13 @@ class Cache(dict[Any, T]):
         self[key] = value
         return value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.limit,)
 
 
 _caches: set[weakref.ref[Cache[Any]]] = set()
-_Undo = list[tuple[dict[Any, Any], Hashable, Any, Entry[Any]]]
+Entries: TypeAlias = dict[Any, Entry[T]]  # By a version, or by whatever tells two kernels or rewrites apart.
+_Undo: TypeAlias = list[tuple[Entries[Any], Hashable, Entry[Any] | None, Entry[Any]]]
 _undo_log: ContextVar[_Undo | None] = ContextVar("opreg_registry_scope", default=None)
 
 
@@ -89,43 +102,66 @@ def _invalidate() -> None:
 
 
 class Table(Generic[T]):
-    """Registrations of one kind, by op name and then by key."""
+    """Registrations of one kind, by op name and then by key.
 
-    def __init__(self) -> None:
-        self._by_op: dict[str, dict[Any, Entry[T]]] = {}
+    What a program registers lies over what domains do. So a domain may load late, or gain a rule in a later release,
+    without changing any choice that was made; and it outlives scopes.
+    """
+
+    def __init__(self, is_for_runs: bool = False) -> None:
+        self.is_for_runs = is_for_runs  # A check of shapes does without it.
+        self.defaults: dict[str, Entries[T]] = {}
+        self.overrides: dict[str, Entries[T]] = {}
 
     def add(self, op: str, key: Hashable, entry: Entry[T], what: str, replace: bool) -> None:
-        origin = entry.origin
-        if not origin.is_builtin:
-            load_plugins()
-        entries = self._by_op.setdefault(op, {})
-        old = entries.get(key)
-        if old is not None and not replace and not origin.is_rerun_of(old.origin):
-            is_repeated = origin.module == old.origin.module and entry.definition == old.definition
-            if not is_repeated:
-                raise AlreadyExistsError(
-                    f"{what} is registered twice: at {old.origin} and at {origin}. Pass replace=True to replace it"
-                )
+        is_default = entry.origin.is_default
+        entries = (self.defaults if is_default else self.overrides).setdefault(op, {})
+        rival = old = entries.get(key)
+        if rival is None and is_reserved(op):
+            rival = self.defaults.get(op, {}).get(key)
+        if rival is not None and not replace and _clashes(rival, entry):
+            raise AlreadyExistsError(
+                f"{what} is registered twice: at {rival.origin} and at {entry.origin}. Pass replace=True to replace it"
+            )
         entries[key] = entry
-        # What opreg registers late, such as ONNX ops, is part of opreg: it outlives scopes and changes no choice.
-        if not origin.is_builtin:
+        if not is_default:
             if (log := _undo_log.get()) is not None:
                 log.append((entries, key, old, entry))
             _invalidate()
 
-    def entries(self, op: str) -> dict[Any, Entry[T]]:
-        return self._by_op.get(op) or {}
+    def entries(self, op: str) -> Entries[T]:
+        return self.defaults.get(op, {}) | self.overrides.get(op, {})
 
     def ops(self) -> list[str]:
-        return [op for op, entries in list(self._by_op.items()) if entries]
+        return [op for op in self.defaults | self.overrides if self.defaults.get(op) or self.overrides.get(op)]
 
 
-def definition_of(function: Any) -> Hashable:
+def _clashes(old: Entry[T], new: Entry[T]) -> bool:
+    is_repeated = new.origin.module == old.origin.module and new.definition == old.definition
+    return not is_repeated and not new.origin.is_rerun_of(old.origin)
+
+
+def definition_of(function: object) -> Hashable:
     name = getattr(function, "__qualname__", "<lambda>")
     return id(function) if name.endswith("<lambda>") else name
 
 
-def _undo(log: _Undo, package: str | None = None) -> None:
+@contextmanager
+def undoing(package: str | None = None) -> Iterator[None]:
+    """Undoes what is registered inside. Given a `package`, it undoes only that one's, and only after an error."""
+    log: _Undo = []
+    token = _undo_log.set(log)
+    is_kept = False
+    try:
+        yield
+        is_kept = package is not None
+    finally:
+        _undo_log.reset(token)
+        if not is_kept:
+            _undo(log, package)
+
+
+def _undo(log: _Undo, package: str | None) -> None:
     for entries, key, old, new in reversed(log):
         if package not in (None, new.origin.module.partition(".")[0]):
             continue
@@ -134,30 +170,3 @@ def _undo(log: _Undo, package: str | None = None) -> None:
         else:
             entries[key] = old
     _invalidate()
-
-
-@contextmanager
-def registry_scope() -> Iterator[None]:
-    """Undoes, on leaving, every registration made inside."""
-    load_plugins()
-    log: _Undo = []
-    token = _undo_log.set(log)
-    try:
-        yield
-    finally:
-        _undo_log.reset(token)
-        _undo(log)
-
-
-@contextmanager
-def all_or_nothing(package: str) -> Iterator[None]:
-    """Undoes what `package` registers inside if there is an error. Otherwise that outlives any enclosing scope."""
-    log: _Undo = []
-    token = _undo_log.set(log)
-    try:
-        yield
-    except BaseException:
-        _undo(log, package)
-        raise
-    finally:
-        _undo_log.reset(token)

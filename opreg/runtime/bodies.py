@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from opreg.errors import InvalidArgumentError
+from opreg.graph import Graph
 from opreg.graph.copying import reinfer
-from opreg.graph.graph import Graph
 from opreg.limits import MAX_PLANS
+from opreg.passes import Pass
 from opreg.registry.kernels import PREFERENCE
 from opreg.registry.store import Cache
+from opreg.runtime.request import MakeRunner, Request, Runner
 from opreg.schema.arrays import Array, as_array
-from opreg.shapes.shape import Shape
-from opreg.shapes.spec import TensorSpec
+from opreg.shapes import Shape, TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
 
 class _Body:
-    """Planned once per dtypes and ranks, since a loop's values may change size in every round."""
+    """Planned with the passes of the plan that it is in, and with the constants that it captures."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(
+        self, graph: Graph, captures: Sequence[TensorSpec], passes: Sequence[Pass], make_runner: MakeRunner
+    ) -> None:
         self.graph, self.fed = graph, [*graph.captured, *graph.inputs]
-        self.plans: Cache[Any] = Cache(MAX_PLANS)
+        self._constants = {position: spec for position, spec in enumerate(captures) if spec.is_constant}
+        self._passes, self._make_runner = passes, make_runner
+        self._runners: Cache[Runner] = Cache(MAX_PLANS)
 
-    def __call__(self, *values: Any) -> list[Array]:
-        from opreg.runtime.plan import Plan
-
+    def __call__(self, *values: object) -> list[Array]:
         if len(values) != len(self.fed):
             extra = len(self.graph.captured)
             raise InvalidArgumentError(f"the body takes {len(self.fed) - extra} inputs, got {len(values) - extra}")
         arrays = list(map(as_array, values))
         key = (PREFERENCE.get(), *[(array.dtype, array.ndim) for array in arrays])
-        if (plan := self.plans.get(key)) is None:
-            specs = [TensorSpec(Shape.unknown(array.ndim), array.dtype) for array in arrays]
-            effects = [node for node in self.graph.nodes if node.op_def.stateful or not node.flat_outputs]
-            plan = self.plans.put(key, Plan(self.graph.outputs, effects, self.fed, specs, owns_results=False))
-        return plan.run(arrays)  # type: ignore[no-any-return]
+        runner = self._runners.get(key) or self._runners.put(key, self._plan(arrays))
+        results: list[Array] = runner.run(arrays)
+        return results
+
+    def _plan(self, arrays: Sequence[Array]) -> Runner:
+        specs = [
+            self._constants.get(position) or TensorSpec(Shape.unknown(array.ndim), array.dtype)
+            for position, array in enumerate(arrays)
+        ]
+        effects = [node for node in self.graph.nodes if node.has_effects or not node.flat_outputs]
+        request = Request(self.graph.outputs, effects, self.fed, specs, self._passes, owns_results=False)
+        return self._make_runner(request)
 
 
 class BoundBody:
@@ -46,7 +56,7 @@ class BoundBody:
     def __init__(self, body: _Body, captures: Sequence[Array]) -> None:
         self._body, self._captures = body, captures
 
-    def __call__(self, *values: Any) -> list[Array]:
+    def __call__(self, *values: object) -> list[Array]:
         return self._body(*self._captures, *values)
 
     def infer(self, inputs: Sequence[TensorSpec]) -> list[TensorSpec]:
@@ -58,17 +68,27 @@ class BoundBody:
 class BodyBinder:
     """Given a node's captured arrays, gives each of its graph-valued attrs as a function, or a list of them."""
 
-    def __init__(self, attrs: Mapping[str, Any]) -> None:
+    def __init__(
+        self, attrs: Mapping[str, Any], captures: Sequence[TensorSpec], passes: Sequence[Pass], make_runner: MakeRunner
+    ) -> None:
+        specs = iter(captures)
+
+        def prepare(graph: Graph) -> _Body:
+            return _Body(graph, list(islice(specs, len(graph.captured))), passes, make_runner)
+
         self._bodies = {
-            name: list(map(_Body, value)) if isinstance(value, list) else _Body(value)
+            name: list(map(prepare, value)) if isinstance(value, list) else prepare(value)
             for name, value in attrs.items()
             if isinstance(value[0] if isinstance(value, list) and value else value, Graph)
         }
 
-    def __call__(self, *captures: Array) -> dict[str, Any]:
+    def __call__(self, *captures: Array) -> dict[str, BoundBody | list[BoundBody]]:
         remaining = iter(captures)
+        return {
+            name: [_bind(item, remaining) for item in body] if isinstance(body, list) else _bind(body, remaining)
+            for name, body in self._bodies.items()
+        }
 
-        def bound(body: _Body) -> Any:
-            return BoundBody(body, list(islice(remaining, len(body.graph.captured))))
 
-        return {name: list(map(bound, b)) if isinstance(b, list) else bound(b) for name, b in self._bodies.items()}
+def _bind(body: _Body, captures: Iterator[Array]) -> BoundBody:
+    return BoundBody(body, list(islice(captures, len(body.graph.captured))))

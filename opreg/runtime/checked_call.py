@@ -37,17 +37,17 @@ def _shapes(arg: list[Any] | None) -> Hashable:
 class CheckedCall:
     """Takes one argument per declared input, and gives the output, or a tuple with one entry per declared output.
 
-    What a user's kernel returns is checked against the inferred specs; opreg's own are held to them by `check_op`.
+    What a `checked` kernel returns is held to the inferred specs; the others are held to them by `check_op`.
     """
 
     def __init__(self, op_def: OpDef, binding: Binding, kernel: Kernel, function: Callable[..., Any]) -> None:
         self.op_def, self.binding, self.kernel, self.function = op_def, binding, kernel, function
-        self.is_trusted = kernel.origin.is_builtin
+        self.is_trusted = not kernel.checked
         self.is_single = len(op_def.outputs) == 1 and not (op_def.outputs[0].is_list or op_def.outputs[0].is_optional)
         # The inputs whose values the shape function has asked for, and the specs for each key seen.
         self._state: tuple[tuple[int, ...], dict[Hashable, list[Any]]] = (), {}
 
-    def __call__(self, *args: Any, **bodies: Any) -> Any:
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
         reads, seen = self._state
         parts = [x.shape if type(x) is ndarray else _shapes(x) for x in args]
         for position in reads:
@@ -57,7 +57,7 @@ class CheckedCall:
         specs = seen.get(key := tuple(parts))
         if specs is None:
             specs = self._infer(args, reads, seen, key)
-        result = self.function(*args, **bodies)
+        result = self.function(*args, **keywords)
         if self.is_single and self.is_trusted:
             return result if type(result) is ndarray else box(result)
         return self._collect(result, specs)

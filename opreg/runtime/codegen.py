@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from opreg.graph.node import Tensor
 from opreg.isolation import quietly
+from opreg.runtime.buffers import Lifetimes
 from opreg.runtime.checked_call import box
 from opreg.runtime.steps import Step
 from opreg.schema.arrays import Array
@@ -59,29 +58,30 @@ class Program:
         self._free: list[str] = []
         self._count = 0
         self._arguments: list[str] = []
-        self._fresh = {tensor for step in steps if step.is_fresh for tensor in step.node.flat_outputs}
-        # A kernel that is not known to copy may have returned a view of its input.
-        viewed = {tensor for step in steps if not step.is_fresh for tensor in step.node.flat_inputs}
-        self._overwritable = self._fresh - viewed
-        self._last_use = {t: i for i, step in enumerate(steps) for t in step.node.flat_outputs + step.node.flat_inputs}
-        self._last_use.update(dict.fromkeys(results, len(steps)))
+        self._lifetimes = Lifetimes(steps, results)
 
         feeds = "".join(f"p{i}, " for i in range(len(parameters)))
         lines = [f"def run({feeds}):", " try:", *(f"  {self._line(i, step)}" for i, step in enumerate(steps)), "  pass"]
         lines += [" except Exception as error:", "  raise fail(error) from error.__cause__"]
-        first = {tensor: position for position, tensor in reversed(list(enumerate(results)))}
-        shared = [i for i, t in enumerate(results) if owns_results and (t not in self._fresh or first[t] != i)]
         returned = f"[{', '.join(self._names[tensor] for tensor in results)}]"
-        if shared:
+        if owns_results and (shared := self._maybe_shared(results)):
             self._globals["shared"] = shared
-            returned = f"own({returned}, shared, ({feeds})){'[0]' * is_single}"
-        lines.append(f" return {returned[1:-1] if is_single and not shared else returned}")
+            returned = f"own({returned}, shared, ({feeds}))"
+            returned += "[0]" if is_single else ""
+        elif is_single:
+            returned = self._names[results[0]]
+        lines.append(f" return {returned}")
         exec(compile("\n".join(lines), "<opreg plan>", "exec"), self._globals)
         self._function: FunctionType = self._globals.pop("run")
         self.run = self._quiet(self._function)
 
+    def _maybe_shared(self, results: Sequence[Tensor]) -> list[int]:
+        """The positions of the results that are not fresh, or that come twice."""
+        first = {tensor: position for position, tensor in reversed(list(enumerate(results)))}
+        return [i for i, tensor in enumerate(results) if tensor not in self._lifetimes.fresh or first[tensor] != i]
+
     def _quiet(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        is_silent = all(step.kernel and step.kernel.is_native for step in self.steps)
+        is_silent = all(step.kernel and step.kernel.silent for step in self.steps)
         return function if is_silent else quietly(function)
 
     def wrapped(self, wrap: Callable[[Step], Callable[..., Any]]) -> Callable[..., Any]:
@@ -99,33 +99,25 @@ class Program:
         self._globals[f"k{position}"] = step.function
         arguments = ", ".join(self._text(value, "None") for value in (*node.inputs, *node.captures))
         self._arguments.append(arguments)
-        if (buffer := self._buffer(position, step)) is not None:
+        if (buffer := self._lifetimes.buffer_for(step, position)) is not None:
             self.in_place.add(position)
             arguments += f", out={names[buffer]}"
         for tensor in node.flat_outputs:
-            self._count += not self._free
-            names[tensor] = self._free.pop() if self._free else f"v{self._count}"
+            if not self._free:
+                self._count += 1
+                self._free.append(f"v{self._count}")
+            names[tensor] = self._free.pop()
         targets = ", ".join(self._text(value, "_") for value in node.outputs)
-        statements = [f"{targets}{' = ' * bool(targets)}k{position}({arguments})"]
+        call = f"k{position}({arguments})"
+        statements = [f"{targets} = {call}" if targets else call]
         if not step.is_checked:
             statements += [f"{names[t]} = box({names[t]})" for t in node.flat_outputs if not t.spec.shape.dims]
         touched = dict.fromkeys(node.flat_inputs + node.flat_outputs)
-        dead = [names[t] for t in touched if self._last_use[t] == position and names[t][0] == "v"]
+        dead = [names[t] for t in touched if self._lifetimes.dies_at(t, position) and names[t][0] == "v"]
         self._free += dead
-        return "; ".join(statements + [f"del {', '.join(dead)}"] * bool(dead))
-
-    def _buffer(self, position: int, step: Step) -> Tensor | None:
-        """An input that an elementwise step may overwrite: this plan made it, nothing views it, and it dies here."""
-        function = step.function
-        takes_out = not function.signature if isinstance(function, np.ufunc) else hasattr(function, "takes_out")
-        if not takes_out or len(step.node.flat_outputs) != 1:
-            return None
-        result = step.node.flat_outputs[0].spec
-        for tensor in step.node.flat_inputs if result.shape.dims else ():
-            is_free = tensor in self._overwritable and self._last_use[tensor] == position
-            if is_free and tensor.spec.dtype == result.dtype and tensor.spec.shape.is_provably_equal(result.shape):
-                return tensor
-        return None
+        if dead:
+            statements.append(f"del {', '.join(dead)}")
+        return "; ".join(statements)
 
     def _fail(self, error: Exception) -> Exception:
         """Finds the step from the line that raised, which costs a run nothing until it fails."""

@@ -9,10 +9,10 @@ from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of, map_values
 from opreg.graph.conversion import convert_to_tensor
-from opreg.graph.gradients import gradients
 from opreg.runtime.function import Function
 from opreg.schema.arrays import is_python_value
 from opreg.schema.dtypes import dtype_name
+from opreg.transforms import gradients
 
 
 class _Gradient:

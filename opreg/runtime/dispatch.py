@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 import numpy as np
 
 from opreg.errors import OpError, locate
@@ -13,13 +14,14 @@ from opreg.graph.conversion import graph_for, lift
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, user_location
 from opreg.graph.scopes import within
-from opreg.isolation import quietly
+from opreg.passes import PLAN_PASSES
 from opreg.registry.binding import bind, convert_inputs, freeze
 from opreg.registry.inference import describe_inputs
-from opreg.registry.kernels import PREFERENCE, choose_kernel
-from opreg.registry.ops import get_op
+from opreg.registry.kernels import PREFERENCE
+from opreg.registry.ops import builtin_op
 from opreg.registry.store import Cache
-from opreg.runtime.checked_call import CheckedCall
+from opreg.runtime.calls import Nesting, checked_call
+from opreg.runtime.planner import Planner
 from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
 
@@ -27,9 +29,11 @@ ndarray = np.ndarray
 _INT32_MAX = 2**31 - 1
 _HALF_MAX = 65504.0
 _OTHER = object()
+EAGER = Nesting(PLAN_PASSES, Planner, owns_results=True)
 
 
-class _Prepared(NamedTuple):
+@attrs.frozen
+class _Prepared:
     """All that the dtypes and attrs of a call decide."""
 
     run: Callable[..., Any]
@@ -42,7 +46,7 @@ _op_defs: Cache[OpDef] = Cache(4096)
 
 def call_op(op: str, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
     """`apply` by name. `attrs` may hold the node's `name`."""
-    op_def = _op_defs.get(op) or _op_defs.put(op, get_op(op))
+    op_def = _op_defs.get(op) or _op_defs.put(op, builtin_op(op))
     if "name" in attrs:
         return apply(op_def, inputs, {k: v for k, v in attrs.items() if k != "name"}, attrs["name"])
     return apply(op_def, inputs, attrs)
@@ -74,13 +78,12 @@ def apply(op_def: OpDef, args: Sequence[Any], attrs: Mapping[str, Any], name: st
     prepared = _prepared.get(key)
     if prepared is None:
         return _apply_slowly(op_def, args, attrs, name, key, kinds)
-    run, conversions = prepared
     try:
-        if conversions:
+        if prepared.conversions:
             args = list(args)
-            for position, dtype in conversions:
+            for position, dtype in prepared.conversions:
                 args[position] = np.array(args[position], dtype)
-        return run(*args)
+        return prepared.run(*args)
     except Exception as error:
         raise _located(error, op_def, name, args) from error.__cause__
 
@@ -135,16 +138,7 @@ def _prepare(op_def: OpDef, arrays: Sequence[Any], attrs: Mapping[str, Any]) -> 
     key = id(binding), PREFERENCE.get()
     if (prepared := _prepared.get(key)) is not None:
         return prepared.run
-    kernel = choose_kernel(op_def, binding.attrs)
-    values = binding.attrs
-    if op_def.graph_attrs:
-        from opreg.runtime.bodies import BodyBinder
-
-        values = {**values, **BodyBinder(values)()}
-    function = kernel.with_attrs(op_def, values)
-    if kernel.origin.is_builtin and not kernel.is_native:
-        function = quietly(function)
-    run = CheckedCall(op_def, binding, kernel, function)
+    run = checked_call(op_def, binding, attrs, EAGER)
     if _can_cache(op_def, attrs):
         _prepared.put(key, _Prepared(run, ()))
     return run

@@ -11,6 +11,8 @@ from opreg.shapes.dim import Dim, DimLike, symbols_of
 from opreg.shapes.ranges import cofactor
 from opreg.shapes.shape import Shape
 
+Shapes = tuple[tuple[int, ...], ...]
+
 
 class ShapeMatcher:
     """`solved` holds the symbols whose values the shapes give: all but those that appear only as in `a*b`."""

@@ -11,7 +11,6 @@ from typing import Any
 
 from opreg.errors import InvalidArgumentError, NotFoundError, locate
 from opreg.graph.node import user_location
-from opreg.registry.ops import OPS, get_op
 from opreg.registry.store import Cache
 from opreg.runtime.dispatch import apply
 from opreg.schema.op_def import OpDef
@@ -36,18 +35,21 @@ class _WithLateDoc(partial[Any]):
 _functions: Cache[Callable[..., Any]] = Cache(4096)
 
 
-def op_function(name: str, namespace: dict[str, Any]) -> Callable[..., Any]:
-    """The function for the newest version of an op. It stays in `namespace` until the registry changes."""
-    if (function := _functions.get(name)) is None:
-        try:
-            op_def = get_op(name)
-        except NotFoundError as error:
-            raise UnknownOpError(error.message) from None
-        function = _functions.put(name, _make_function(op_def))
-        if OPS.entries(name)[op_def.version].origin.is_builtin:
-            namespace[name] = function
-            _functions.on_clear.append(lambda: namespace.pop(name, None))
+def op_function(name: str, find: Callable[[str], OpDef], namespace: dict[str, object]) -> Callable[..., Any]:
+    """The function for the op that `find` gives. It stays in `namespace` until the registry changes."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+    try:
+        op_def = find(name)
+    except NotFoundError as error:
+        raise UnknownOpError(error.message) from None
+    function = namespace[name] = function_of(op_def)
+    _functions.on_clear.append(lambda: namespace.pop(name, None))
     return function
+
+
+def function_of(op_def: OpDef) -> Callable[..., Any]:
+    return _functions.get(op_def) or _functions.put(op_def, _make_function(op_def))
 
 
 def python_name(name: str) -> str:

@@ -16,16 +16,21 @@ from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import eagerly
 from opreg.registry.binding import bind, convert_inputs
-from opreg.registry.kernels import choose_kernel, list_kernels
+from opreg.registry.kernels import choose_kernel, find_kernel, list_kernels
 from opreg.registry.ops import get_op
+from opreg.runtime.calls import decomposition_as_kernel
+from opreg.runtime.dispatch import EAGER
+from opreg.runtime.feeds import Shapes
 from opreg.runtime.function import Function
-from opreg.runtime.plan import Plan
-from opreg.runtime.session import convert_feeds, find_plan, flatten_fetches
+from opreg.runtime.planner import Planner
+from opreg.runtime.session import convert_feeds, find_planner, flatten_fetches
 from opreg.runtime.steps import Step
 from opreg.schema.arrays import Array
 
 
-def _graph_plan(graph: Graph, fetches: Any = None, feeds: Mapping[Any, Any] | None = None) -> tuple[Plan, list[Array]]:
+def _graph_plan(
+    graph: Graph, fetches: Any = None, feeds: Mapping[Any, Any] | None = None
+) -> tuple[Planner, list[Array]]:
     if fetches is None:
         read = {tensor.op for node in graph.nodes for tensor in node.flat_inputs}
         fetches = graph.outputs or [t for node in graph.nodes if node not in read for t in node.flat_outputs]
@@ -33,15 +38,15 @@ def _graph_plan(graph: Graph, fetches: Any = None, feeds: Mapping[Any, Any] | No
     arrays = convert_feeds(graph, feeds or {})
     needed = ancestors(x.op if isinstance(x, Tensor) else x for x in leaves if isinstance(x, Tensor | Node))
     fed = tuple(arrays) or tuple(node.flat_outputs[0] for node in needed if node.type == core_ops.PLACEHOLDER)
-    return find_plan(graph, leaves, fed, rewrite=True), list(arrays.values())
+    return find_planner(graph, leaves, fed, rewrite=True), list(arrays.values())
 
 
-def _plan_of(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Plan, list[Array]]:
+def _plan_of(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Planner, list[Array]]:
     if isinstance(target, Graph):
         return _graph_plan(target, *args, **kwargs)
     if callable(target):
         found, arrays = (target if isinstance(target, Function) else Function(target))._trace_for(args, kwargs)
-        return found.plan(), arrays
+        return found.planner(), arrays
     if (graph := graph_for(leaves_of(target))) is None:
         raise DTypeError(f"expected a graph, a function, tensors or the name of an op, got {target!r:.100}")
     return _graph_plan(graph, target, *args, **kwargs)
@@ -50,12 +55,12 @@ def _plan_of(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
 def _explain_op(op: str, args: tuple[Any, ...], given: dict[str, Any]) -> str:
     op_def = get_op(op)
     inputs = [*args, *(given.pop(arg.name, None) for arg in op_def.inputs[len(args) :])]
-    chosen = None
+    chosen, decomposed = None, decomposition_as_kernel(op_def, {}, EAGER)
     if given or any(x is not None for x in inputs):
-        chosen = choose_kernel(
-            op_def, bind(op_def, convert_inputs(op_def, inputs, given, partial(lift, None)), given).attrs
-        )
-    return "\n".join([str(op_def), *(f"{'->' if k is chosen else '  '} {k}" for k in list_kernels(op))])
+        attrs = bind(op_def, convert_inputs(op_def, inputs, given, partial(lift, None)), given).attrs
+        chosen = find_kernel(op_def, attrs) or decomposed or choose_kernel(op_def, attrs)
+    kernels = filter(None, [*list_kernels(op), decomposed])
+    return "\n".join([str(op_def), *(f"{'->' if k is chosen else '  '} {k}" for k in kernels)])
 
 
 def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
@@ -65,9 +70,11 @@ def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
     """
     if isinstance(target, str):
         return eagerly(_explain_op)(target, args, kwargs)
-    plan = eagerly(_plan_of)(target, args, kwargs)[0]
-    lines = [f"feed {tensor.name}: {tensor.spec}" for tensor in plan.inputs]
-    lines += [f"require {requirement}  # {requirement.node}" for requirement in plan.requirements]
+    planner, arrays = eagerly(_plan_of)(target, args, kwargs)
+    has_feeds = len(arrays) == len(planner.request.fed)
+    plan = eagerly(lambda: planner.plan_for(_shapes(arrays))[0] if has_feeds else planner.general_plan)()
+    lines = [f"feed {tensor.name}: {tensor.spec}" for tensor in plan.graph.parameters]
+    lines += [f"require {requirement}  # {requirement.node}" for requirement, _ in plan.requirements]
     lines += [f"from shapes {tensor.name} = {tensor.spec.value.tolist()}" for tensor in plan.derived]  # type: ignore[union-attr]
     for position, step in enumerate(plan.program.steps):
         node = step.node
@@ -76,7 +83,11 @@ def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
         notes.append("in place" * (position in plan.program.in_place))
         call = f"{node.type}({', '.join(map(_operand, node.flat_inputs))})"
         lines.append(f"{results} = {call}  # {', '.join(filter(None, notes))}")
-    return "\n".join([*lines, f"return {', '.join(map(_operand, plan.results))}"])
+    return "\n".join([*lines, f"return {', '.join(map(_operand, plan.graph.outputs))}"])
+
+
+def _shapes(arrays: Sequence[Array]) -> Shapes:
+    return tuple(array.shape for array in arrays)
 
 
 def _operand(tensor: Tensor) -> str:
@@ -121,10 +132,11 @@ def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
 
         return call
 
-    plan, arrays = eagerly(_plan_of)(target, args, kwargs)
-    if len(arrays) != len(plan.inputs):
-        raise InvalidArgumentError(f"a profile needs data for {', '.join(tensor.name for tensor in plan.inputs)}")
-    eagerly(plan.program.wrapped(timed))(*plan.derive(tuple(array.shape for array in arrays)), *arrays)
+    planner, arrays = eagerly(_plan_of)(target, args, kwargs)
+    if len(arrays) != len(fed := planner.request.fed):
+        raise InvalidArgumentError(f"a profile needs data for {', '.join(tensor.name for tensor in fed)}")
+    plan, sizes = eagerly(planner.plan_for)(_shapes(arrays))
+    eagerly(plan.program.wrapped(timed))(*plan.derive(sizes), *arrays)
     return costs
 
 

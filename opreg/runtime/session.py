@@ -13,8 +13,10 @@ from opreg.graph.composite import Composite, flatten, map_values, rebuild
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
 from opreg.graph.scopes import eagerly
+from opreg.passes import PLAIN_PASSES, PLAN_PASSES
 from opreg.registry.kernels import PREFERENCE
-from opreg.runtime.plan import Plan
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.schema.arrays import Array, as_array
 
 
@@ -68,15 +70,17 @@ def _add_feed(graph: Graph, arrays: dict[Tensor, Array], tensor: Any, value: Any
         )
 
 
-def find_plan(graph: Graph, leaves: list[Any], fed: tuple[Tensor, ...], rewrite: bool) -> Plan:
+def find_planner(graph: Graph, leaves: list[Any], fed: tuple[Tensor, ...], rewrite: bool) -> Planner:
     wanted = [leaf for leaf in leaves if isinstance(leaf, Tensor | Node)]
     key = (PREFERENCE.get(), rewrite, *map(id, wanted), None, *map(id, fed))
-    if (plan := graph.plans.get(key)) is None:
+    planner: Planner | None = graph.plans.get(key)
+    if planner is None:
         fetches = [_own(graph, leaf) for leaf in wanted if isinstance(leaf, Tensor)]
         targets = [_own(graph, leaf) for leaf in wanted if isinstance(leaf, Node)]
         # A plan found by ids is safe: the graph keeps its tensors alive, and `_own` has refused all others.
-        plan = graph.plans.put(key, Plan(fetches, targets, fed, rewrite=rewrite))
-    return plan  # type: ignore[no-any-return]
+        planner = Planner(Request(fetches, targets, fed, passes=PLAN_PASSES if rewrite else PLAIN_PASSES))
+        graph.plans.put(key, planner)
+    return planner
 
 
 def flatten_fetches(graph: Graph, fetches: Any) -> tuple[list[Any], Any]:
@@ -91,5 +95,5 @@ def run_graph(graph: Graph, fetches: Any, feeds: Mapping[Any, Any], rewrite: boo
         return eagerly(run_graph)(graph, fetches, feeds, rewrite)  # A kernel may itself call ops.
     leaves, structure = flatten_fetches(graph, fetches)
     arrays = convert_feeds(graph, feeds)
-    results = iter(find_plan(graph, leaves, tuple(arrays), rewrite).run(list(arrays.values())))
+    results = iter(find_planner(graph, leaves, tuple(arrays), rewrite).run(list(arrays.values())))
     return rebuild(structure, [next(results) if type(x) is Tensor else None if type(x) is Node else x for x in leaves])

@@ -3,80 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 import numpy as np
 
-from opreg.errors import NotFoundError
+from opreg.graph import Node, core_ops
 from opreg.graph.copying import given_attrs
-from opreg.graph.node import Node
-from opreg.registry.binding import Binding, bind, map_args
-from opreg.registry.kernels import Kernel, choose_kernel
-from opreg.runtime.bodies import BodyBinder
+from opreg.passes import Pass, PlanGraph
+from opreg.passes.plan_graph import is_literal
+from opreg.registry.binding import bind, map_args
+from opreg.registry.kernels import Kernel, no_kernel_error
+from opreg.runtime.calls import LateCall, Nesting, with_bodies
 from opreg.runtime.checked_call import CheckedCall
-from opreg.runtime.dispatch import apply
-from opreg.runtime.rewriting import Rewriter
+from opreg.runtime.request import MakeRunner
+from opreg.transforms.decomposition import has_decomposition
 
 
-class Step(NamedTuple):
+@attrs.frozen
+class Step:
     """`function` takes one argument per declared input, and then the node's captures."""
 
     node: Node
-    kernel: Kernel | None
+    kernel: Kernel | None  # None: the run chooses it.
     function: Callable[..., Any]
-    is_checked: bool  # The shape function sees the real inputs first.
-    is_fresh: bool  # The results share memory with nothing.
+    is_checked: bool = True  # The shape function sees the real inputs first.
+    is_fresh: bool = False  # The results share memory with nothing.
+    takes_out: bool = False
 
 
-def make_steps(rewriter: Rewriter, nodes: Sequence[Node]) -> list[Step]:
-    functions: dict[int, Callable[..., Any]] = {}
+def make_steps(graph: PlanGraph, passes: Sequence[Pass], make_runner: MakeRunner) -> list[Step]:
     steps = []
-    for node in nodes:
-        kernel, op_def = rewriter.kernel(node), node.op_def
-        if kernel is None and (node.captures or op_def.graph_attrs):
-            kernel = _kernel_for_any_dtypes(node)  # Its bodies are planned for the dtypes that they meet.
-        if kernel is None:
-            steps.append(Step(node, None, _late_dispatch(node), is_checked=True, is_fresh=False))
+    for node in graph.nodes:
+        if is_literal(node) or node.type == core_ops.PLACEHOLDER:
             continue
-        function = kernel.specialise and kernel.specialise(node.attrs, map_args(lambda t: t.spec, node.inputs))
-        if function is None:
-            function = functions.get(id(node.attrs)) or kernel.with_attrs(op_def, node.attrs)
-            functions[id(node.attrs)] = function
-        is_builtin = kernel.origin.is_builtin
-        is_fresh = kernel.is_native or (is_builtin and (isinstance(function, np.ufunc) or function is np.ndarray.dot))
-        is_checked = not is_builtin or bool(op_def.graph_attrs) or rewriter.needs_check(node)
-        if is_checked:
-            function = CheckedCall(op_def, _binding(node), kernel, function)
-        if op_def.graph_attrs or node.captures:
-            function = _with_bodies(node, kernel, function)
-        steps.append(Step(node, kernel, function, is_checked, is_fresh))
+        nesting = Nesting(passes, make_runner, [tensor.spec for tensor in node.captures])
+        kernel = graph.kernel(node)
+        steps.append(_late_step(node, nesting) if kernel is None else _step(graph, node, kernel, nesting))
     return steps
 
 
-def _binding(node: Node) -> Binding:
-    return bind(node.op_def, node.inputs, given_attrs(node))
+def _step(graph: PlanGraph, node: Node, kernel: Kernel, nesting: Nesting) -> Step:
+    op_def = node.op_def
+    function = kernel.specialise and kernel.specialise(node.attrs, map_args(lambda tensor: tensor.spec, node.inputs))
+    function = function or kernel.with_attrs(op_def, node.attrs)
+    is_ufunc = isinstance(function, np.ufunc) and not kernel.checked
+    takes_out = kernel.takes_out or (is_ufunc and not getattr(function, "signature", None))
+    is_checked = kernel.checked or bool(node.bodies) or graph.needs_check(node)
+    if is_checked:
+        binding = bind(op_def, node.inputs, given_attrs(node))
+        function = CheckedCall(op_def, binding, kernel, function)
+        if node.bodies:
+            function = with_bodies(op_def, binding, kernel, function, nesting)
+    return Step(node, kernel, function, is_checked, kernel.fresh or is_ufunc, takes_out)
 
 
-def _with_bodies(node: Node, kernel: Kernel, function: Callable[..., Any]) -> Callable[..., Any]:
-    binder, count = BodyBinder(node.attrs), len(node.inputs)
-    taken = getattr(kernel.with_attrs(node.op_def, node.attrs), "keywords", {})
-
-    def call(*args: Any) -> Any:
-        return function(*args[:count], **{name: body for name, body in binder(*args[count:]).items() if name in taken})
-
-    return call
-
-
-def _kernel_for_any_dtypes(node: Node) -> Kernel:
-    try:
-        return choose_kernel(node.op_def, node.attrs)
-    except NotFoundError as error:
-        raise node.locate(error) from None
-
-
-def _late_dispatch(node: Node) -> Callable[..., Any]:
-    """For a node whose dtypes only a run will tell."""
-    if all(tensor.dtype is not None for tensor in node.flat_inputs):
-        _kernel_for_any_dtypes(node)  # There is none, and this says why.
-    attrs = given_attrs(node)
-    return lambda *args: apply(node.op_def, args, attrs, node.name)
+def _late_step(node: Node, nesting: Nesting) -> Step:
+    if all(tensor.dtype is not None for tensor in node.flat_inputs) and not has_decomposition(node.op_def):
+        was_vague = any(node.attrs.get(name) is None for name in node.op_def.inferred_attrs)
+        if not was_vague and not node.op_def.is_opaque:
+            raise node.locate(no_kernel_error(node.op_def, node.attrs))
+    return Step(node, None, LateCall(node.op_def, given_attrs(node), nesting))

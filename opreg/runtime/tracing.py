@@ -20,8 +20,9 @@ from opreg.isolation import with_settings
 from opreg.limits import MAX_PLANS
 from opreg.registry.kernels import PREFERENCE
 from opreg.registry.store import Cache
-from opreg.runtime.feeds import ShapeMatcher
-from opreg.runtime.plan import Plan, Shapes
+from opreg.runtime.feeds import ShapeMatcher, Shapes
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.runtime.session import convert_feeds
 from opreg.schema.arrays import Array
 from opreg.shapes.conditions import Condition
@@ -40,7 +41,7 @@ class Trace(NamedTuple):
     structure: Structure
     others: dict[int, Any]
     matcher: ShapeMatcher
-    plans: Cache[Plan]
+    plans: Cache[Planner]
 
     def accepts(self, shapes: Shapes) -> bool:
         if not self.guards:
@@ -48,18 +49,18 @@ class Trace(NamedTuple):
         sizes = self.matcher.match(shapes)
         return all(guard.holds(sizes) for guard in self.guards)
 
-    def plan(self) -> Plan:
-        if (plan := self.plans.get(PREFERENCE.get())) is None:
-            stateful = [node for node in self.graph.nodes if _has_effects(self.graph, node)]
-            is_single = self.structure is None and not self.others
-            plan = self.plans.put(
-                PREFERENCE.get(), Plan(self.graph.outputs, stateful, self.inputs, is_single=is_single)
+    def planner(self) -> Planner:
+        if (planner := self.plans.get(PREFERENCE.get())) is None:
+            effects = [node for node in self.graph.nodes if node.has_effects]
+            request = Request(
+                self.graph.outputs, effects, self.inputs, is_single=self.structure is None and not self.others
             )
-        return plan
+            planner = self.plans.put(PREFERENCE.get(), Planner(request))
+        return planner
 
     def bind(self, shapes: Shapes) -> Callable[..., Any]:
         """From the input arrays to the function's result."""
-        run, structure, others = self.plan().bind(shapes), self.structure, self.others
+        run, structure, others = self.planner().bind(shapes), self.structure, self.others
         if structure is None and not others:
             return run
 
@@ -70,10 +71,6 @@ class Trace(NamedTuple):
             return rebuild(structure, leaves)
 
         return call
-
-
-def _has_effects(graph: Graph, node: Node) -> bool:
-    return node.op_def.stateful or any(_has_effects(b, inner) for b in graph.bodies(node) for inner in b.nodes)
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:

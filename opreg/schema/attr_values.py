@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import DTypeError, InvalidArgumentError, OpError, did_you_mean
+from opreg.schema.arguments import AttrDef
 from opreg.schema.arrays import as_array, frozen
 from opreg.schema.dtypes import as_dtype, display_name, spec_name
-from opreg.schema.op_def import AttrDef
 
 
 def _as_int(value: Any) -> int:

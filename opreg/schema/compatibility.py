@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from opreg.schema.arguments import ArgDef, AttrDef
 from opreg.schema.dtypes import spec_name
-from opreg.schema.op_def import ArgDef, AttrDef, OpDef
+from opreg.schema.op_def import OpDef
 
 
 def breaking_changes(old: OpDef, new: OpDef) -> list[str]:

@@ -2,64 +2,24 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from opreg.errors import FormatError, did_you_mean
+from opreg.schema.arguments import ArgDef, AttrDef
+from opreg.schema.spec_parser import parse_arg, parse_attr
 
 _OP_NAME = re.compile(r"([\w.\-]+::)?[A-Za-z_][\w>]*")
 _IMPLICIT_MINIMUM = 1  # As in TensorFlow, a list argument holds at least one tensor unless its attr says otherwise.
 
 
-class ArgDef(NamedTuple):
-    """An input or output. With no dtype, type attr or type-list attr it takes `any` dtype."""
-
-    name: str
-    dtype_name: str | None = None
-    type_attr: str | None = None
-    number_attr: str | None = None
-    type_list_attr: str | None = None
-    is_ref: bool = False
-    is_optional: bool = False
-    doc: str = ""
-
-    @property
-    def is_list(self) -> bool:
-        return self.number_attr is not None or self.type_list_attr is not None
-
-    def __str__(self) -> str:
-        text = self.dtype_name or self.type_attr or self.type_list_attr or "any"
-        text = f"{self.number_attr} * {text}" if self.number_attr else text
-        return f"{self.name}: {f'Ref({text})' if self.is_ref else text}{'?' * self.is_optional}"
-
-
-class AttrDef(NamedTuple):
-    """An attr. `kind` is `int`, `list(type)` and so on; an optional attr has the default None."""
-
-    name: str
-    kind: str
-    minimum: int | None = None
-    allowed: tuple[str, ...] | None = None
-    has_default: bool = False
-    default: Any = None
-    doc: str = ""
-    spec: str = ""
-
-    @property
-    def is_list(self) -> bool:
-        return self.kind.startswith("list(")
-
-    @property
-    def item_kind(self) -> str:
-        return self.kind[5:-1] if self.is_list else self.kind
-
-    def __str__(self) -> str:
-        return self.spec
-
-
 class OpDef:
-    """A parsed declaration. `inferred_attrs` are those that the inputs determine."""
+    """A parsed declaration. `inferred_attrs` are those that the inputs determine.
+
+    An op with bodies may be both `stateful` and `pure`: it has effects only where a node in a body has.
+    """
 
     def __init__(
         self,
@@ -70,12 +30,15 @@ class OpDef:
         *,
         doc: str = "",
         stateful: bool = False,
+        pure: bool = False,
+        elementwise: bool = False,
         version: int = 1,
         inherit_onnx: str | None = None,
         is_opaque: bool = False,
     ) -> None:
         self.name, self.inputs, self.outputs, self.attrs = name, tuple(inputs), tuple(outputs), tuple(attrs)
         self.stateful, self.version, self.inherit_onnx, self.is_opaque = stateful, version, inherit_onnx, is_opaque
+        self.pure, self.elementwise = pure, elementwise
         self._doc = doc
         self.attr_defs = {attr.name: attr for attr in self.attrs}
         self.input_index = {arg.name: index for index, arg in enumerate(self.inputs)}
@@ -94,12 +57,12 @@ class OpDef:
         *,
         doc: str = "",
         stateful: bool = False,
+        pure: bool = False,
+        elementwise: bool = False,
         version: int = 1,
         inherit_onnx: str | None = None,
     ) -> OpDef:
         """Parses spec strings without registering the op."""
-        from opreg.schema.spec_parser import parse_arg, parse_attr
-
         if not isinstance(name, str) or not _OP_NAME.fullmatch(name):
             raise FormatError(f"{name!r} is not an op name: use letters, digits and underscores, such as 'MyOp'")
         try:
@@ -119,7 +82,18 @@ class OpDef:
             attr._replace(minimum=_IMPLICIT_MINIMUM) if attr.name in lengths and attr.minimum is None else attr
             for attr in attr_defs
         ]
-        return cls(name, ins, outs, attr_defs, doc=doc, stateful=stateful, version=version, inherit_onnx=inherit_onnx)
+        return cls(
+            name,
+            ins,
+            outs,
+            attr_defs,
+            doc=doc,
+            stateful=stateful,
+            pure=pure,
+            elementwise=elementwise,
+            version=version,
+            inherit_onnx=inherit_onnx,
+        )
 
     @classmethod
     def opaque(cls, name: str, version: int = 1) -> OpDef:
@@ -150,8 +124,6 @@ class OpDef:
         return bool(self.inherit_onnx) and not all([self._doc, *(arg.doc for arg in (*self.inputs, *self.outputs))])
 
     def _onnx_schema(self) -> Any:
-        import importlib
-
         try:
             defs = importlib.import_module("onnx.defs")
         except ImportError:

@@ -9,10 +9,10 @@ import numpy as np
 
 from opreg.errors import DTypeError, OpError, did_you_mean
 from opreg.limits import MAX_CACHE_ENTRIES, MAX_VALUE_SIZE
+from opreg.schema.arguments import ArgDef, AttrDef
 from opreg.schema.arrays import Array, as_array
 from opreg.schema.attr_values import check_constraints
 from opreg.schema.dtypes import SPEC_NAMES, TYPE_CLASSES, as_dtype, find_spec_name
-from opreg.schema.op_def import ArgDef, AttrDef
 from opreg.schema.scanner import Scanner
 
 _KINDS = ("string", "int", "float", "bool", "type", "shape", "tensor", "func")

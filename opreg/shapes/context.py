@@ -49,6 +49,7 @@ class InferenceContext:
         self.values_read: set[int] = set()
         self.warnings: list[str] = []
         self.data_errors: list[str] = []
+        self.has_effects = op_def.stateful and not op_def.pure  # A decomposition's parts may add some.
         self.captured: Mapping[Any, Sequence[TensorSpec]] = {}
 
     # Reading the call.

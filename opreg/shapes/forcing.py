@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 import opreg.shapes.algebra as algebra
 import opreg.shapes.conditions as conditions
-from opreg.errors import ShapeError
+from opreg.errors import NotKnownError
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import Dim
 
@@ -38,7 +38,7 @@ def is_traced_user_code(depth: int) -> bool:
 def _tracing(symbols: frozenset[Symbol], problem: str) -> Specialisation:
     tracing = TRACING.get()
     if tracing is None or not symbols <= tracing.sizes.keys():
-        raise ShapeError(problem)
+        raise NotKnownError(problem)
     return tracing
 
 

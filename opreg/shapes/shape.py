@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, overload
 
-from opreg.errors import DTypeError, FormatError, ShapeError
+from opreg.errors import DTypeError, FormatError, NotKnownError, ShapeError
 from opreg.limits import MAX_RANK
 from opreg.shapes.atoms import INPUT, WILDCARD, Symbol
 from opreg.shapes.conditions import all_of, equal
@@ -131,7 +131,7 @@ class Shape:
 
     def _known_dims(self) -> tuple[DimLike, ...]:
         if self.dims is None:
-            raise ShapeError("the rank is unknown, so the dims cannot be listed")
+            raise NotKnownError("the rank is unknown, so the dims cannot be listed")
         return self.dims
 
     def __len__(self) -> int:

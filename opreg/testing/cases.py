@@ -13,9 +13,10 @@ from opreg.errors import InvalidArgumentError, OpError, locate
 from opreg.graph.conversion import lift
 from opreg.registry.binding import bind, convert_inputs, flatten_args, freeze, map_args
 from opreg.registry.inference import describe_inputs, infer
+from opreg.schema.arguments import ArgDef
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import dtype_name
-from opreg.schema.op_def import ArgDef, OpDef
+from opreg.schema.op_def import OpDef
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable

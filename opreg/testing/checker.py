@@ -22,6 +22,7 @@ from opreg.testing.faults import Fault, describe_error
 from opreg.testing.gradient_checks import FED, GRADIENT_RAISES, KNOWN, SYMBOLIC, UNRANKED, GradientChecker
 from opreg.testing.kernel_checks import Result, check_kernels, serving_kernels
 from opreg.testing.shape_checks import check_shapes, find_imprecision
+from opreg.transforms.decomposition import has_decomposition
 
 _MAX_SHRINK_TRIES = 300
 _MAX_OUTPUT_SIZE = 20_000
@@ -71,7 +72,7 @@ class _Checker:
     def __init__(self, op_def: OpDef) -> None:
         self.report, self.gradients = Report(op_def.name), GradientChecker()
         rule = find_rule(GRADIENT_RULES, op_def)
-        self.has_gradient = rule is not None and rule.value.function is not None
+        self.has_gradient = has_decomposition(op_def) if rule is None else rule.value.function is not None
         self.doubts: dict[str, str] = {}
         self.seen: dict[Hashable, Result | None] = {}
         self.max_output_size = math.inf  # An input may hold sizes, so a small change can ask for a vast result.
@@ -170,7 +171,7 @@ class _Checker:
             self.try_first([other], _Effort(((KNOWN, 1),)))
         for other, is_promised in variants.dtype_variants(base):
             effort = _Effort(((KNOWN, 1),) * is_promised, is_promised=is_promised)
-            has_own_kernel = any(k.types and not k.origin.is_builtin for k in serving_kernels(other))
+            has_own_kernel = any(k.types and k.checked for k in serving_kernels(other))
             if self.try_first([other], effort) and has_own_kernel:
                 for ways in [*([near] for near in variants.value_variants(other)), *variants.size_variants(other)]:
                     self.try_first(ways, effort._replace(gradients=()))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opreg.errors import KernelError, NotFoundError
-from opreg.graph import Graph, Tensor, convert_to_tensor, gradients
+from opreg.graph import Graph, Tensor, convert_to_tensor
 from opreg.registry.binding import freeze
-from opreg.runtime.plan import Plan
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.schema.arrays import Array
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
@@ -19,6 +20,7 @@ from opreg.testing.comparing import element
 from opreg.testing.faults import Fault, describe_error
 from opreg.testing.finite_differences import Probe
 from opreg.testing.kernel_checks import Result
+from opreg.transforms import gradients
 
 # How much the gradient maker is told.
 KNOWN, SYMBOLIC, FED, UNRANKED = "known shapes", "symbolic dims", "no constant inputs", "unknown ranks"
@@ -39,7 +41,7 @@ class _Level(NamedTuple):
 
     seeds: list[Tensor]
     outputs: list[Tensor | None]
-    plan: Plan
+    plan: Planner
 
 
 def _is_float(value: Any) -> bool:
@@ -67,7 +69,7 @@ class _Tower:
 
     def _level(self, seeds: list[Tensor], outputs: list[Any]) -> _Level:
         self.fed = self.fed + seeds
-        return _Level(seeds, outputs, Plan([t for t in outputs if t is not None], [], self.fed))
+        return _Level(seeds, outputs, Planner(Request([t for t in outputs if t is not None], [], self.fed)))
 
     def level(self, order: int) -> _Level:
         if order == len(self.levels):
@@ -158,7 +160,7 @@ def _check_spec(subject: str, grad: Array | None, x: Array) -> None:
         raise Fault("gradient", problem, _SHAPE_FIX)
 
 
-def _probe(plan: Plan, values: Sequence[Array], position: int, weights: Sequence[Array]) -> Probe:
+def _probe(plan: Planner, values: Sequence[Array], position: int, weights: Sequence[Array]) -> Probe:
     run = plan.bind(tuple(x.shape for x in values))
     return Probe(lambda x: run(*values[:position], x, *values[position + 1 :]), values[position], weights)
 

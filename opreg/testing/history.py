@@ -10,7 +10,7 @@ from typing import Any
 
 from opreg.errors import FormatError, OpError
 from opreg.formats.atomic import atomic_write
-from opreg.registry.ops import OPS, find_op, get_op, op_name
+from opreg.registry.ops import find_op, get_op, op_name, versions_of
 from opreg.schema.compatibility import breaking_changes
 from opreg.schema.op_def import OpDef
 
@@ -55,7 +55,7 @@ def check_compatibility(history: str | os.PathLike[str], ops: Iterable[Any], *, 
         old.name for old in recorded
     }
     lines = set(map(_line, recorded))
-    unrecorded = [e.value for name in sorted(names) for e in OPS.entries(name).values() if _line(e.value) not in lines]
+    unrecorded = [e.value for name in sorted(names) for e in versions_of(name).values() if _line(e.value) not in lines]
     if unrecorded and not update:
         listed = ", ".join(dict.fromkeys(op_def.name for op_def in unrecorded))
         raise AssertionError(f"nothing breaks, but {path} does not yet record {listed}. Call again with update=True")

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opreg.registry.binding import flatten_args
-from opreg.registry.kernels import Kernel, list_kernels
+from opreg.passes import PLAIN_PASSES, PLAN_PASSES
+from opreg.registry.binding import flatten_args, freeze
+from opreg.registry.kernels import Kernel, kernels_of
+from opreg.registry.store import Cache
 from opreg.runtime.bodies import BodyBinder
+from opreg.runtime.calls import Nesting, decomposition_as_kernel
 from opreg.runtime.checked_call import box
+from opreg.runtime.planner import Planner
 from opreg.schema.arrays import Array, as_array
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
@@ -32,9 +36,21 @@ class Result(NamedTuple):
 
 
 def serving_kernels(case: Case) -> list[Kernel]:
-    """The reference comes first: the kernel with that label, or else the plainest CPU kernel."""
-    kernels = [k for k in list_kernels(case.op_def.name)[::-1] if k.serves(case.op_def, case.binding.attrs)]
+    """The reference comes first: the kernel with that label, else the decomposition, else the plainest CPU kernel."""
+    kernels = [k for k in kernels_of(case.op_def)[::-1] if k.serves(case.op_def, case.binding.attrs)]
+    if (decomposed := _decomposed(case)) is not None:
+        kernels.insert(0, decomposed)
     return sorted(kernels, key=lambda k: (k.label != "reference", k.device != "CPU", bool(k.types)))
+
+
+_decompositions: Cache[Kernel | None] = Cache()
+
+
+def _decomposed(case: Case) -> Kernel | None:
+    key = case.op_def, freeze(list(case.attrs.items()))
+    if key not in _decompositions:
+        _decompositions.put(key, decomposition_as_kernel(case.op_def, case.attrs, Nesting(PLAIN_PASSES, Planner)))
+    return _decompositions[key]
 
 
 class BoundKernel:
@@ -45,7 +61,9 @@ class BoundKernel:
         self.title = f"the kernel {kernel}" + (", once specialised," if function else "")
         attrs = case.binding.attrs
         if case.op_def.graph_attrs:
-            attrs = attrs | BodyBinder(attrs)()
+            attrs = attrs | BodyBinder(attrs, (), PLAN_PASSES, Planner)()
+        if kernel.label == "decomposition":
+            function = kernel.function
         self.function = function or kernel.with_attrs(case.op_def, attrs)
 
     def __call__(self, arrays: Sequence[Array]) -> Result:
@@ -74,7 +92,7 @@ class BoundKernel:
             raise self._miscount(f"one array for {name}", value)
         try:
             is_plain = isinstance(value, int | float | list)
-            array = as_array(box(value) if self.kernel.origin.is_builtin else value, spec.dtype if is_plain else None)
+            array = as_array(value if self.kernel.checked else box(value), spec.dtype if is_plain else None)
         except (TypeError, ValueError) as error:
             raise Fault("dtype", f"{self.title} returned a bad value for {name}: {error}", "return an array") from None
         if spec.dtype is not None and array.dtype != spec.dtype:
@@ -132,8 +150,12 @@ def _check_alone(bound: BoundKernel, tries_layouts: bool) -> Result:
     for name, after, before in zip(case.names, inputs, case.arrays, strict=True):
         if not is_identical(after, before):
             raise Fault("writes", f"{title} writes to its input {name}", _WRITES)
-    if bound.kernel.is_native and any(np.shares_memory(y, x) for y in first.arrays for x in inputs):
-        raise Fault("aliases", f"{title} returns a view of an input", "plans overwrite native results, so copy it")
+    if bound.kernel.fresh and any(np.shares_memory(y, x) for y in first.arrays for x in inputs):
+        raise Fault(
+            "aliases",
+            f"{title} returns a view of an input",
+            "copy it, or do not declare it `fresh`",
+        )
     if case.op_def.stateful:
         return first
     expected = first._replace(arrays=[y.copy() for y in first.arrays])
@@ -184,7 +206,7 @@ def compare_kernels(case: Case, run: Callable[[BoundKernel], Result]) -> Result:
         raise
     except Exception as refusal:
         # A user's kernel is spared bad data, on which it might read out of bounds.
-        for rival in (rival for rival in _rivals(case, kernels) if rival.kernel.is_native):
+        for rival in (rival for rival in _rivals(case, kernels) if rival.kernel.fresh and not rival.kernel.checked):
             try:
                 rival([x.copy() for x in case.arrays])
             except Exception:

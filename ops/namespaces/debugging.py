@@ -1,6 +1,6 @@
 """What TensorFlow keeps in `tf.debugging`."""
 
-from opreg.ops.debugging import (
+from opreg.ops.control.debugging import (
     Assert,
     assert_all_finite,
     assert_equal,

@@ -1,8 +1,8 @@
 """What TensorFlow keeps in `tf.dtypes`."""
 
-from opreg.ops.derived import saturate_cast
-from opreg.ops.elementwise import complex
-from opreg.ops.shaping import cast
+from opreg.ops.array.shaping import cast
+from opreg.ops.math.derived import saturate_cast
+from opreg.ops.math.elementwise import complex
 from opreg.schema import as_dtype
 
 __all__ = [

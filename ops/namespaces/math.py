@@ -1,6 +1,8 @@
 """What TensorFlow keeps in `tf.math`."""
 
-from opreg.ops.derived import (
+from opreg.ops.array.shaping import invert_permutation
+from opreg.ops.array.sorting import bincount, in_top_k, top_k
+from opreg.ops.math.derived import (
     confusion_matrix,
     is_non_decreasing,
     is_strictly_increasing,
@@ -9,7 +11,7 @@ from opreg.ops.derived import (
     xlog1py,
     zero_fraction,
 )
-from opreg.ops.elementwise import (
+from opreg.ops.math.elementwise import (
     abs,
     acos,
     acosh,
@@ -77,9 +79,8 @@ from opreg.ops.elementwise import (
     xdivy,
     xlogy,
 )
-from opreg.ops.linalg import l2_normalize
-from opreg.ops.nn import log_sigmoid, log_softmax, softmax, softplus, softsign
-from opreg.ops.reduction import (
+from opreg.ops.math.linalg import l2_normalize
+from opreg.ops.math.reduction import (
     argmax,
     argmin,
     count_nonzero,
@@ -97,7 +98,7 @@ from opreg.ops.reduction import (
     reduce_sum,
     reduce_variance,
 )
-from opreg.ops.segment import (
+from opreg.ops.math.segment import (
     segment_max,
     segment_mean,
     segment_min,
@@ -110,8 +111,7 @@ from opreg.ops.segment import (
     unsorted_segment_sqrt_n,
     unsorted_segment_sum,
 )
-from opreg.ops.shaping import invert_permutation
-from opreg.ops.sorting import bincount, in_top_k, top_k
+from opreg.ops.nn.activations import log_sigmoid, log_softmax, softmax, softplus, softsign
 
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "angle", "argmax", "argmin", "asin", "asinh", "atan", "atan2", "atanh",

@@ -1,10 +1,12 @@
 """What TensorFlow keeps in `tf.nn`."""
 
-from opreg.ops.derived import zero_fraction
-from opreg.ops.elementwise import sigmoid, tanh
-from opreg.ops.gather import embedding_lookup
-from opreg.ops.linalg import l2_normalize
-from opreg.ops.nn import (
+from opreg.ops.array.gather import embedding_lookup
+from opreg.ops.array.sorting import in_top_k, top_k
+from opreg.ops.math.derived import zero_fraction
+from opreg.ops.math.elementwise import sigmoid, tanh
+from opreg.ops.math.linalg import l2_normalize
+from opreg.ops.math.random import dropout, stateless_dropout
+from opreg.ops.nn.activations import (
     batch_normalization,
     bias_add,
     elu,
@@ -27,8 +29,6 @@ from opreg.ops.nn import (
     weighted_cross_entropy_with_logits,
 )
 from opreg.ops.ragged.reducing import embedding_lookup_sparse
-from opreg.ops.random import dropout, stateless_dropout
-from opreg.ops.sorting import in_top_k, top_k
 
 __all__ = [
     "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "embedding_lookup_sparse", "gelu",

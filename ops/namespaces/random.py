@@ -1,6 +1,6 @@
 """What TensorFlow keeps in `tf.random`."""
 
-from opreg.ops.random import (
+from opreg.ops.math.random import (
     categorical,
     normal,
     set_seed,

@@ -9,7 +9,7 @@ from onnx import helper
 
 from opreg.formats.onnx.schemas import NUM_OUTPUTS, STORED_TENSOR, declared_schemas, is_optional, is_variadic
 from opreg.formats.onnx.types import dtype_of_type_string
-from opreg.registry import register_op
+from opreg.registry import declare_op
 from opreg.schema.dtypes import spec_name
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
@@ -26,7 +26,7 @@ def is_known(name: str) -> bool:
 
 def declare(name: str) -> None:
     if name == STORED_TENSOR:
-        register_op(
+        declare_op(
             name,
             ["data: uint8?  # The elements, packed as in the file."],
             ["output: dtype"],
@@ -37,7 +37,7 @@ def declare(name: str) -> None:
         inputs, outputs, attrs = _signature(schema)
         is_random = schema.name.startswith(_RANDOM)
         doc = (schema.doc or "").strip()
-        register_op(name, inputs, outputs, attrs, doc=doc, stateful=is_random, version=schema.since_version)
+        declare_op(name, inputs, outputs, attrs, doc=doc, stateful=is_random, version=schema.since_version)
 
 
 def _signature(schema: Any) -> tuple[list[str], list[str], list[str]]:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import after, as_tensor, counts, flat_of, is_ragged, partitions_of, rank, splits_dtype
@@ -58,7 +58,7 @@ def _broadcast_widths(a: Any, b: Any) -> Any:
         return b
     if is_same is a_is_one is b_is_one is False:
         raise ShapeError(f"the sizes {dim_of(a)} and {dim_of(b)} differ, and neither is 1")
-    return as_size(pick(raw_ops.BroadcastArgs(vector([a]), vector([b])), 0))
+    return as_size(pick(raw.BroadcastArgs(vector([a]), vector([b])), 0))
 
 
 class _Operand:
@@ -137,9 +137,9 @@ class _Level:
                 operand.index = pick(operand.index, self.row_ids)
             return
         if stretches is None:
-            is_one = raw_ops.Equal(scalar(own), 1)
+            is_one = raw.Equal(scalar(own), 1)
             if self.width is None:
-                lengths = raw_ops.SelectV2(is_one, partitions.lengths(self.partition), scalar(own))
+                lengths = raw.SelectV2(is_one, partitions.lengths(self.partition), scalar(own))
                 self._require(partitions.from_lengths(lengths, self.dtype))
         elif _is_width(own) and (self.width is None or not is_equal(own, self.width)):
             self._require(partitions.uniform(self.rows, own, self.dtype))
@@ -148,7 +148,7 @@ class _Level:
         rows, columns = operand.indices(self.rows), partitions.columns(self.partition, self.row_ids)
         starts = rows * scalar(own) if _is_width(own) else pick(partitions.starts(own), rows)
         operand.index = pick(starts, self.row_ids) + (
-            columns if stretches is False else raw_ops.SelectV2(is_one, 0, columns)
+            columns if stretches is False else raw.SelectV2(is_one, 0, columns)
         )
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any, NoReturn
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
-from opreg.ops import shaping
+from opreg.ops.array import shaping
 from opreg.ops.array_tools import as_dtype_of, sizes_of
 from opreg.ops.dispatch import Ragged
 from opreg.ops.ragged import partitions
@@ -65,7 +65,7 @@ def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
     if not isinstance(shape, RaggedShape):
         return inspect.unwrap(shaping.reshape)(flat_of(tensor), shape)
-    return nest(partitions_of(shape.like), raw_ops.Reshape(flat_of(tensor), sizes_of(flat_of(shape.like))))
+    return nest(partitions_of(shape.like), raw.Reshape(flat_of(tensor), sizes_of(flat_of(shape.like))))
 
 
 @ragged_form(shaping.broadcast_to)
@@ -75,8 +75,8 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Any:
     if rank(input := as_tensor(input)) > rank(like):
         raise ShapeError(f"a tensor of rank {rank(input)} does not broadcast to a shape of rank {rank(like)}")
     nested, (flat, target) = broadcast([input, like])
-    result = nest(nested, raw_ops.BroadcastTo(flat, raw_ops.BroadcastArgs(sizes_of(flat), sizes_of(target))))
+    result = nest(nested, raw.BroadcastTo(flat, raw.BroadcastArgs(sizes_of(flat), sizes_of(target))))
     # Broadcasting goes both ways, but only the input may stretch.
     nested, (flat, target) = align([result, like], len(nested))
-    flat = raw_ops.CheckShape(flat, sizes_of(target))
-    return raw_ops.Reshape(flat, sizes_of(like)) if is_dense else nest(nested, flat)
+    flat = raw.CheckShape(flat, sizes_of(target))
+    return raw.Reshape(flat, sizes_of(like)) if is_dense else nest(nested, flat)

@@ -8,8 +8,21 @@ from typing import Any
 
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph.composite import map_values
-from opreg.ops import debugging, derived, elementwise, gather, generating, linalg, nn, random, reduction, shaping  # noqa: F401
+from opreg.ops.array import (
+    gather,
+    generating,
+    shaping,
+)
+from opreg.ops.control import debugging
 from opreg.ops.dispatch import ELEMENTWISE
+from opreg.ops.math import (
+    derived,  # noqa: F401
+    elementwise,
+    linalg,
+    random,
+    reduction,
+)
+from opreg.ops.nn import activations as nn
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.levels import align, as_tensor, flat_of, fold, is_ragged, nest, partitions_of, rank, with_count
 from opreg.ops.ragged.naming import positional_names, ragged_form

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import convert_to_tensor
 from opreg.graph.scopes import eagerly
 from opreg.ops.array_tools import as_int64, sizes_of
+from opreg.ops.math.reduction import reduce_any
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import (
     Levels,
@@ -43,7 +44,6 @@ from opreg.ops.ragged.sizes import (
     with_rank,
     with_size,
 )
-from opreg.ops.reduction import reduce_any
 from opreg.schema.arrays import is_python_value
 from opreg.shapes import prove
 
@@ -69,9 +69,9 @@ def _split(values: Any, row_splits: Any, validate: bool) -> Any:
     if validate:
         known = partitions.known_splits(row_splits)
         if known is not None and known is not row_splits and type(total := count(values)) is int:
-            eagerly(raw_ops.CheckRowSplits)(known, scalar(total))  # Constants are checked as the graph is built.
+            eagerly(raw.CheckRowSplits)(known, scalar(total))  # Constants are checked as the graph is built.
         else:
-            row_splits = raw_ops.CheckRowSplits(row_splits, scalar(count(values)))
+            row_splits = raw.CheckRowSplits(row_splits, scalar(count(values)))
     return nest([row_splits], values)
 
 
@@ -89,8 +89,8 @@ def _nested(factory: Callable[..., Any], flat_values: Any, *encodings: Any, vali
 def splits_of_ids(ids: Any, nrows: Any, dtype: Any) -> Partition:
     if nrows is None:
         # The first entry keeps the maximum from being taken over nothing.
-        nrows = raw_ops.Max(raw_ops.ConcatV2([vector([-1]), as_int64(ids)], 0), 0) + 1
-    return raw_ops.SegmentIdsToRowSplits(ids, scalar(as_size(nrows, "nrows")), out_type=dtype)
+        nrows = raw.Max(raw.ConcatV2([vector([-1]), as_int64(ids)], 0), 0) + 1
+    return raw.SegmentIdsToRowSplits(ids, scalar(as_size(nrows, "nrows")), out_type=dtype)
 
 
 def _unpadded_lengths(rows: Any, padding: Any) -> Any:
@@ -98,17 +98,17 @@ def _unpadded_lengths(rows: Any, padding: Any) -> Any:
     padding = convert_to_tensor(padding, rows.dtype)
     if rank(padding) > rank(rows) - 2:
         raise ShapeError(f"padding of shape {list(padding.shape)} does not broadcast to one value")
-    differs = raw_ops.CheckShape(raw_ops.NotEqual(rows, padding), sizes_of(rows))
+    differs = raw.CheckShape(raw.NotEqual(rows, padding), sizes_of(rows))
     is_data = reduce_any(differs, np.arange(2, rank(rows)))
-    return raw_ops.Max(raw_ops.SelectV2(is_data, arange(size_of(rows, 1)) + 1, 0), 1)
+    return raw.Max(raw.SelectV2(is_data, arange(size_of(rows, 1)) + 1, 0), 1)
 
 
 def _cut(rows: Any, lengths: Any, dtype: Any) -> Any:
     """`rows[i, :lengths[i]]`, with lengths clamped to the row."""
     lengths = with_size(as_int64(with_rank(as_indices(lengths, "lengths"), 1, "lengths")), size_of(rows))
-    lengths = raw_ops.Minimum(raw_ops.Maximum(lengths, 0), scalar(size_of(rows, 1)))
+    lengths = raw.Minimum(raw.Maximum(lengths, 0), scalar(size_of(rows, 1)))
     row_splits = partitions.from_lengths(lengths, dtype)
-    return nest([row_splits], raw_ops.TensorToRagged(rows, row_splits))
+    return nest([row_splits], raw.TensorToRagged(rows, row_splits))
 
 
 class Factories(Levels):
@@ -135,14 +135,14 @@ class Factories(Levels):
         """Row `i` starts at `values[row_starts[i]]`, and ends where the next one starts."""
         values, starts = _arguments(values, row_starts, "row_starts")
         total = partitions.from_lengths(vector([count(values)]), starts.dtype)[1:]
-        return _split(values, raw_ops.ConcatV2([starts, total], 0), validate)
+        return _split(values, raw.ConcatV2([starts, total], 0), validate)
 
     @classmethod
     @takes_name
     def from_row_limits(cls, values: Any, row_limits: Any, name: str | None = None, validate: bool = True) -> Any:
         """Row `i` ends before `values[row_limits[i]]`, and starts where the last one ended."""
         values, limits = _arguments(values, row_limits, "row_limits")
-        return _split(values, raw_ops.ConcatV2([np.zeros(1, limits.dtype), limits], 0), validate)
+        return _split(values, raw.ConcatV2([np.zeros(1, limits.dtype), limits], 0), validate)
 
     @classmethod
     @takes_name
@@ -167,7 +167,7 @@ class Factories(Levels):
         total = count(values)
         if nrows is None:
             is_known = type(total) is type(width) is int
-            nrows = total // max(width, 1) if is_known else scalar(total) // raw_ops.Maximum(scalar(width), 1)
+            nrows = total // max(width, 1) if is_known else scalar(total) // raw.Maximum(scalar(width), 1)
         nrows = as_size(nrows, "nrows")
         if is_equal(nrows * width, total) is False:
             raise ShapeError(f"{dim_of(total)} values do not make {dim_of(nrows)} rows of {dim_of(width)}")

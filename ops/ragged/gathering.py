@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, OpError, ShapeError
 from opreg.graph import current_graph
 from opreg.ops import dispatch
-from opreg.ops import gather as dense
+from opreg.ops.array import gather as dense
 from opreg.ops.array_tools import as_int64
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.indexing import index
@@ -48,7 +48,7 @@ def _as_indices(indices: Any) -> Any:
 
 def _as_batch(x: Any, dtype: Any) -> Any:
     """`x` as a batch of one."""
-    return nest([partitions.uniform(1, count(x), dtype)], x) if is_ragged(x) else raw_ops.ExpandDims(x, 0)
+    return nest([partitions.uniform(1, count(x), dtype)], x) if is_ragged(x) else raw.ExpandDims(x, 0)
 
 
 def _gather_in_rows(params: Any, indices: Any, dtype: Any) -> Any:
@@ -57,7 +57,7 @@ def _gather_in_rows(params: Any, indices: Any, dtype: Any) -> Any:
         return dense.gather(params, indices, axis=1, batch_dims=1)
     (partition,), values = peel(params, 1, dtype)
     outer, flat = peel(indices, rank(indices) - 1, dtype)
-    positions = raw_ops.RaggedPositions(partitions.splits(partition), owners(outer, flat), flat)
+    positions = raw.RaggedPositions(partitions.splits(partition), owners(outer, flat), flat)
     return fold(nest(outer, take(values, positions)), keep=len(partitions_of(indices)))
 
 
@@ -101,13 +101,13 @@ _native_kernels: Cache[Callable[..., Any] | None] = Cache()
 
 
 def _native_kernel(key: Any, nested: list[Array], flat: Array, indices: Array) -> Callable[..., Any] | None:
-    """The kernel that an eager call would run, if it is the native one, which needs no shape function."""
+    """The kernel that an eager call would run, if it is silent and unchecked, and so needs nothing around it."""
     op_def = get_op("RaggedGather")
     if indices.dtype not in (INT32, INT64):
         return None
     attrs = bind(op_def, [nested, flat, indices], {"OUTPUT_RAGGED_RANK": len(nested)}).attrs
     kernel = choose_kernel(op_def, attrs)
-    return _native_kernels.put(key, kernel.with_attrs(op_def, attrs) if kernel.is_native else None)
+    return _native_kernels.put(key, kernel.with_attrs(op_def, attrs) if kernel.silent and not kernel.checked else None)
 
 
 @dispatch.ragged_form(dense.gather)
@@ -162,7 +162,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
     if batch_dims:
         outer, (params, indices) = align([params, indices], batch_dims - 1)
     is_single, keep = rank(indices) == 1, len(partitions_of(indices))
-    inner, tuples = peel(raw_ops.ExpandDims(indices, 0) if is_single else indices, max(rank(indices) - 2, 0), dtype)
+    inner, tuples = peel(raw.ExpandDims(indices, 0) if is_single else indices, max(rank(indices) - 2, 0), dtype)
     columns = [as_int64(tuples[:, place]) for place in range(depth)]
     if batch_dims:
         rows = owners(inner, tuples)
@@ -172,8 +172,8 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
         params, rows = _as_batch(params, dtype), filled(size_of(tuples), 0)
     while columns and is_ragged(params):
         (partition,), params = peel(params, 1, dtype)
-        rows = raw_ops.RaggedPositions(partitions.splits(partition), rows, columns.pop(0))
-    result = raw_ops.GatherNd(params, raw_ops.Pack([rows, *columns], axis=1)) if columns else take(params, rows)
+        rows = raw.RaggedPositions(partitions.splits(partition), rows, columns.pop(0))
+    result = raw.GatherNd(params, raw.Pack([rows, *columns], axis=1)) if columns else take(params, rows)
     return index(result, 0) if is_single else nest(outer, fold(nest(inner, result), keep))
 
 

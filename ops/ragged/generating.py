@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
 from opreg.graph import convert_to_tensor
 from opreg.ops.array_tools import as_dtype_of
@@ -38,7 +38,7 @@ def range(
         bounds = [as_dtype_of(x, max(found, key=_RANGE_DTYPES.index)) for x in bounds]
     else:
         bounds = [convert_to_tensor(x, dtype) for x in bounds]
-    row_splits, values = raw_ops.RaggedRange(*bounds, Tsplits=index_dtype(row_splits_dtype))
+    row_splits, values = raw.RaggedRange(*bounds, Tsplits=index_dtype(row_splits_dtype))
     return nest([row_splits], values)
 
 
@@ -46,7 +46,7 @@ def row_splits_to_segment_ids(splits: Any, name: str | None = None, out_type: An
     """For each value, its row: `[0, 2, 2, 3]` gives `[0, 0, 2]`."""
     splits = as_indices(splits, "splits")
     dtype = splits.dtype if out_type is None else index_dtype(out_type, "out_type")
-    return raw_ops.RowSplitsToSegmentIds(splits, out_type=dtype, name=name)
+    return raw.RowSplitsToSegmentIds(splits, out_type=dtype, name=name)
 
 
 @takes_name

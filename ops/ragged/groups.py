@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.ops.array_tools import as_int64
+from opreg.ops.math.reduction import reduce
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import counts, nest, partitions_of
 from opreg.ops.ragged.partitions import Partition
 from opreg.ops.ragged.shaping import expand_dims
 from opreg.ops.ragged.sizes import INT64, pick, regroup, scalar
-from opreg.ops.reduction import reduce
 
 
 def overlay(partition: Partition, total: Any, ids: Any, size: Any) -> tuple[Partition, Any, Any]:
@@ -23,12 +23,12 @@ def overlay(partition: Partition, total: Any, ids: Any, size: Any) -> tuple[Part
     if partitions.is_uniform(partition):
         merged = partitions.uniform(size, partitions.width(partition), partition.dtype)
     else:
-        longest = raw_ops.UnsortedSegmentMax(partitions.lengths(partition), ids, scalar(size))
-        merged = partitions.from_lengths(raw_ops.Maximum(longest, 0), partition.dtype)
+        longest = raw.UnsortedSegmentMax(partitions.lengths(partition), ids, scalar(size))
+        merged = partitions.from_lengths(raw.Maximum(longest, 0), partition.dtype)
     rows = partitions.row_ids(partition, total)
     targets = pick(ids, rows)
-    found = pick(as_int64(partitions.splits(merged)), raw_ops.Maximum(targets, 0)) + partitions.columns(partition, rows)
-    return merged, raw_ops.SelectV2(targets < 0, -1, found), partitions.total(merged)
+    found = pick(as_int64(partitions.splits(merged)), raw.Maximum(targets, 0)) + partitions.columns(partition, rows)
+    return merged, raw.SelectV2(targets < 0, -1, found), partitions.total(merged)
 
 
 class Groups:
@@ -83,11 +83,11 @@ class Groups:
         if self.is_trivial:
             return flat
         if self.runs is not None:
-            return raw_ops.RaggedReduce(flat, partitions.splits(self.runs), reduction=op.lower())
+            return raw.RaggedReduce(flat, partitions.splits(self.runs), reduction=op.lower())
         if op != "Mean":
-            return getattr(raw_ops, f"UnsortedSegment{op}")(flat, self.ids, scalar(self.size))
+            return getattr(raw, f"UnsortedSegment{op}")(flat, self.ids, scalar(self.size))
         order, runs = self.sorted()
-        return raw_ops.RaggedReduce(pick(flat, order), runs, reduction="mean")
+        return raw.RaggedReduce(pick(flat, order), runs, reduction="mean")
 
     def spread(self, reduced: Any) -> Any:
         """Each group's entry, for each of its values."""
@@ -95,13 +95,13 @@ class Groups:
 
     def sorted(self) -> tuple[Any, Any]:
         """An order of the values in which every group is a run, and the splits of those runs."""
-        order = raw_ops.ArgSort(self.ids, index_type=INT64)
-        return order, raw_ops.SegmentIdsToRowSplits(pick(self.ids, order), scalar(self.size))
+        order = raw.ArgSort(self.ids, index_type=INT64)
+        return order, raw.SegmentIdsToRowSplits(pick(self.ids, order), scalar(self.size))
 
     def finish(self, reduced: Any, keepdims: bool) -> Any:
         """One entry per group, in the shape of the result."""
         if self.inner_axes:
-            reduced = raw_ops.Squeeze(reduced, squeeze_dims=self.inner_axes)
+            reduced = raw.Squeeze(reduced, squeeze_dims=self.inner_axes)
         result = regroup(reduced, 1, []) if self.is_single else nest(self.kept, reduced)
         for axis in self.axes if keepdims else ():
             result = expand_dims(result, axis)

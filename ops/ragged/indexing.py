@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, OutOfRangeError, ShapeError
 from opreg.graph import Tensor, convert_to_tensor, current_graph
 from opreg.graph.operators import index as index_dense
-from opreg.ops import gather, selecting
+from opreg.ops.array import gather, selecting
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import (
     count,
@@ -82,7 +82,7 @@ def _index(x: Any, keys: list[Any]) -> Any:
     if first is None:
         inner = _index(x, rest)
         if not is_ragged(inner):
-            return raw_ops.ExpandDims(inner, 0)
+            return raw.ExpandDims(inner, 0)
         return nest([partitions.uniform(1, count(inner), splits_dtype(x))], inner)
     if isinstance(first, slice):
         return _index_in_rows(_slice_rows(x, first), rest)
@@ -104,14 +104,14 @@ def _between(x: Any, start: int, stop: int) -> Any:
             nested.append(partition[start : stop + 1] - partition[start])
             start, stop = int(partition[start]), int(partition[stop])
             if not 0 <= start <= stop <= size:
-                raw_ops.CheckRowSplits(partition, scalar(size))
+                raw.CheckRowSplits(partition, scalar(size))
     return nest(nested, flat_of(x)[start:stop])
 
 
 def _wrap(position: Any, size: Any) -> Any:
     """A negative position counts from the end."""
     if type(position) is not int:
-        return raw_ops.SelectV2(position < 0, position + scalar(size), position)
+        return raw.SelectV2(position < 0, position + scalar(size), position)
     if type(size) is int and not -size <= position < size:
         raise OutOfRangeError(f"the index {position} is not in [{-size}, {size})")
     return _number(size + position) if position < 0 else position
@@ -140,14 +140,14 @@ def _bounds(key: slice, lengths: Any) -> tuple[Any, Any]:
     is_forward = key.step is None or key.step > 0
 
     def choose(condition: Any, a: Any, b: Any) -> Any:
-        return raw_ops.SelectV2(condition, a, b) if isinstance(condition, Tensor) else a if condition else b
+        return raw.SelectV2(condition, a, b) if isinstance(condition, Tensor) else a if condition else b
 
     low, high = choose(is_forward, scalar(0), scalar(-1)), choose(is_forward, lengths, lengths - 1)
 
     def clamp(bound: Any, default: Any) -> Any:
         if bound is None:
             return default
-        return choose(bound < 0, raw_ops.Maximum(lengths + bound, low), raw_ops.Minimum(scalar(bound), high))
+        return choose(bound < 0, raw.Maximum(lengths + bound, low), raw.Minimum(scalar(bound), high))
 
     return clamp(key.start, choose(is_forward, low, high)), clamp(key.stop, choose(is_forward, high, low))
 
@@ -170,7 +170,7 @@ def _index_in_rows(x: Any, keys: list[Any]) -> Any:
         if not isinstance(first, slice):
             return _index_in_rows(take(values, starts + pick(places, scalar(_wrap(first, width)))), rest)
         places = index_dense(places, first)
-        positions = raw_ops.ExpandDims(starts, 1) + places
+        positions = raw.ExpandDims(starts, 1) + places
         outer, positions = peel(positions, 1, dtype)
         return nest(outer, _index_in_rows(take(values, positions), rest))
     if not isinstance(first, slice):

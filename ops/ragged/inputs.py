@@ -76,7 +76,11 @@ def _declare(dtype: DType, shape: Shape, name: str | None, splits_dtype: DType =
     return result
 
 
-Composite._ragged_placeholder = staticmethod(_declare)
+class _RaggedInputs(Composite):
+    @classmethod
+    def _declare_input(cls, dtype: DType, shape: Shape, name: str | None) -> Composite:
+        declared: Composite = _declare(dtype, shape, name)
+        return declared
 
 
 def placeholder(

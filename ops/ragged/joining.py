@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.ops import joining
+from opreg.ops.array import joining
 from opreg.ops.array_tools import as_int64
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.gathering import gather
@@ -76,15 +76,15 @@ def _concat(tensors: Sequence[Any], axis: int, dtype: DType) -> Any:
         return nest([partitions.uniform(sum(map(count, tensors)), widths[0], dtype)], values)
     lengths = [partitions.lengths(partition) for partition in own]
     if axis == 0:
-        return nest([partitions.from_lengths(raw_ops.ConcatV2(lengths, 0), dtype)], values)
+        return nest([partitions.from_lengths(raw.ConcatV2(lengths, 0), dtype)], values)
     # Row i of the result is row i of each tensor in turn.
     offsets = itertools.accumulate(map(count, parts), initial=0)
-    starts = raw_ops.Pack([partitions.starts(p) + scalar(at) for p, at in zip(own, offsets, strict=False)], axis=1)
-    starts, limits = (raw_ops.Reshape(x, [-1]) for x in (starts, starts + raw_ops.Pack(lengths, axis=1)))
+    starts = raw.Pack([partitions.starts(p) + scalar(at) for p, at in zip(own, offsets, strict=False)], axis=1)
+    starts, limits = (raw.Reshape(x, [-1]) for x in (starts, starts + raw.Pack(lengths, axis=1)))
     values = with_count(select(values, starts, limits, 1, dtype).values, count(values))
     if widths:
         return nest([partitions.uniform(count(tensors[0]), sum(widths), dtype)], values)
-    return nest([partitions.from_lengths(raw_ops.AddN(lengths), dtype)], values)
+    return nest([partitions.from_lengths(raw.AddN(lengths), dtype)], values)
 
 
 def _join(tensors: list[Any], axis: int, dtype: DType) -> Any:
@@ -123,7 +123,7 @@ def _tile_rows(x: Any, multiples: list[Any]) -> Any:
     if all(is_equal(multiple, 1) for multiple in multiples):
         return x
     if not is_ragged(x):
-        return raw_ops.Tile(x, vector([1, *multiples]))
+        return raw.Tile(x, vector([1, *multiples]))
     (multiple, *rest), dtype = multiples, splits_dtype(x)
     (partition,), values = peel(x, 1, dtype)
     values = _tile_rows(values, rest)
@@ -148,7 +148,7 @@ def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
     if any(type(factor) is int and factor < 0 for factor in factors):
         raise InvalidArgumentError(f"multiples cannot be negative, got {[dim_of(factor) for factor in factors]}")
     x = _tile_rows(input, rest)
-    return x if is_equal(first, 1) else take(x, raw_ops.Tile(arange(count(x)), vector([first])))
+    return x if is_equal(first, 1) else take(x, raw.Tile(arange(count(x)), vector([first])))
 
 
 @ragged_form(joining.split)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
 from opreg.graph import Tensor, control_dependencies, convert_to_tensor, current_graph
 from opreg.graph.scopes import within
@@ -100,7 +100,7 @@ def after(checks: Sequence[Any], x: Any) -> Any:
     nodes = [check for check in checks if isinstance(check, Tensor)]
     if not nodes:
         return x
-    waiting = control_dependencies(nodes)(lambda: nest(partitions_of(x), raw_ops.Identity(flat_of(x))))
+    waiting = control_dependencies(nodes)(lambda: nest(partitions_of(x), raw.Identity(flat_of(x))))
     return within(current_graph() or nodes[0].graph, waiting)()
 
 
@@ -139,12 +139,12 @@ def align(tensors: Sequence[Any], depth: int) -> tuple[list[Partition], list[Any
 def take(x: Any, indices: Any) -> Any:
     """The rows of `x` that dense `indices` pick."""
     if not is_ragged(x):
-        return raw_ops.GatherV2(x, indices, 0)
+        return raw.GatherV2(x, indices, 0)
     own, index_rank = x._partitions, rank(indices)
     if index_rank > 1:
         outer, indices = peel(indices, index_rank - 1, own[0].dtype)
         return nest(outer, take(x, indices))
-    nested, flat = raw_ops.RaggedGather(
+    nested, flat = raw.RaggedGather(
         [*map(partitions.splits, own)], x._flat, indices, OUTPUT_RAGGED_RANK=len(own) + index_rank - 1
     )
     if not any(map(partitions.is_uniform, own)):
@@ -170,5 +170,5 @@ def owners(nested: Sequence[Partition], values: Any) -> Any:
 
 def select(x: Any, starts: Any, limits: Any, step: Any, dtype: DType) -> Any:
     """The ragged tensor whose row `i` is `x[starts[i]:limits[i]:step]`, with no clamping or wrapping."""
-    row_splits, positions = raw_ops.RaggedRange(starts, limits, scalar(step), Tsplits=dtype)
+    row_splits, positions = raw.RaggedRange(starts, limits, scalar(step), Tsplits=dtype)
     return nest([row_splits], take(x, positions))

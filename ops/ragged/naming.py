@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.graph import Graph, Tensor, current_graph
 from opreg.ops import dispatch
 from opreg.ops.ragged.levels import flat_of, is_ragged, partitions_of
@@ -32,7 +32,7 @@ def unused_name(graph: Graph, wanted: str, suffix: str) -> str:
 
 def _name(graph: Graph, result: Any, wanted: str, first_node: int) -> Any:
     if not is_ragged(result):
-        return raw_ops.Identity(result, name=wanted) if isinstance(result, Tensor) else result
+        return raw.Identity(result, name=wanted) if isinstance(result, Tensor) else result
     name = graph.scope + unused_name(graph, wanted, VALUES_SUFFIX)
     graph.composites[name] = result
 

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import Tensor
 from opreg.ops.array_tools import as_int64
@@ -40,11 +40,11 @@ _KEEPS_SPLITS = ("CheckCount", "CheckRowSplits", "CheckSamePartition", "CheckSha
 def uniform(nrows: Any, width: Any, dtype: DType) -> Partition:
     if dtype == INT32 and type(count := dim_of(nrows) * dim_of(width)) is int and count >= 2**31:
         raise InvalidArgumentError(f"{count} values overflow int32 row splits; use int64 splits")
-    return raw_ops.Fill(vector([nrows, width, 0]), np.zeros((), dtype))
+    return raw.Fill(vector([nrows, width, 0]), np.zeros((), dtype))
 
 
 def from_lengths(lengths: Any, dtype: DType) -> Partition:
-    return raw_ops.RowLengthsToSplits(lengths, out_type=dtype)
+    return raw.RowLengthsToSplits(lengths, out_type=dtype)
 
 
 def is_uniform(partition: Partition) -> bool:
@@ -73,7 +73,7 @@ def lengths(partition: Partition) -> Any:
     """The length of each row. Like the other vectors that are derived here, it is int64."""
     if is_uniform(partition):
         return filled(nrows(partition), width(partition))
-    return as_int64(raw_ops.RowSplitsToLengths(partition))
+    return as_int64(raw.RowSplitsToLengths(partition))
 
 
 def starts(partition: Partition) -> Any:
@@ -82,7 +82,7 @@ def starts(partition: Partition) -> Any:
 
 def row_ids(partition: Partition, count: Any) -> Any:
     """For each of the `count` items, its row."""
-    return with_size(raw_ops.RowSplitsToSegmentIds(splits(partition)), count)
+    return with_size(raw.RowSplitsToSegmentIds(splits(partition)), count)
 
 
 def columns(partition: Partition, rows: Any) -> Any:
@@ -110,7 +110,7 @@ def cast(partition: Partition, dtype: DType) -> Partition:
         return partition
     if is_uniform(partition):
         return uniform(nrows(partition), width(partition), dtype)
-    return as_int64(partition) if dtype == INT64 else from_lengths(raw_ops.RowSplitsToLengths(partition), dtype)
+    return as_int64(partition) if dtype == INT64 else from_lengths(raw.RowSplitsToLengths(partition), dtype)
 
 
 def origin(partition: Partition) -> Partition:
@@ -170,25 +170,25 @@ def merge(a: Partition, b: Partition) -> Partition:
     if is_uniform(a) and is_uniform(b):
         if is_equal(width(a), width(b)) is False:
             raise ShapeError(f"the row lengths must be equal, got {static_dim(a)} and {static_dim(b)}")
-        return raw_ops.CheckShape(cast(a, dtype), vector([nrows(b), width(b), 0]))
+        return raw.CheckShape(cast(a, dtype), vector([nrows(b), width(b), 0]))
     a, b = (splits(cast(partition, dtype)) for partition in sorted((a, b), key=is_uniform))
     first, second = known_splits(a), known_splits(b)
     if first is not None and second is not None:
         for row in np.flatnonzero(np.diff(first) != np.diff(second))[:1]:
             found = " and ".join(str(known[row + 1] - known[row]) for known in (first, second))
             raise ShapeError(f"the row lengths must be equal, but row {row} has lengths {found}")
-    return raw_ops.CheckSamePartition(a, b)
+    return raw.CheckSamePartition(a, b)
 
 
 def longest(partition: Partition) -> Any:
     """The length of the longest row."""
     if is_uniform(partition):
         return width(partition)
-    return as_size(raw_ops.Maximum(raw_ops.Max(lengths(partition), 0), 0))
+    return as_size(raw.Maximum(raw.Max(lengths(partition), 0), 0))
 
 
 def total(partition: Partition) -> Any:
     """The number of items, for when there are no values to count. Row ids give it a symbol."""
     if is_uniform(partition):
         return nrows(partition) * width(partition)
-    return size_of(raw_ops.RowSplitsToSegmentIds(partition)) if isinstance(partition, Tensor) else int(partition[-1])
+    return size_of(raw.RowSplitsToSegmentIds(partition)) if isinstance(partition, Tensor) else int(partition[-1])

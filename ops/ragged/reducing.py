@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
 from opreg.graph import convert_to_tensor
-from opreg.ops import elementwise, gather, linalg, nn, reduction, segment, shaping
+from opreg.ops.array import gather, shaping
 from opreg.ops.array_tools import as_dtype_of, as_int64, choice
+from opreg.ops.math import elementwise, linalg, reduction, segment
+from opreg.ops.nn import activations as nn
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.groups import Groups, overlay
 from opreg.ops.ragged.levels import (
@@ -45,7 +47,7 @@ def _as_floats(flat: Any) -> Any:
     """Integers are divided as `/` divides them."""
     if flat.dtype.kind not in "iu":
         return flat
-    return raw_ops.Cast(flat, DstT="float32" if flat.dtype.itemsize <= 2 else "float64")
+    return raw.Cast(flat, DstT="float32" if flat.dtype.itemsize <= 2 else "float64")
 
 
 def _reduction(dense: Callable[..., Any]) -> Callable[[Rule], Rule]:
@@ -58,7 +60,7 @@ def _reduction(dense: Callable[..., Any]) -> Callable[[Rule], Rule]:
             if axis is None:
                 result = dense(_as_floats(flat) if dense in _AVERAGES else flat)
                 # As in TensorFlow, the axes of one flat value are kept twice. Listing all axes keeps each once.
-                return raw_ops.Reshape(result, [1] * (rank(input_tensor) + rank(flat) - 1)) if keepdims else result
+                return raw.Reshape(result, [1] * (rank(input_tensor) + rank(flat) - 1)) if keepdims else result
             groups = Groups(input_tensor, static_axes(axis, rank(input_tensor)))
             return groups.finish(rule(groups, flat), keepdims)
 
@@ -70,7 +72,7 @@ def _reduction(dense: Callable[..., Any]) -> Callable[[Rule], Rule]:
 def _logical(op: str, groups: Groups, flat: Any) -> Any:
     if flat.dtype != bool:
         raise DTypeError(f"expected bool, got {dtype_name(flat.dtype)}")
-    return groups.reduce(op, raw_ops.Cast(flat, DstT="int32")) > 0
+    return groups.reduce(op, raw.Cast(flat, DstT="int32")) > 0
 
 
 _reduction(reduction.reduce_sum)(lambda groups, flat: groups.reduce("Sum", flat))
@@ -89,24 +91,24 @@ def _groups(x: Any, axis: Any) -> Groups:
 @_reduction(reduction.reduce_variance)
 def _variance(groups: Groups, flat: Any) -> Any:
     flat = _as_floats(flat)
-    deviations = raw_ops.Sub(flat, groups.spread(groups.reduce("Mean", flat)))
+    deviations = raw.Sub(flat, groups.spread(groups.reduce("Mean", flat)))
     return groups.reduce("Mean", reduction.squared_modulus(deviations))
 
 
-_reduction(reduction.reduce_std)(lambda groups, flat: raw_ops.Sqrt(_variance(groups, flat)))
+_reduction(reduction.reduce_std)(lambda groups, flat: raw.Sqrt(_variance(groups, flat)))
 
 
 @_reduction(reduction.reduce_euclidean_norm)
 def _norm(groups: Groups, flat: Any) -> Any:
-    return raw_ops.Sqrt(groups.reduce("Sum", raw_ops.Mul(flat, elementwise.conj(flat))))
+    return raw.Sqrt(groups.reduce("Sum", raw.Mul(flat, elementwise.conj(flat))))
 
 
 @_reduction(reduction.reduce_logsumexp)
 def _logsumexp(groups: Groups, flat: Any) -> Any:
-    peak = raw_ops.StopGradient(groups.reduce("Max", flat))
-    shift = raw_ops.SelectV2(raw_ops.IsFinite(peak), peak, 0)
-    total = groups.reduce("Sum", raw_ops.Exp(raw_ops.Sub(flat, groups.spread(shift))))
-    return raw_ops.AddV2(raw_ops.Log(total), shift)
+    peak = raw.StopGradient(groups.reduce("Max", flat))
+    shift = raw.SelectV2(raw.IsFinite(peak), peak, 0)
+    total = groups.reduce("Sum", raw.Exp(raw.Sub(flat, groups.spread(shift))))
+    return raw.AddV2(raw.Log(total), shift)
 
 
 @ragged_form(reduction.count_nonzero)
@@ -125,22 +127,22 @@ def _softmax(dense: Callable[..., Any], finish: Callable[[Groups, Any, Any, Any]
         if axis > len(nested):
             return nest(nested, dense(flat, axis - len(nested)))
         groups = Groups(logits, [axis])
-        shifted = raw_ops.Sub(flat, groups.spread(raw_ops.StopGradient(groups.reduce("Max", flat))))
-        weights = raw_ops.Exp(shifted)
+        shifted = raw.Sub(flat, groups.spread(raw.StopGradient(groups.reduce("Max", flat))))
+        weights = raw.Exp(shifted)
         # An empty group's total is never read, but its gradient would be 0/0.
-        totals = raw_ops.Maximum(groups.reduce("Sum", weights), 0.5)
+        totals = raw.Maximum(groups.reduce("Sum", weights), 0.5)
         return nest(nested, finish(groups, shifted, weights, totals))
 
 
-_softmax(nn.softmax, lambda groups, shifted, weights, totals: raw_ops.RealDiv(weights, groups.spread(totals)))
-_softmax(nn.log_softmax, lambda groups, shifted, _, totals: raw_ops.Sub(shifted, groups.spread(raw_ops.Log(totals))))
+_softmax(nn.softmax, lambda groups, shifted, weights, totals: raw.RealDiv(weights, groups.spread(totals)))
+_softmax(nn.log_softmax, lambda groups, shifted, _, totals: raw.Sub(shifted, groups.spread(raw.Log(totals))))
 
 
 @ragged_form(linalg.l2_normalize)
 def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None) -> Any:
     groups, flat = _groups(x, axis), flat_of(x)
-    scale = raw_ops.Rsqrt(raw_ops.Maximum(groups.reduce("Sum", reduction.squared_modulus(flat)), epsilon))
-    return nest(partitions_of(x), raw_ops.Mul(flat, as_dtype_of(groups.spread(scale), flat.dtype)))
+    scale = raw.Rsqrt(raw.Maximum(groups.reduce("Sum", reduction.squared_modulus(flat)), epsilon))
+    return nest(partitions_of(x), raw.Mul(flat, as_dtype_of(groups.spread(scale), flat.dtype)))
 
 
 def _running(dense: Callable[..., Any], in_runs: Callable[..., Any]) -> None:
@@ -158,10 +160,10 @@ def _running(dense: Callable[..., Any], in_runs: Callable[..., Any]) -> None:
 
 def _cumprod_in_runs(flat: Any, runs: Any, **options: Any) -> Any:
     padded = reduction.cumprod(nest([runs], flat).to_tensor(1), 1, **options)
-    return with_count(raw_ops.TensorToRagged(padded, runs), size_of(flat))
+    return with_count(raw.TensorToRagged(padded, runs), size_of(flat))
 
 
-_running(reduction.cumsum, lambda *inputs, **options: raw_ops.RaggedCumsum(*inputs, **options))
+_running(reduction.cumsum, lambda *inputs, **options: raw.RaggedCumsum(*inputs, **options))
 _running(reduction.cumprod, _cumprod_in_runs)
 
 
@@ -207,14 +209,14 @@ def embedding_lookup_sparse(
         (partition,), _, weights = align_prefix(as_tensor(sp_weights, params.dtype), sp_ids, "sp_ids")
         runs, weights = partitions.splits(partition), as_dtype_of(with_rank(weights, 1, "flat weights"), params.dtype)
     if sp_weights is None and max_norm is None:
-        total = raw_ops.GatherReduce(params, ids, runs, reduction="sum")
+        total = raw.GatherReduce(params, ids, runs, reduction="sum")
     else:
         rows = gather.embedding_lookup(params, ids, max_norm)
-        total = raw_ops.RaggedReduce(rows if sp_weights is None else rows * weights[column], runs, reduction="sum")
+        total = raw.RaggedReduce(rows if sp_weights is None else rows * weights[column], runs, reduction="sum")
     if combiner == "sum":
         return total
     if sp_weights is None:
-        scale = raw_ops.Cast(sp_ids.row_lengths(), DstT=params.dtype)
+        scale = raw.Cast(sp_ids.row_lengths(), DstT=params.dtype)
     else:
-        scale = raw_ops.RaggedReduce(weights if combiner == "mean" else weights * weights, runs, reduction="sum")
-    return elementwise.divide_no_nan(total, (scale if combiner == "mean" else raw_ops.Sqrt(scale))[column])
+        scale = raw.RaggedReduce(weights if combiner == "mean" else weights * weights, runs, reduction="sum")
+    return elementwise.divide_no_nan(total, (scale if combiner == "mean" else raw.Sqrt(scale))[column])

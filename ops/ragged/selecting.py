@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
-from opreg.ops import partitioning, selecting
+from opreg.ops.array import partitioning, selecting
 from opreg.ops.ragged import partitions as row_partitions
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.indexing import index
@@ -27,13 +27,13 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     if x is not None:
         nested, flats = broadcast([as_tensor(condition, "bool"), x, y])
         return nest(nested, selecting.where(*flats))
-    found = raw_ops.Where(flat_of(condition))
+    found = raw.Where(flat_of(condition))
     items, columns = found[:, 0], [found[:, 1:]]
     for partition, size in zip(partitions_of(condition)[::-1], counts(condition)[::-1], strict=False):
         rows = pick(row_partitions.row_ids(partition, size), items)
         columns.insert(0, (items - pick(row_partitions.starts(partition), rows))[:, None])
         items = rows
-    return raw_ops.ConcatV2([items[:, None], *columns], 1)
+    return raw.ConcatV2([items[:, None], *columns], 1)
 
 
 def align_prefix(data: Any, prefix: Any, what: str) -> tuple[list[Partition], Any, Any]:
@@ -49,7 +49,7 @@ def _masked(data: Any, mask: Any) -> tuple[list[Partition], Any, Any]:
     if mask.dtype != bool:
         raise DTypeError(f"mask must be bool, got {dtype_name(mask.dtype)}")
     nested, flags, slices = align_prefix(as_tensor(data), mask, "a mask")
-    return nested, flags, take(slices, raw_ops.Squeeze(raw_ops.Where(flags), squeeze_dims=[1]))
+    return nested, flags, take(slices, raw.Squeeze(raw.Where(flags), squeeze_dims=[1]))
 
 
 @takes_name
@@ -58,7 +58,7 @@ def boolean_mask(data: Any, mask: Any, name: str | None = None) -> Any:
     nested, flags, kept = _masked(data, mask)
     if not nested:
         return kept
-    running = row_partitions.from_lengths(raw_ops.Cast(flags, DstT="int32"), nested[-1].dtype)
+    running = row_partitions.from_lengths(raw.Cast(flags, DstT="int32"), nested[-1].dtype)
     return nest([*nested[:-1], pick(running, row_partitions.splits(nested[-1]))], kept)
 
 
@@ -81,8 +81,8 @@ def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, na
         data, partitions = expand_dims(data, 0), expand_dims(partitions, 0)
     _, ids, slices = align_prefix(data, partitions, "partitions")
     ids, size = as_indices(ids, "partitions"), scalar(as_size(num_partitions, "num_partitions"))
-    order = raw_ops.ArgSort(ids, index_type=INT64)
-    row_splits = raw_ops.SegmentIdsToRowSplits(pick(ids, order), size, out_type=splits_dtype(data, partitions))
+    order = raw.ArgSort(ids, index_type=INT64)
+    row_splits = raw.SegmentIdsToRowSplits(pick(ids, order), size, out_type=splits_dtype(data, partitions))
     return nest([row_splits], take(slices, order))
 
 

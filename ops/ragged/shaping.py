@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
-from opreg.ops import shaping, slicing
+from opreg.ops.array import shaping, slicing
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.levels import (
     after,
@@ -41,7 +41,7 @@ def merge_dims(x: Any, first: int, last: int) -> Any:
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
     axis, nested = static_axis(axis, rank(input) + 1), list(partitions_of(input))
     if axis > len(nested) or not nested:
-        return nest(nested, raw_ops.ExpandDims(flat_of(input), axis - len(nested)))
+        return nest(nested, raw.ExpandDims(flat_of(input), axis - len(nested)))
     rows, width = (counts(input)[axis - 1], 1) if axis else (1, count(input))
     nested.insert(max(axis - 1, 0), partitions.uniform(rows, width, splits_dtype(input)))
     return nest(nested, flat_of(input))
@@ -79,4 +79,4 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
 
 @ragged_form(shaping.rank)
 def rank_as_tensor(input: Any, name: str | None = None) -> Any:
-    return raw_ops.AddV2(shaping.rank(flat_of(input)), len(partitions_of(input)))
+    return raw.AddV2(shaping.rank(flat_of(input)), len(partitions_of(input)))

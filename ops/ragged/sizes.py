@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
 from opreg.graph import Graph, Tensor, convert_to_tensor, current_graph
 from opreg.graph.scopes import within
@@ -41,7 +41,7 @@ def as_indices(x: Any, what: str) -> Any:
 
 def with_rank(x: Any, rank: int, what: str) -> Any:
     if x.ndim is None:
-        return raw_ops.CheckShape(x, np.full(rank, -1))
+        return raw.CheckShape(x, np.full(rank, -1))
     if x.ndim != rank:
         raise ShapeError(f"{what} must have rank {rank}, got the shape {list(x.shape)}")
     return x
@@ -112,20 +112,20 @@ def scalar(size: Any) -> Any:
 
 def vector(sizes: list[Any]) -> Any:
     if any(isinstance(size, Size | Tensor) for size in sizes):
-        return raw_ops.Pack([scalar(size) for size in sizes])
+        return raw.Pack([scalar(size) for size in sizes])
     return np.array(sizes, INT64)
 
 
 def arange(size: Any) -> Any:
-    return raw_ops.Range(0, scalar(size), 1)
+    return raw.Range(0, scalar(size), 1)
 
 
 def filled(size: Any, value: Any) -> Any:
-    return raw_ops.Fill(vector([size]), scalar(value))
+    return raw.Fill(vector([size]), scalar(value))
 
 
 def pick(x: Any, indices: Any) -> Any:
-    return raw_ops.GatherV2(x, indices, 0)
+    return raw.GatherV2(x, indices, 0)
 
 
 def with_size(x: Any, size: Any, axis: int = 0) -> Any:
@@ -133,8 +133,8 @@ def with_size(x: Any, size: Any, axis: int = 0) -> Any:
     if is_equal(own := size_of(x, axis), size):
         return x
     if axis == 0 and any(symbol.role != INPUT for side in (own, size) for symbol in symbols_of(dim_of(side))):
-        return raw_ops.CheckCount(x, scalar(size))
-    return raw_ops.CheckShape(x, vector([size if i == axis else -1 for i in range(x.ndim)]))
+        return raw.CheckCount(x, scalar(size))
+    return raw.CheckShape(x, vector([size if i == axis else -1 for i in range(x.ndim)]))
 
 
 def regroup(x: Any, axes: int, sizes: list[Any]) -> Any:
@@ -142,8 +142,8 @@ def regroup(x: Any, axes: int, sizes: list[Any]) -> Any:
     if axes == len(sizes) == 1:
         return x
     if x.ndim is None:
-        return raw_ops.Reshape(x, raw_ops.ConcatV2([vector(sizes), sizes_of(x)[axes:]], 0))
-    return raw_ops.Reshape(x, vector([*sizes, *(size_of(x, axis) for axis in range(axes, x.ndim))]))
+        return raw.Reshape(x, raw.ConcatV2([vector(sizes), sizes_of(x)[axes:]], 0))
+    return raw.Reshape(x, vector([*sizes, *(size_of(x, axis) for axis in range(axes, x.ndim))]))
 
 
 def static_int(x: Any, what: str) -> int:

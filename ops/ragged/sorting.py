@@ -6,10 +6,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.ops import reduction, sorting
+from opreg.ops.array import sorting
 from opreg.ops.array_tools import as_dtype_of, as_int64, choice, sizes_of
+from opreg.ops.math import reduction
 from opreg.ops.ragged import partitions
 from opreg.ops.ragged.groups import Groups
 from opreg.ops.ragged.levels import align, as_tensor, flat_of, nest, partitions_of, rank
@@ -55,13 +56,13 @@ def _sort_rows(x: Any, direction: str) -> tuple[Any, Any]:
     """The flat values, sorted within each row, and where in its row each came from."""
     flat, (rows, columns) = flat_of(x), _places(x)
     last = rank(flat) - 1
-    flipped = raw_ops.Transpose(flat, list(range(last, -1, -1))) if last else flat
+    flipped = raw.Transpose(flat, list(range(last, -1, -1))) if last else flat
     descending = choice("direction", direction, ("ASCENDING", "DESCENDING")) == "DESCENDING"
     # Sorting is stable, so a second sort by row leaves each row in the order of the first.
-    order = raw_ops.ArgSort(flipped, descending=descending, index_type=INT64)
-    order = raw_ops.GatherV2(order, raw_ops.ArgSort(pick(rows, order), index_type=INT64), last, batch_dims=last)
-    results = raw_ops.GatherV2(flipped, order, last, batch_dims=last), pick(raw_ops.Reshape(columns, [-1]), order)
-    values, places = (raw_ops.Transpose(y, list(range(last, -1, -1))) if last else y for y in results)
+    order = raw.ArgSort(flipped, descending=descending, index_type=INT64)
+    order = raw.GatherV2(order, raw.ArgSort(pick(rows, order), index_type=INT64), last, batch_dims=last)
+    results = raw.GatherV2(flipped, order, last, batch_dims=last), pick(raw.Reshape(columns, [-1]), order)
+    values, places = (raw.Transpose(y, list(range(last, -1, -1))) if last else y for y in results)
     return values, places
 
 
@@ -90,7 +91,7 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = "int32"
     if prove(dim_of(k := as_size(k, "k")) < 0):
         raise InvalidArgumentError(f"k cannot be negative, got {dim_of(k)}")
     if type(k) is not int:
-        k = raw_ops.Guard(scalar(k), scalar(k) >= 0, message="k cannot be negative")
+        k = raw.Guard(scalar(k), scalar(k) >= 0, message="k cannot be negative")
     values, places = _sort_rows(input, "DESCENDING")
     kept = nest(nested, arange(size_of(values)))[..., :k]
     places = as_dtype_of(places, index_dtype(index_type, "index_type"))
@@ -105,9 +106,9 @@ def _position_of_extremum(dense: Callable[..., Any], op: str) -> None:
             return nest(nested, dense(flat, inner_axis, output_type))
         groups, nowhere = Groups(input, [len(nested)]), 2**63 - 1
         # NaN, the one value that differs from itself, wins as it does in dense tensors.
-        wins = raw_ops.Equal(flat, groups.spread(groups.reduce(op, flat))) | raw_ops.NotEqual(flat, flat)
-        first = groups.reduce("Min", raw_ops.SelectV2(wins, _places(input)[1], scalar(nowhere)))
-        first = raw_ops.Guard(first, first < nowhere, message=f"an empty row has no {dense.__name__}")
+        wins = raw.Equal(flat, groups.spread(groups.reduce(op, flat))) | raw.NotEqual(flat, flat)
+        first = groups.reduce("Min", raw.SelectV2(wins, _places(input)[1], scalar(nowhere)))
+        first = raw.Guard(first, first < nowhere, message=f"an empty row has no {dense.__name__}")
         return groups.finish(as_dtype_of(first, index_dtype(output_type, "output_type")), keepdims=False)
 
 
@@ -138,7 +139,7 @@ def bincount(
     size = size_of(dense(flat, weights, minlength, maxlength, dtype, None, None, binary_output))
     # One run of bins for each row.
     bins, rows = as_int64(flat), partitions.nrows(nested[-1])
-    ids = raw_ops.SelectV2(bins < scalar(size), partitions.row_ids(nested[-1], size_of(flat)) * scalar(size) + bins, -1)
-    amounts = raw_ops.Fill(sizes_of(flat), 1, T=dtype) if weights is None else weights
-    counts = regroup(raw_ops.UnsortedSegmentSum(amounts, ids, scalar(rows * size)), 1, [rows, size])
-    return nest(nested[:-1], raw_ops.Minimum(counts, 1) if binary_output else counts)
+    ids = raw.SelectV2(bins < scalar(size), partitions.row_ids(nested[-1], size_of(flat)) * scalar(size) + bins, -1)
+    amounts = raw.Fill(sizes_of(flat), 1, T=dtype) if weights is None else weights
+    counts = regroup(raw.UnsortedSegmentSum(amounts, ids, scalar(rows * size)), 1, [rows, size])
+    return nest(nested[:-1], raw.Minimum(counts, 1) if binary_output else counts)

@@ -8,13 +8,13 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import Tensor, convert_to_tensor
 from opreg.graph.node import TensorComparison
 from opreg.graph.scopes import eagerly
-from opreg.ops import elementwise, linalg
 from opreg.ops.array_tools import as_dtype_of, sizes_of
+from opreg.ops.math import elementwise, linalg
 from opreg.ops.ragged import indexing, inputs, partitions
 from opreg.ops.ragged.factories import as_values
 from opreg.ops.ragged.interop import Interop
@@ -117,7 +117,7 @@ class RaggedTensor(Interop):
         if axis <= self.ragged_rank:
             return nest(self._partitions[: axis - 1], self._index(partitions.lengths(self._partitions[axis - 1])))
         *outer, length = all_sizes(self._flat)[: axis - self.ragged_rank + 1]
-        return nest(self._partitions, raw_ops.Fill(vector(outer), self._index(scalar(length))))
+        return nest(self._partitions, raw.Fill(vector(outer), self._index(scalar(length))))
 
     def nested_row_lengths(self, name: str | None = None) -> tuple[Any, ...]:
         return tuple(self._index(partitions.lengths(partition)) for partition in self._partitions)
@@ -132,10 +132,10 @@ class RaggedTensor(Interop):
     def bounding_shape(self, axis: Any = None, name: str | None = None, out_type: Any = None) -> Any:
         """The smallest dense shape that holds every row, or its entries at `axis`."""
         outer = vector([count(self), *map(partitions.longest, self._partitions)])
-        sizes = self._index(raw_ops.ConcatV2([outer, sizes_of(self._flat)[1:]], 0), out_type)
+        sizes = self._index(raw.ConcatV2([outer, sizes_of(self._flat)[1:]], 0), out_type)
         if axis is None:
             return sizes
-        return raw_ops.GatherV2(sizes, static_axis(axis, rank(self)) if isinstance(axis, int) else axis, 0)
+        return raw.GatherV2(sizes, static_axis(axis, rank(self)) if isinstance(axis, int) else axis, 0)
 
     # The same rows, with something changed.
 
@@ -166,7 +166,7 @@ class RaggedTensor(Interop):
             default_value = np.array(b"", object) if self.dtype == object else np.zeros((), self.dtype)
         nested = list(self.nested_row_splits)
         kinds = ["ROW_SPLITS"] * len(nested)
-        return raw_ops.RaggedTensorToTensor(
+        return raw.RaggedTensorToTensor(
             self._padded_sizes(shape), self._flat, default_value, nested, row_partition_types=kinds, name=name
         )
 
@@ -190,7 +190,7 @@ class RaggedTensor(Interop):
             if partitions.is_uniform(partition):
                 size, width = sizes[axis], partitions.width(partition)
                 if type(size) is not int:
-                    sizes[axis] = raw_ops.SelectV2(raw_ops.Equal(scalar(size), -1), scalar(width), scalar(size))
+                    sizes[axis] = raw.SelectV2(raw.Equal(scalar(size), -1), scalar(width), scalar(size))
                 elif size == -1:
                     sizes[axis] = width
         return vector(sizes)
@@ -199,7 +199,7 @@ class RaggedTensor(Interop):
         if isinstance(self._flat, Tensor):
             raise DTypeError(f"{self!r} has no value until its graph runs")
         for row_splits in reversed(eagerly(lambda: self.nested_row_splits)()):
-            eagerly(raw_ops.CheckRowSplits)(row_splits, scalar(len(rows)))
+            eagerly(raw.CheckRowSplits)(row_splits, scalar(len(rows)))
             rows = [rows[start:limit] for start, limit in pairwise(row_splits.tolist())]
         return rows
 

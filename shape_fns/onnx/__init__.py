@@ -19,3 +19,6 @@ from opreg.shape_fns.onnx import (  # noqa: F401
     signal,
     slicing,
 )
+from opreg.shape_fns.onnx.fallback import attach
+
+__all__ = ["attach"]

@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+import attrs
 import numpy as np
 import pytest
 from op_samples import SAMPLES
@@ -94,19 +95,19 @@ def test_planted_fault_is_found_and_shrunk(plant, kind, op, most_nodes):
 
 
 def test_a_wrong_native_kernel_is_found(monkeypatch):
-    native = [k for k in opreg.list_kernels("GatherV2") if k.is_native]
+    native = [k for k in opreg.list_kernels("GatherV2") if k.label == "native"]
     if not native:
         pytest.skip("the C kernels are not built")
-    entries = opreg.registry.kernels.KERNELS.entries("GatherV2")
+    entries = opreg.registry.kernels.KERNELS.defaults["GatherV2"]
     for key, entry in list(entries.items()):
-        if entry.value.is_native:
+        if entry.value.label == "native":
 
             def clamping(params, indices, axis, *, batch_dims, right=entry.value.function):
                 most = params.shape[int(axis)] - 1
                 return right(params, indices.clip(0, max(most, 0)), axis, batch_dims=batch_dims)
 
             monkeypatch.setitem(
-                entries, key, entry._replace(value=entry.value._replace(function=clamping, specialise=None))
+                entries, key, attrs.evolve(entry, value=attrs.evolve(entry.value, function=clamping, specialise=None))
             )
     with pytest.raises(AssertionError, match="accepts what the reference refuses"):
         fuzz({"GatherV2": SAMPLES["GatherV2"]}, graphs=500)

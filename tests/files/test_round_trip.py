@@ -10,7 +10,7 @@ from op_samples import SAMPLES
 import opreg
 from opreg import raw_ops
 from opreg.errors import FormatError
-from opreg.formats.text_syntax import FORMAT_VERSION
+from opreg.formats.opg.syntax import FORMAT_VERSION
 from opreg.graph.composite import leaves_of
 from opreg.schema.dtypes import VARIANT
 

@@ -64,6 +64,6 @@ def test_errors_are_kept(function):
 
 def test_a_dense_layer_is_direct_calls():
     layer = tf.function(lambda x, w, b: tf.nn.relu(tf.tanh(tf.nn.bias_add(x @ w, b)) * 2))
-    plan = layer._trace_for((DATA[0], DATA[1].T, DATA[0, 0, :3]), {})[0].plan()
+    plan = layer._trace_for((DATA[0], DATA[1].T, DATA[0, 0, :3]), {})[0].planner().general_plan
     add, multiply = (tf.list_kernels(op)[0].function for op in ("AddV2", "Mul"))  # In C, where that was built.
     assert [step.function for step in plan.program.steps] == [np.ndarray.dot, add, np.tanh, multiply, np.maximum]

@@ -10,7 +10,7 @@ import numpy as np
 
 from opreg.errors import DTypeError, FormatError, OpError
 from opreg.formats.graphdef.messages import DATA_TYPES, REF_OFFSET
-from opreg.formats.text_values import read_dtype
+from opreg.formats.opg.values import read_dtype
 from opreg.limits import MAX_RANK, MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import STRING, DType

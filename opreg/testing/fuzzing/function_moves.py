@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from opreg.errors import DTypeError, KernelError, NotFoundError, OpError, OutOfRangeError, ShapeError
-from opreg.graph import Tensor, convert_to_tensor, gradients
+from opreg.graph import Tensor, convert_to_tensor
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import ancestors
 from opreg.testing.comparing import difference
@@ -13,6 +13,7 @@ from opreg.testing.faults import Fault, describe_error
 from opreg.testing.fuzzing.builder import SIZES, Builder, Value
 from opreg.testing.fuzzing.calls import CALLS
 from opreg.testing.fuzzing.interpreter import Refused
+from opreg.transforms import gradients
 
 _DTYPES = ("float32", "float32", "float64", "int32", "int64")
 

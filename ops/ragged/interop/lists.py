@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import Tensor, convert_to_tensor
 from opreg.graph.scopes import eagerly
@@ -57,7 +57,7 @@ def build(levels: Sequence[Level], values: Array) -> Any:
         if isinstance(level, Even):
             nested.append(eagerly(partitions.uniform)(*level, dtype))
         else:
-            nested.append(eagerly(raw_ops.CheckRowSplits)(level, scalar(count)))
+            nested.append(eagerly(raw.CheckRowSplits)(level, scalar(count)))
         count = partitions.nrows(nested[-1])
     return nest(nested[::-1], convert_to_tensor(values))
 
@@ -72,7 +72,7 @@ def take_apart(x: Any) -> tuple[list[Level], Array]:
         if partitions.is_uniform(partition):
             levels.append(Even(*partition.shape[:2]))
         else:
-            splits = eagerly(raw_ops.CheckRowSplits)(partition, scalar(count))
+            splits = eagerly(raw.CheckRowSplits)(partition, scalar(count))
             levels.append(np.require(splits, requirements=("C", "A")))
     levels += [Even(math.prod(flat.shape[:axis]), flat.shape[axis]) for axis in range(1, flat.ndim)]
     return levels, np.require(flat, requirements=("C", "A")).reshape(-1)

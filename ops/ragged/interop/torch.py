@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg import raw_ops
+from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
 from opreg.extras import import_extra
 from opreg.graph.scopes import eagerly
@@ -25,8 +25,8 @@ def from_torch(nested: Any) -> Any:
     if nested.lengths() is None:
         return build([from_zero(offsets)], values[offsets[0] : offsets[-1]])
     # The rows have gaps between them.
-    splits, positions = eagerly(raw_ops.RaggedRange)(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
-    return build([splits], eagerly(raw_ops.Gather)(values, positions))
+    splits, positions = eagerly(raw.RaggedRange)(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
+    return build([splits], eagerly(raw.Gather)(values, positions))
 
 
 def _tensor(array: Array) -> Any:

@@ -1,0 +1,14 @@
+"""Reference kernels of the ops that move and pick elements. Importing a module registers its contents."""
+
+from opreg.kernels.array import (  # noqa: F401
+    basic,
+    gather,
+    generating,
+    joining,
+    partitioning,
+    scatter,
+    selecting,
+    shaping,
+    slicing,
+    sorting,
+)

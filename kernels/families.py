@@ -1,0 +1,15 @@
+"""Importing this registers the kernels of opreg's own ops."""
+
+from opreg.kernels import array, control, math, nn, ragged  # noqa: F401
+from opreg.kernels.native import load_error
+
+if load_error is None:
+    from opreg.kernels.native import (  # noqa: F401
+        elementwise,
+        gather,
+        row_gather,
+        row_partitions,
+        rows,
+        scatter,
+        segment,
+    )

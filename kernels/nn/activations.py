@@ -1,0 +1,90 @@
+"""Activations, biases, softmax and cross-entropy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opreg.kernels.common import along_channels, check_in_range, reference
+from opreg.kernels.math.elementwise import sigmoid
+from opreg.kernels.math.reduction import sum_over
+from opreg.schema.arrays import Array
+
+# From Klambauer et al., "Self-Normalizing Neural Networks".
+_SELU_SCALE = 1.0507009873554805
+_SELU_DEPTH = _SELU_SCALE * 1.6732632423543772
+
+_ACTIVATIONS: dict[str, Callable[..., Any]] = {
+    "Relu": lambda x: np.maximum(x, 0),
+    "Relu6": lambda x: np.minimum(np.maximum(x, 0), 6),
+    "LeakyRelu": lambda x, *, alpha: np.where(x > 0, x, x * alpha),
+    "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "Selu": lambda x: np.where(x < 0, _SELU_DEPTH * np.expm1(x), _SELU_SCALE * x),
+    "Softplus": lambda x: np.logaddexp(x, 0),
+    "Softsign": lambda x: x / (1 + np.abs(x)),
+    "ReluGrad": lambda g, x: np.where(x > 0, g, 0),
+    "Relu6Grad": lambda g, x: np.where((x > 0) & (x < 6), g, 0),
+    "LeakyReluGrad": lambda g, x, *, alpha: np.where(x > 0, g, g * alpha),
+    "EluGrad": lambda g, y: np.where(y < 0, g * (y + 1), g),
+    "SeluGrad": lambda g, y: np.where(y < 0, g * (y + _SELU_DEPTH), g * _SELU_SCALE),
+    "SoftplusGrad": lambda g, x: g * sigmoid(x),
+    "SoftsignGrad": lambda g, x: g / np.square(1 + np.abs(x)),
+}
+for _op, _function in _ACTIVATIONS.items():
+    reference(_op)(_function)
+
+
+@reference("BiasAdd", specialise=lambda attrs, specs: np.add if attrs["data_format"] == "NHWC" else None)
+def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
+    return value + along_channels(bias, value, data_format)
+
+
+@reference("BiasAddGrad")
+def bias_add_grad(out_backprop: Array, *, data_format: str) -> Array:
+    channels = out_backprop.ndim - 1 if data_format == "NHWC" else 1
+    return sum_over(out_backprop, tuple([axis for axis in range(out_backprop.ndim) if axis != channels]), False)
+
+
+def _below_peak(logits: Array) -> Any:
+    """A fresh array of at least float32, in which the largest logit of each row is 0."""
+    peak = np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
+    return np.subtract(logits, peak, dtype=np.promote_types(logits.dtype, np.float32), order="C")
+
+
+@reference("Softmax")
+def softmax(logits: Array) -> Any:
+    weights = _below_peak(logits)
+    np.exp(weights, out=weights)
+    weights /= np.add.reduce(weights, -1, keepdims=True)
+    return weights.astype(logits.dtype, copy=False)
+
+
+@reference("LogSoftmax")
+def log_softmax(logits: Array) -> Any:
+    shifted = _below_peak(logits)
+    shifted -= np.log(np.add.reduce(np.exp(shifted), -1, keepdims=True))
+    return shifted.astype(logits.dtype, copy=False)
+
+
+@reference("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
+    features, labels = np.broadcast_arrays(features, labels)
+    logs = log_softmax(features)
+    return sum_over(np.where(labels == 0, 0, labels * -logs), (1,), False), np.exp(logs) - labels
+
+
+@reference("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
+    classes = features.shape[-1]
+    check_in_range("labels", labels, classes)
+    shifted = _below_peak(features).reshape(labels.size, classes)
+    chosen = np.arange(labels.size), labels.ravel()
+    picked = shifted[chosen]
+    weights = np.exp(shifted, out=shifted)
+    totals = np.add.reduce(weights, -1)
+    weights /= totals[:, None]
+    weights[chosen] -= 1
+    loss = (np.log(totals) - picked).reshape(labels.shape)
+    return loss.astype(features.dtype, copy=False), weights.reshape(features.shape).astype(features.dtype, copy=False)

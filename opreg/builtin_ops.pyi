@@ -1,0 +1,1 @@
+from opreg.raw_ops import *  # noqa: F403

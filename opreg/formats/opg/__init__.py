@@ -1,0 +1,1 @@
+"""opreg's own files: `.opg` text, and `.opz`, which zips that text with its arrays."""

@@ -1,0 +1,113 @@
+"""`Planner`: finds or makes the plan for the shapes that are fed.
+
+A plan is made for a class of shapes: those with the same sizes of 0 and 1, and the same sizes equal. That settles
+nearly every broadcast and reshape before a run, while one plan still serves all the lengths that a model meets.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from opreg.errors import OpError
+from opreg.graph import core_ops
+from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES, MAX_VALUE_SIZE
+from opreg.runtime.feeds import ShapeMatcher, Shapes
+from opreg.runtime.plan import Plan, Sizes
+from opreg.runtime.request import Request
+from opreg.schema.arrays import Array
+from opreg.shapes import DimLike, Shape, substitute
+from opreg.shapes.atoms import INF, INPUT, Symbol, make_symbol
+from opreg.shapes.dim import of_atom, symbols_of, wildcard
+from opreg.shapes.symbols import SymbolTable
+
+
+class Planner:
+    def __init__(self, request: Request) -> None:
+        self.request, self._nodes = request, request.nodes()
+        self._names = [tensor.name for tensor in request.fed]
+        symbols = SymbolTable()
+        specs = request.specs or [tensor.spec for tensor in request.fed]
+        self._shapes = [symbols.declare_input(spec.shape, name) for name, spec in zip(self._names, specs, strict=True)]
+        self._matcher = ShapeMatcher(self._names, self._shapes)
+        self._plans: list[Plan] = []
+        self._bound: dict[Shapes, Callable[..., Any]] = {}
+
+    def run(self, arrays: Sequence[Array]) -> Any:
+        shapes = tuple([array.shape for array in arrays])
+        return (self._bound.get(shapes) or self.bind(shapes))(*arrays)
+
+    def bind(self, shapes: Shapes) -> Callable[..., Any]:
+        """The function that runs the request on feeds of exactly these shapes and the declared dtypes."""
+        if (run := self._bound.get(shapes)) is None:
+            run = self._find(shapes)[2]
+            if len(self._bound) >= MAX_CACHE_ENTRIES:
+                self._bound.clear()
+            self._bound[shapes] = run
+        return run
+
+    def plan_for(self, shapes: Shapes) -> tuple[Plan, Sizes]:
+        return self._find(shapes)[:2]
+
+    def _find(self, shapes: Shapes) -> tuple[Plan, Sizes, Callable[..., Any]]:
+        declared_sizes = self._matcher.match(shapes)
+        try:
+            plan = next((plan for plan in self._plans if plan.sizes_for(shapes) is not None), None)
+            if plan is not None:
+                return self._bind(plan, shapes)
+            if len(self._plans) < MAX_SHAPE_CLASSES:
+                found = self._bind(plan := self._plan_class_of(shapes, declared_sizes), shapes)
+                self._plans.append(plan)
+                return found
+        except OpError:
+            pass  # The general plan says it in the graph's own dims.
+        return self._bind(self.general_plan, shapes)
+
+    def _bind(self, plan: Plan, shapes: Shapes) -> tuple[Plan, Sizes, Callable[..., Any]]:
+        sizes = plan.sizes_for(shapes)
+        assert sizes is not None
+        if plan.wraps_around(sizes):
+            exact = {symbol.name: size for symbol, size in self._matcher.match(shapes).items() if symbol.name}
+            plan, sizes = self._plan(list(map(Shape.of, shapes)), exact, shapes), {}
+        return plan, sizes, plan.bind(sizes)
+
+    def _plan(self, shapes: Sequence[Shape], named: Mapping[str, DimLike], example: Shapes | None) -> Plan:
+        return Plan(self.request, self._nodes, shapes, named, example, Planner)
+
+    @cached_property
+    def general_plan(self) -> Plan:
+        """The plan for all the shapes that the feeds are declared to have."""
+        solved, symbols = self._matcher.solved.keys(), SymbolTable()
+        # Nothing may be proven from an expression whose symbols no run can check.
+        checkable = [shape.map(lambda dim: dim if symbols_of(dim) <= solved else wildcard()) for shape in self._shapes]
+        shapes = [symbols.declare_input(shape, name) for name, shape in zip(self._names, checkable, strict=True)]
+        return self._plan(shapes, symbols.named, None)
+
+    def _plan_class_of(self, example: Shapes, sizes: Sizes) -> Plan:
+        by_size: dict[int, DimLike] = {size: size for size in (0, 1, *self._fixed_sizes)}
+
+        def dim_for(size: int, name: str | None, label: str | None) -> DimLike:
+            if size not in by_size:
+                by_size[size] = of_atom(make_symbol(name, INPUT, 2, INF, None, label))
+            return by_size[size]
+
+        values: dict[Symbol, DimLike] = {s: dim_for(size, s.name, s.label) for s, size in sizes.items()}
+        shapes = []
+        for name, declared, actual in zip(self._names, self._shapes, example, strict=True):
+            dims = [
+                substitute(dim, values)
+                if declared.rank is not None and symbols_of(dim := declared[axis]) <= values.keys()
+                else dim_for(size, None, f"{name}.shape[{axis}]")
+                for axis, size in enumerate(actual)
+            ]
+            shapes.append(Shape.of(tuple(dims)))
+        return self._plan(shapes, {symbol.name: dim for symbol, dim in values.items() if symbol.name}, example)
+
+    @cached_property
+    def _fixed_sizes(self) -> set[int]:
+        """The sizes of the weights. A fed size that equals one mostly has to."""
+        constants = [node.attrs["value"] for node in self._nodes if node.type == core_ops.CONST]
+        constants += [spec.value for spec in self.request.specs or () if spec.value is not None]
+        weights = [array for array in constants if array.size > MAX_VALUE_SIZE or array.dtype.kind == "f"]
+        return {size for array in weights for size in array.shape}

@@ -1,0 +1,1 @@
+"""Ops that move and pick elements. Importing a module registers its contents."""

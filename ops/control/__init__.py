@@ -1,0 +1,1 @@
+"""Ops that branch, loop and assert. Importing a module registers its contents."""

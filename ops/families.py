@@ -1,0 +1,30 @@
+"""Importing this declares opreg's own ops."""
+
+# ruff: noqa: F401
+from opreg.ops import functions
+from opreg.ops.array import (
+    basic,
+    gather,
+    generating,
+    joining,
+    partitioning,
+    scatter,
+    selecting,
+    shaping,
+    slicing,
+    sorting,
+)
+from opreg.ops.control import debugging, flow, graphdef_helpers, tensor_lists
+from opreg.ops.math import (
+    broadcasting,
+    derived,
+    elementwise,
+    elementwise_gradients,
+    linalg,
+    matrices,
+    random,
+    reduction,
+    segment,
+)
+from opreg.ops.nn import activations
+from opreg.ops.ragged import row_gather, row_partitions, rows

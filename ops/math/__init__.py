@@ -1,0 +1,1 @@
+"""Ops that compute. Importing a module registers its contents."""

@@ -1,0 +1,219 @@
+"""Reductions over the rows that share a segment id."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from opreg import builtin_ops as raw
+from opreg.graph import IndexedSlices, Node, convert_to_tensor
+from opreg.ops.array.gather import shape64
+from opreg.ops.dispatch import dispatchable
+from opreg.registry import declare_op, gradient
+
+__all__ = [
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
+    "unsorted_segment_sum",
+]
+
+_SORTED_IDS = "segment_ids: {}  # A sorted vector; the output has one more row than its last entry."
+_COUNT, _COUNT_TYPE = "num_segments: Tnumsegments", "Tnumsegments: {int32, int64} = DT_INT32"
+
+for _kind, _types, _what, _if_empty in (
+    ("Sum", "numbertype", "sum", "0"),
+    ("Prod", "numbertype", "product", "1"),
+    ("Max", "realnumbertype", "maximum", "the dtype's lowest finite value"),
+    ("Min", "realnumbertype", "minimum", "the dtype's highest finite value"),
+    ("Mean", "numbertype", "mean", None),
+):
+    declare_op(
+        f"Segment{_kind}",
+        ["data: T", _SORTED_IDS.format("Tindices")],
+        ["output: T"],
+        [f"T: {_types}", "Tindices: {int32, int64}"],
+        doc=f"The {_what} of the rows of `data` in each segment. An empty segment gives {int(_kind == 'Prod')}.",
+    )
+    if _if_empty:
+        declare_op(
+            f"UnsortedSegment{_kind}",
+            [
+                "data: T",
+                "segment_ids: Tindices  # Of a shape that data's starts with. Negative ids are dropped.",
+                _COUNT,
+            ],
+            ["output: T"],
+            [f"T: {_types}", "Tindices: {int16, int32, int64}", _COUNT_TYPE],
+            doc=f"The {_what} of the slices of `data` in each segment. An empty segment gives {_if_empty}.",
+        )
+
+for _kind, _types, _what in (
+    ("Sum", "realnumbertype", "sum"),
+    ("Mean", "{bfloat16, half, float, double}", "mean"),
+    ("SqrtN", "{bfloat16, half, float, double}", "sum, over the square root of the count,"),
+):
+    _attrs = [f"T: {_types}", *(f"{name}: {{int32, int64}} = DT_INT32" for name in ("Tidx", "Tsegmentids"))]
+    _attrs.append("sparse_gradient: bool = false  # Ignored: the gradient is always sparse.")
+    _inputs = ["data: T", "indices: Tidx"]
+    _doc = f"The {_what} of the rows `data[indices]` in each segment. An empty segment gives 0."
+    declare_op(f"SparseSegment{_kind}", [*_inputs, _SORTED_IDS.format("Tsegmentids")], ["output: T"], _attrs, doc=_doc)
+    declare_op(
+        f"SparseSegment{_kind}WithNumSegments",
+        [*_inputs, "segment_ids: Tsegmentids  # A sorted vector.", _COUNT],
+        ["output: T"],
+        [*_attrs, _COUNT_TYPE],
+        doc=_doc,
+    )
+
+
+class _Segments:
+    """Moves values between the slices of a node's data and its segments."""
+
+    def __init__(self, op: Node, ids: Any) -> None:
+        self.ids, self.count = ids, shape64(op.outputs[0])[0]
+        self.may_drop = op.type.startswith("Unsorted")
+
+    def total(self, values: Any) -> Any:
+        return raw.UnsortedSegmentSum(values, self.ids, self.count)
+
+    def spread(self, values: Any) -> Any:
+        """Each slice's segment's row of `values`; zeros for a slice that was dropped."""
+        if not self.may_drop:
+            return raw.Gather(values, self.ids)
+        zeros = raw.Fill(raw.ConcatV2([[1], shape64(values)[1:]], 0), values.dtype.type(0))
+        rows = raw.Maximum(raw.Cast(self.ids, DstT="int64"), -1) + 1
+        return raw.Gather(raw.ConcatV2([zeros, values], 0), rows)
+
+
+def _share_of_sum(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+    return segments.spread(grad)
+
+
+def _share_of_mean(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+    return segments.spread(grad / _counts(grad, segments.ids, segments.count))
+
+
+def _share_of_sqrt_n(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+    return segments.spread(grad / raw.Sqrt(_counts(grad, segments.ids, segments.count)))
+
+
+def _share_of_extremum(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+    """Ties share equally."""
+    is_chosen = raw.Equal(data, segments.spread(output))
+    ties = raw.Maximum(segments.total(raw.Cast(is_chosen, DstT=data.dtype)), 1)
+    return raw.SelectV2(is_chosen, segments.spread(grad / ties), 0)
+
+
+def _share_of_product(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+    """The product of the other factors, without dividing by zero."""
+    is_zero = raw.Equal(data, 0)
+    nonzero, zero = raw.SelectV2(is_zero, 1, data), raw.SelectV2(is_zero, data, 0)
+    others = segments.spread(raw.UnsortedSegmentProd(nonzero, segments.ids, segments.count)) / nonzero
+    flags = raw.Cast(is_zero, DstT="int64")
+    other_zeros = segments.spread(segments.total(flags)) - flags
+    # A single other zero stays a factor, so that the second derivative sees it.
+    single = raw.SelectV2(raw.Equal(other_zeros, 1), segments.spread(segments.total(zero)) - zero, 0)
+    return segments.spread(grad) * others * raw.SelectV2(raw.Equal(other_zeros, 0), 1, single)
+
+
+def _counts(like: Any, ids: Any, num_segments: Any) -> Any:
+    """The size of each segment, at least 1, in a shape that broadcasts with the output `like`."""
+    ones = raw.OnesLike(raw.Cast(ids, DstT="int64"))
+    counts = raw.Maximum(raw.UnsortedSegmentSum(ones, ids, num_segments), 1)
+    column = raw.ConcatV2([shape64(counts), raw.OnesLike(shape64(like)[1:])], 0)
+    return raw.Cast(raw.Reshape(counts, column), DstT=like.dtype)
+
+
+_Share = Callable[[_Segments, Any, Any, Any], Any]
+
+
+def _segment_gradient(share: _Share) -> Callable[[Node, Any], Any]:
+    def segment_grad(op: Node, grad: Any) -> Any:
+        data, is_sparse = op.inputs[0], op.type.startswith("Sparse")
+        rows = share(_Segments(op, op.inputs[1 + is_sparse]), data, op.outputs[0], grad)
+        first = IndexedSlices(rows, op.inputs[1], shape64(data)) if is_sparse else raw.CheckShape(rows, shape64(data))
+        return first, *(None for _ in op.inputs[1:])
+
+    return segment_grad
+
+
+_UNSORTED, _SORTED = ["UnsortedSegment{}"], ["Segment{}"]
+_SPARSE = ["SparseSegment{}", "SparseSegment{}WithNumSegments"]
+for _kind, _share, _names in (
+    ("Sum", _share_of_sum, _UNSORTED + _SORTED + _SPARSE),
+    ("Prod", _share_of_product, _UNSORTED + _SORTED),
+    ("Max", _share_of_extremum, _UNSORTED + _SORTED),
+    ("Min", _share_of_extremum, _UNSORTED + _SORTED),
+    ("Mean", _share_of_mean, _SORTED + _SPARSE),
+    ("SqrtN", _share_of_sqrt_n, _SPARSE),
+):
+    for _name in _names:
+        gradient(_name.format(_kind))(_segment_gradient(_share))
+
+
+def _sorted(kind: str) -> Callable[..., Any]:
+    def reduce(data: Any, segment_ids: Any, name: str | None = None) -> Any:
+        return getattr(raw, f"Segment{kind}")(data, segment_ids, name=name)
+
+    return _named(reduce, f"segment_{kind.lower()}", f"{kind} of the rows of `data` for each of the sorted ids.")
+
+
+def _unsorted(kind: str) -> Callable[..., Any]:
+    def reduce(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+        return getattr(raw, f"UnsortedSegment{kind}")(data, segment_ids, num_segments, name=name)
+
+    doc = f"{kind} of the slices of `data` for each id below `num_segments`. Negative ids are dropped."
+    return dispatchable(_named(reduce, f"unsorted_segment_{kind.lower()}", doc))
+
+
+def _sparse(kind: str, suffix: str) -> Callable[..., Any]:
+    def reduce(
+        data: Any,
+        indices: Any,
+        segment_ids: Any,
+        num_segments: Any = None,
+        name: str | None = None,
+        sparse_gradient: bool = False,
+    ) -> Any:
+        if num_segments is None:
+            return getattr(raw, f"SparseSegment{kind}")(data, indices, segment_ids, name=name)
+        op = getattr(raw, f"SparseSegment{kind}WithNumSegments")
+        return op(data, indices, segment_ids, num_segments, name=name)
+
+    return _named(reduce, f"sparse_segment_{suffix}", f"{kind} of the rows `data[indices]` for each of the sorted ids.")
+
+
+def _named(function: Callable[..., Any], name: str, doc: str) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+segment_sum, segment_prod, segment_mean = _sorted("Sum"), _sorted("Prod"), _sorted("Mean")
+segment_max, segment_min = _sorted("Max"), _sorted("Min")
+unsorted_segment_sum, unsorted_segment_prod = _unsorted("Sum"), _unsorted("Prod")
+unsorted_segment_max, unsorted_segment_min = _unsorted("Max"), _unsorted("Min")
+sparse_segment_sum, sparse_segment_mean = _sparse("Sum", "sum"), _sparse("Mean", "mean")
+sparse_segment_sqrt_n = _sparse("SqrtN", "sqrt_n")
+
+
+@dispatchable
+def unsorted_segment_mean(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+    """Mean of the slices of `data` for each id below `num_segments`. An empty segment gives 0."""
+    total = unsorted_segment_sum(data, segment_ids, num_segments, name)
+    return total / _counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments)
+
+
+@dispatchable
+def unsorted_segment_sqrt_n(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+    """Sum of the slices of `data` for each id, over the square root of their number."""
+    total = unsorted_segment_sum(data, segment_ids, num_segments, name)
+    return total / raw.Sqrt(_counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments))

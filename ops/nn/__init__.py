@@ -1,0 +1,1 @@
+"""Ops of neural networks. Importing a module registers its contents."""

@@ -1,0 +1,1 @@
+"""Importing this registers the decompositions of the ONNX ops."""
