@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from opreg.errors import InvalidArgumentError, KernelError, OpError, ShapeError, locate
 from opreg.isolation import quietly, with_settings
-from opreg.limits import MAX_FOLDED_TEXT, MAX_VALUE_SIZE
+from opreg.limits import MAX_FOLDED_TEXT
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
 from opreg.registry.ops import get_op
@@ -24,7 +23,7 @@ from opreg.shapes.dim import Dim, unknown
 from opreg.shapes.facts import NO_FACTS
 from opreg.shapes.forcing import TRACING
 from opreg.shapes.shape import Shape, as_shape, is_wildcard
-from opreg.shapes.spec import TensorSpec, settle_value
+from opreg.shapes.spec import TensorSpec, is_small, settle_value
 from opreg.shapes.symbols import SymbolTable
 
 
@@ -93,11 +92,6 @@ def _as_spec(answer: Any, dtype: DType | None, entry: Entry[ShapeRule]) -> Tenso
     return TensorSpec.of(shape, dtype, value, content)
 
 
-def _is_small(shape: Shape) -> bool:
-    sizes: Any = shape.dims
-    return shape.is_fully_defined() and math.prod(size or 1 for size in sizes) <= MAX_VALUE_SIZE
-
-
 def _has_long_strings(spec: TensorSpec) -> bool:
     strings = spec.value.flat if spec.value is not None and spec.dtype == STRING else ()
     return sum(map(len, strings)) > MAX_FOLDED_TEXT
@@ -109,7 +103,7 @@ def _fold(c: InferenceContext, rule: ShapeRule, outputs: list[Any]) -> None:
     if all(spec.value is None for spec in inputs) or op_def.stateful or op_def.graph_attrs:
         return
     results = flatten_args(outputs)
-    if all(spec.value is not None for spec in results) or not all(_is_small(s.shape) for s in inputs + results):
+    if all(spec.value is not None for spec in results) or not all(is_small(s.shape) for s in inputs + results):
         return
     if any(map(_has_long_strings, inputs)):
         return

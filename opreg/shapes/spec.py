@@ -99,6 +99,18 @@ class TensorSpec:
         return f"TensorSpec({str(self.shape)!r}, {None if self.dtype is None else dtype_name(self.dtype)!r})"
 
 
+def is_small(shape: Shape, most: int = MAX_VALUE_SIZE) -> bool:
+    """Whether a tensor of this shape has so few elements that inference may follow its value."""
+    if shape.dims is None:
+        return False
+    count = 1
+    for size in shape.dims:
+        if isinstance(size, Dim):
+            return False
+        count *= size or 1
+    return count <= most
+
+
 def settle_value(value: Array, dtype: DType | None) -> Array | None:
     """A shape function's value as a spec keeps it: typed if it has no symbols, and dropped if it cannot be trusted."""
     if dtype is None or value.dtype == dtype:

@@ -12,23 +12,22 @@ from opreg.errors import DTypeError
 from opreg.formats.onnx.nodes import positional
 from opreg.formats.onnx.schemas import NUM_OUTPUTS
 from opreg.formats.onnx.types import DTYPES
-from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry import shape_fn
-from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
+from opreg.shape_fns.values.tensors import is_data
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, any_of, dim_max, equal
-from opreg.shapes.dim import is_same, symbols_of
+from opreg.shapes.dim import is_same
 
 F = TypeVar("F", bound=Callable[..., Any])
 INT64, FLOAT32, BOOL = np.dtype("int64"), np.dtype("float32"), np.dtype("bool")
 
 
-def rule(ops: str, moves: Sequence[str] = (), folds: bool = False) -> Callable[[F], F]:
-    """Attaches a function to each op named in `ops`. Folding is on request, since most kernels are slow to load."""
+def rule(ops: str) -> Callable[[F], F]:
+    """Attaches a function to each op named in `ops`. It gives the values too, so that a check loads no kernel."""
 
     def attach(function: F) -> F:
         for op in ops.split():
-            shape_fn(f"onnx::{op}", moves=moves, folds=folds or bool(moves))(function)
+            shape_fn(f"onnx::{op}", folds=False)(function)
         return function
 
     return attach
@@ -107,25 +106,6 @@ def dtype_attr(c: InferenceContext, name: str, default: DType | None = None) -> 
 
 def typed(shape: Shape | Sequence[DimLike], dtype: DType | None) -> TensorSpec:
     return TensorSpec.of(shape if isinstance(shape, Shape) else Shape.of(tuple(shape)), dtype)
-
-
-def is_small(shape: Shape) -> bool:
-    sizes: Any = shape.dims
-    return shape.is_fully_defined() and math.prod(size or 1 for size in sizes) <= MAX_VALUE_SIZE
-
-
-def object_array(elements: Sequence[Any], shape: Any) -> Array | None:
-    """A symbolic value; None if an element is."""
-    if any(element is None for element in elements):
-        return None
-    value = np.empty(len(elements), object)
-    value[:] = elements
-    return value.reshape(shape)
-
-
-def is_data(element: DimLike) -> bool:
-    """Whether it depends on an integer that was read from a tensor, rather than on sizes alone."""
-    return any(symbol.low < 0 for symbol in symbols_of(element))
 
 
 def measured(c: InferenceContext, key: Hashable, most: DimLike | None = None, least: int = 0) -> DimLike:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from opreg.schema.arrays import Array
 from opreg.shape_fns.onnx.common import BOOL
+from opreg.shape_fns.values.tensors import moved, sizes_of
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same, symbols_of
@@ -45,17 +47,18 @@ def content_of(spec: TensorSpec) -> Content | None:
     return spec.content or (Mask(spec) if spec.dtype == BOOL else None)
 
 
-def rearranged(c: InferenceContext, shape: Shape) -> TensorSpec:
-    """An output that holds each element of the first input once."""
-    return TensorSpec.of(shape, None, None, content_of(c.specs[0]))
+def rearranged(c: InferenceContext, shape: Shape, move: Callable[[Array], Array] | None = None) -> TensorSpec:
+    """An output that holds each element of the first input once: in the same order, unless `move` gives another."""
+    value = moved(c, shape, move or (lambda x: x.reshape(sizes_of(shape))), c.specs[0])
+    return TensorSpec.of(shape, None, value, content_of(c.specs[0]))
 
 
-def repeated(c: InferenceContext, shape: Shape) -> TensorSpec:
+def repeated(c: InferenceContext, shape: Shape, move: Callable[[Array], Array]) -> TensorSpec:
     """An output that holds each element of the first input equally often."""
     content = content_of(c.specs[0])
     if isinstance(content, Mask) and not is_same(shape.num_elements(), c.input(0).num_elements()):
         content = None
-    return TensorSpec.of(shape, None, None, content)
+    return TensorSpec.of(shape, None, moved(c, shape, move, c.specs[0]), content)
 
 
 def shifted(a: TensorSpec, b: TensorSpec, sign: int) -> Span | None:

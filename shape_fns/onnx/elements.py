@@ -11,8 +11,8 @@ from typing import Any
 
 from opreg.schema.dtypes import DType
 from opreg.shape_fns.onnx import reals
-from opreg.shape_fns.onnx.common import is_data
 from opreg.shape_fns.onnx.reals import Real
+from opreg.shape_fns.values.tensors import holds_sizes, is_data
 from opreg.shapes import Dim, DimLike, InferenceContext, Truth, all_of, any_of, dim_max, dim_min, equal, negate
 from opreg.shapes.atoms import INF
 from opreg.shapes.conditions import Condition, Junction, Member
@@ -188,10 +188,6 @@ _FLOAT_RULES: dict[str, ElementRule] = {
     "Ceil": _rounding("ceil"),
     "Round": _round_half_to_even,
 }
-
-
-def holds_sizes(dtype: DType | None) -> bool:
-    return dtype is not None and dtype.kind == "i" and dtype.itemsize >= 4
 
 
 def find_rule(op: str, dtype: DType | None) -> ElementRule | None:

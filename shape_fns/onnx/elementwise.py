@@ -11,21 +11,12 @@ import numpy as np
 from opreg.errors import DTypeError
 from opreg.isolation import quietly
 from opreg.schema.arrays import Array
-from opreg.schema.dtypes import DType
 from opreg.shape_fns.onnx import elements
-from opreg.shape_fns.onnx.common import (
-    BOOL,
-    dtype_attr,
-    expect_single,
-    is_small,
-    listed,
-    object_array,
-    operands,
-    rule,
-    typed,
-)
+from opreg.shape_fns.onnx.common import BOOL, dtype_attr, expect_single, listed, operands, rule, typed
 from opreg.shape_fns.onnx.contents import Span, content_of, shifted
+from opreg.shape_fns.values.tensors import followed_value, holds_sizes, is_plain, object_array
 from opreg.shapes import InferenceContext, Shape, TensorSpec
+from opreg.shapes.spec import is_small
 
 _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     **{"Abs": np.abs, "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Neg": np.negative, "Sign": np.sign},
@@ -37,20 +28,6 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Div": lambda x, y: x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y,
 }
 _PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
-_FEW = 8  # Elements of an unknown integer tensor that get symbols just to stay equal through a copy.
-
-
-def is_plain(dtype: DType | None) -> bool:
-    """Whether NumPy itself computes in this type."""
-    return dtype is not None and dtype.isbuiltin == 1 and dtype.kind in "biuf"
-
-
-def known_value(c: InferenceContext, spec: TensorSpec) -> Array | None:
-    """The value, with symbols for a few unknown integers."""
-    if c.is_run or spec.value is not None:
-        return None if c.is_run else spec.value
-    is_few = elements.holds_sizes(spec.dtype) and is_small(spec.shape) and spec.shape.num_elements() <= _FEW
-    return c.invent_value(spec) if is_few else None
 
 
 def _mapped(function: Callable[..., Any], values: Sequence[Array], shape: Any) -> Array | None:
@@ -77,7 +54,7 @@ def apply(c: InferenceContext, op: str, specs: Sequence[TensorSpec]) -> TensorSp
     shape = c.broadcast(*[spec.shape for spec in specs]) if len(specs) > 1 else specs[0].shape
     dtype, value = specs[0].dtype, None
     if not c.is_run and any(spec.value is not None for spec in specs) and is_small(shape):
-        values: list[Any] = [known_value(c, spec) for spec in specs]
+        values: list[Any] = [followed_value(c, spec) for spec in specs]
         if op in ("Div", "Mod") and _divides_by_zero(specs[1], shape):
             c.foresee("integer division by zero")
         elif all(spec.is_constant and is_plain(spec.dtype) for spec in specs):
@@ -138,7 +115,7 @@ def same_shape(c: InferenceContext) -> Any:
 @rule("Identity")
 def identity_shape(c: InferenceContext) -> TensorSpec:
     spec = c.specs[0]
-    return TensorSpec.of(spec.shape, None, known_value(c, spec), content_of(spec))
+    return TensorSpec.of(spec.shape, None, followed_value(c, spec), content_of(spec))
 
 
 @rule("Dropout")
@@ -152,7 +129,7 @@ def dropout_shape(c: InferenceContext) -> tuple[Any, ...]:
 def where_shape(c: InferenceContext) -> TensorSpec:
     shape, dtype, value = c.broadcast(*[spec.shape for spec in c.specs]), c.dtype("X"), None
     if c.hint("condition") is not None and is_small(shape):
-        values: list[Any] = [known_value(c, spec) for spec in c.specs]
+        values: list[Any] = [followed_value(c, spec) for spec in c.specs]
         if all(spec.is_constant for spec in c.specs):
             value = np.where(*values)
         elif is_plain(dtype) and all(x is not None for x in values):
@@ -166,7 +143,7 @@ def cast_shape(c: InferenceContext) -> TensorSpec:
     target = c.dtype(1) if len(c.specs) > 1 else dtype_attr(c, "to")
     if target is None and len(c.specs) == 1:
         raise DTypeError("to must name a data type")
-    known = known_value(c, spec) if is_plain(spec.dtype) and is_plain(target) else None
+    known = followed_value(c, spec) if is_plain(spec.dtype) and is_plain(target) else None
     if known is not None and target is not None:
         if target == spec.dtype:
             value = known
@@ -175,7 +152,7 @@ def cast_shape(c: InferenceContext) -> TensorSpec:
         # Plans follow no floats, as they assume nothing.
         elif is_small(spec.shape) and (c.symbols.may_assume or target.kind != "f"):
             value = _mapped(functools.partial(elements.cast, c, spec.dtype, target), [known], known.shape)
-    is_kept = target == spec.dtype or (elements.holds_sizes(target) and isinstance(spec.content, Span))
+    is_kept = target == spec.dtype or (holds_sizes(target) and isinstance(spec.content, Span))
     return TensorSpec.of(spec.shape, target, value, content_of(spec) if is_kept else None)
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from opreg.errors import OutOfRangeError
-from opreg.shape_fns.onnx.common import expect, is_data, is_small, rule
+from opreg.schema.arrays import Array
+from opreg.shape_fns.onnx.common import expect, rule
 from opreg.shape_fns.onnx.contents import Span
-from opreg.shape_fns.onnx.elementwise import known_value
+from opreg.shape_fns.values.tensors import is_data, moved, sizes_of
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, all_of, any_of, equal
+from opreg.shapes.spec import is_small
 
 
 def require_indices(c: InferenceContext, sizes: Sequence[DimLike], name: str = "indices") -> None:
@@ -35,6 +37,13 @@ def require_indices(c: InferenceContext, sizes: Sequence[DimLike], name: str = "
                 c.require(fits, f"{name} reaches {span.most}, and the axis has size {size}", OutOfRangeError)
 
 
+def _picked(c: InferenceContext, shape: Shape, pick: Callable[[Array, Array], Array]) -> TensorSpec:
+    """The output of a gather, with the value `pick(data, indices)` where the indices are constants."""
+    data, indices = c.specs
+    value = moved(c, shape, lambda x: pick(x, indices.value), data) if indices.is_constant else None
+    return TensorSpec.of(shape, None, value)
+
+
 @rule("Gather")
 def gather_shape(c: InferenceContext) -> TensorSpec:
     data, indices = c.specs
@@ -43,11 +52,8 @@ def gather_shape(c: InferenceContext) -> TensorSpec:
         return TensorSpec()
     axis = c.axis(c.attr("axis"), len(shape))
     require_indices(c, [shape[axis]])
-    shape, value = shape[:axis] + indices.shape + shape[axis + 1 :], None
-    # Sizes are picked from shapes so often that it pays to do it here, without a kernel.
-    if indices.is_constant and not c.data_errors and is_small(shape) and (known := known_value(c, data)) is not None:
-        value = np.take(known, indices.value.ravel(), axis).reshape(shape.dims) if is_small(data.shape) else None
-    return TensorSpec.of(shape, None, value)
+    shape = shape[:axis] + indices.shape + shape[axis + 1 :]
+    return _picked(c, shape, lambda x, at: np.take(x, at.ravel(), axis).reshape(sizes_of(shape)))
 
 
 def _elements_shape(c: InferenceContext) -> Shape:
@@ -63,9 +69,15 @@ def _elements_shape(c: InferenceContext) -> Shape:
     return indices
 
 
-@rule("GatherElements", moves=["data"])
-def gather_elements_shape(c: InferenceContext) -> Shape:
-    return _elements_shape(c)
+@rule("GatherElements")
+def gather_elements_shape(c: InferenceContext) -> TensorSpec:
+    def pick(x: Array, indices: Array) -> Array:
+        positions = list(np.indices(indices.shape))
+        positions[c.attr("axis")] = indices
+        picked: Array = x[tuple(positions)]
+        return picked
+
+    return _picked(c, _elements_shape(c), pick)
 
 
 @rule("Scatter ScatterElements")
@@ -90,9 +102,16 @@ def _slices_shape(c: InferenceContext, batch_dims: int) -> Shape:
     return batch + indices[batch_dims:-1] + data[batch_dims + depth :]
 
 
-@rule("GatherND", moves=["data"])
-def gather_nd_shape(c: InferenceContext) -> Shape:
-    return _slices_shape(c, c.attr("batch_dims", 0))
+@rule("GatherND")
+def gather_nd_shape(c: InferenceContext) -> TensorSpec:
+    batch_dims = c.attr("batch_dims", 0)
+    shape = _slices_shape(c, batch_dims)
+
+    def pick(x: Array, indices: Array) -> Array:
+        rows = [x[(*at[:batch_dims], *indices[at], ...)] for at in np.ndindex(indices.shape[:-1])]
+        return np.stack(rows).reshape(sizes_of(shape)) if rows else np.empty(sizes_of(shape), x.dtype)
+
+    return _picked(c, shape, pick)
 
 
 @rule("ScatterND")

@@ -18,17 +18,15 @@ from opreg.shape_fns.onnx.common import (
     data_size,
     dtype_attr,
     expect_single,
-    is_data,
-    is_small,
     measured,
-    object_array,
     rule,
     typed,
 )
 from opreg.shape_fns.onnx.contents import Span
-from opreg.shape_fns.onnx.elements import holds_sizes
 from opreg.shape_fns.rules.array import range_length
+from opreg.shape_fns.values.tensors import holds_sizes, is_data, object_array
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, equal
+from opreg.shapes.spec import is_small
 
 
 @rule("ConstantOfShape")
@@ -76,8 +74,9 @@ def range_shape(c: InferenceContext) -> TensorSpec:
         length = measured(c, (length, None))
     if not holds_sizes(c.dtype(0)) or not isinstance(delta, int):
         return typed([length], None)
-    is_short = isinstance(length, int) and length <= MAX_VALUE_SIZE
-    value = object_array([start + i * delta for i in range(length)], length) if is_short else None
+    value = None
+    if isinstance(length, int) and length <= MAX_VALUE_SIZE:
+        value = object_array([start + i * delta for i in range(length)], length)
     ends = start, (limit - delta if abs(delta) == 1 else start + (length - 1) * delta)
     return TensorSpec.of(Shape.of((length,)), None, value, Span(*ends[:: 1 if delta > 0 else -1]))
 

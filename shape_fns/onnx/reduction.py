@@ -9,21 +9,13 @@ from typing import Any
 
 from opreg.schema.arrays import Array
 from opreg.shape_fns.onnx import reals
-from opreg.shape_fns.onnx.common import (
-    expect,
-    integers,
-    is_small,
-    listed,
-    numbers,
-    object_array,
-    rule,
-    single,
-)
-from opreg.shape_fns.onnx.elements import holds_sizes
+from opreg.shape_fns.onnx.common import expect, integers, listed, numbers, rule, single
 from opreg.shape_fns.onnx.elementwise import apply
 from opreg.shape_fns.rules.math import reduced_shape, reduced_value
+from opreg.shape_fns.values.tensors import holds_sizes, object_array
 from opreg.shapes import InferenceContext, Shape, TensorSpec
 from opreg.shapes.dim import is_same
+from opreg.shapes.spec import is_small
 
 _VALUE_RULES = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
 _FLOAT_STEPS = {"maximum": "Max", "minimum": "Min"}

@@ -6,20 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from opreg.schema.dtypes import VARIANT, DType
-from opreg.shape_fns.onnx.common import (
-    BOOL,
-    FLOAT32,
-    as_size,
-    data_size,
-    dtype_attr,
-    is_data,
-    object_array,
-    rule,
-    single,
-    typed,
-)
+from opreg.shape_fns.onnx.common import BOOL, FLOAT32, as_size, data_size, dtype_attr, rule, single, typed
 from opreg.shape_fns.onnx.slicing import joined
 from opreg.shape_fns.rules.array import expanded, split_by_sizes, with_dim
+from opreg.shape_fns.values.tensors import is_data, object_array
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of, dim_min, is_provably_equal
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same, symbols_of, wildcard

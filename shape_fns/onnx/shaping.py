@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import math
 
-from opreg.shape_fns.onnx.common import (
-    as_size,
-    as_sizes,
-    data_size,
-    integers,
-    is_data,
-    numbers,
-    object_array,
-    rule,
-)
+import numpy as np
+
+from opreg.shape_fns.onnx.common import as_size, as_sizes, data_size, integers, numbers, rule
 from opreg.shape_fns.onnx.contents import rearranged, repeated
 from opreg.shape_fns.rules.array import expanded, reshaped, squeezed, tiled, transposed
+from opreg.shape_fns.values.tensors import is_data, object_array, sizes_of
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, equal
 from opreg.shapes.dim import is_same
 
@@ -60,7 +54,7 @@ def _target_size(c: InferenceContext, shape: Shape, axis: int, size: DimLike) ->
     return c.new_dim()
 
 
-@rule("Reshape", moves=["data"])
+@rule("Reshape")
 def reshape_shape(c: InferenceContext) -> TensorSpec:
     shape, _, target = c.input("data"), c.with_rank(c.input("shape"), 1), c.ints("shape")
     if target is None:
@@ -71,7 +65,7 @@ def reshape_shape(c: InferenceContext) -> TensorSpec:
     return rearranged(c, reshaped(c, shape, sizes, assume=True))
 
 
-@rule("Flatten", moves=["input"])
+@rule("Flatten")
 def flatten_shape(c: InferenceContext) -> TensorSpec:
     shape, axis = c.input(0), c.attr("axis")
     if shape.dims is None:
@@ -80,7 +74,7 @@ def flatten_shape(c: InferenceContext) -> TensorSpec:
     return rearranged(c, Shape.of((math.prod(shape.dims[:axis]), math.prod(shape.dims[axis:]))))
 
 
-@rule("Squeeze", moves=["data"])
+@rule("Squeeze")
 def squeeze_shape(c: InferenceContext) -> TensorSpec:
     shape, (is_given, axes) = c.input(0), integers(c, "axes")
     if is_given and (axes is None or numbers(axes) is None):
@@ -92,7 +86,7 @@ def squeeze_shape(c: InferenceContext) -> TensorSpec:
     return rearranged(c, Shape(None if None in are_ones else kept))
 
 
-@rule("Unsqueeze", moves=["data"])
+@rule("Unsqueeze")
 def unsqueeze_shape(c: InferenceContext) -> TensorSpec:
     shape, axes = c.input(0), integers(c, "axes")[1]
     if (fixed := numbers(axes)) is None:
@@ -100,22 +94,25 @@ def unsqueeze_shape(c: InferenceContext) -> TensorSpec:
     return rearranged(c, expanded(c, shape, fixed))
 
 
-@rule("Transpose", moves=["data"])
+@rule("Transpose")
 def transpose_shape(c: InferenceContext) -> TensorSpec:
     shape, perm = c.input(0), c.attr("perm")
-    return rearranged(c, shape[::-1] if perm is None else transposed(c, shape, perm))
+    return rearranged(c, shape[::-1] if perm is None else transposed(c, shape, perm), lambda x: x.transpose(perm))
 
 
-@rule("Expand", moves=["input"])
+@rule("Expand")
 def expand_shape(c: InferenceContext) -> TensorSpec:
-    return repeated(c, c.broadcast(c.input("input"), as_sizes(c, "shape")))
+    shape = c.broadcast(c.input("input"), as_sizes(c, "shape"))
+    return repeated(c, shape, lambda x: np.broadcast_to(x, sizes_of(shape)))
 
 
-@rule("Tile", moves=["input"])
+@rule("Tile")
 def tile_shape(c: InferenceContext) -> TensorSpec:
     shape, repeats = c.input("input"), c.ints("repeats")
     c.with_rank(c.input("repeats"), 1)
     if repeats is None:
-        return repeated(c, shape.map(lambda _: data_size(c)))
+        return TensorSpec.of(shape.map(lambda _: data_size(c)), None)
     counts = [as_size(c, count, "a repeat") if isinstance(count, Dim) else count for count in repeats]
-    return repeated(c, tiled(c, shape, counts))
+    result = tiled(c, shape, counts)
+    # The count of an empty axis may be unknown, and does not matter.
+    return repeated(c, result, lambda x: np.tile(x, [count if isinstance(count, int) else 0 for count in counts]))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from opreg.formats.onnx.schemas import NUM_OUTPUTS
+from opreg.schema.arrays import Array
 from opreg.shape_fns.onnx.common import (
     as_size,
     data_size,
     expect_single,
     integers,
-    is_data,
     measured,
     numbers,
+    optional,
     rule,
     vague,
 )
@@ -24,7 +28,8 @@ from opreg.shape_fns.rules.array import (
     split_evenly,
     with_dim,
 )
-from opreg.shapes import DimLike, InferenceContext, Shape, any_of, dim_max, dim_min
+from opreg.shape_fns.values.tensors import is_data, is_plain, moved, sizes_of
+from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, any_of, dim_max, dim_min
 from opreg.shapes.dim import is_same
 
 _FIRST_UNEVEN_SPLIT = 18
@@ -38,8 +43,8 @@ def _sliced(c: InferenceContext, size: DimLike, start: DimLike, end: DimLike, st
     return c.simplify(slice_length(c, size, start, end, step, assume=True))
 
 
-@rule("Slice", moves=["data"])
-def slice_shape(c: InferenceContext) -> Shape:
+@rule("Slice")
+def slice_shape(c: InferenceContext) -> TensorSpec:
     shape: Shape = c.input("data")
     arguments = {name: integers(c, name) for name in ("starts", "ends", "axes", "steps")}
     counts = {len(elements) for _, elements in arguments.values() if elements is not None}
@@ -48,16 +53,27 @@ def slice_shape(c: InferenceContext) -> Shape:
     if not arguments["axes"][0] and counts:
         axes = list(range(min(counts)))
     if shape.dims is None or (fixed := numbers(axes)) is None:
-        return shape.map(lambda dim: data_size(c, dim))
+        return TensorSpec.of(shape.map(lambda dim: data_size(c, dim)), None)
     if not arguments["steps"][0]:
         steps = [1] * len(fixed)
     dims = list(shape.dims)
+    cuts: dict[int, list[int]] = {}
     for i, axis in enumerate(distinct_axes(c, fixed, len(dims))):
         if starts is None or ends is None or steps is None:
             dims[axis] = data_size(c, dims[axis])
         else:
             dims[axis] = _sliced(c, dims[axis], starts[i], ends[i], steps[i])
-    return Shape.of(tuple(dims))
+            if bounds := numbers([starts[i], ends[i], steps[i]]):
+                cuts[axis] = bounds
+
+    def cut(x: Array) -> Array:
+        for axis, (start, end, step) in cuts.items():
+            size = x.shape[axis]
+            x = np.take(x, np.arange(size)[max(start, -size) : end : step], axis)
+        return x
+
+    result = Shape.of(tuple(dims))
+    return TensorSpec.of(result, None, moved(c, result, cut, c.specs[0]) if len(cuts) == len(fixed) else None)
 
 
 def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
@@ -74,13 +90,37 @@ def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
     return result if result.dims is None else with_dim(result, axis % len(result), c.simplify(result[axis]))
 
 
-@rule("Concat", moves=["inputs"])
-def concat_shape(c: InferenceContext) -> Shape:
-    return joined(c, c.input(0), c.attr("axis"))
+@rule("Concat")
+def concat_shape(c: InferenceContext) -> TensorSpec:
+    axis = c.attr("axis")
+    shape = joined(c, c.input(0), axis)
+
+    def join(*parts: Array) -> Array:
+        filled = [part for part in parts if part.size]  # An empty one need not fit.
+        return np.concatenate(filled, axis) if filled else np.empty(sizes_of(shape), parts[0].dtype)
+
+    return TensorSpec.of(shape, None, moved(c, shape, join, *c.specs[0]))
 
 
-@rule("Split", moves=["input"])
-def split_shape(c: InferenceContext) -> list[Shape]:
+@rule("Split")
+def split_shape(c: InferenceContext) -> list[TensorSpec]:
+    shapes, axis = _split_shapes(c), c.attr("axis")
+    parts, start = [], 0
+    for shape in shapes:
+        size = shape[axis]
+        if not isinstance(size, int):
+            return [TensorSpec.of(shape, None) for shape in shapes]
+        take = functools.partial(_take_run, start, size, axis)
+        parts.append(TensorSpec.of(shape, None, moved(c, shape, take, c.specs[0])))
+        start += size
+    return parts
+
+
+def _take_run(start: int, size: int, axis: int, x: Array) -> Array:
+    return np.take(x, np.arange(start, start + size), axis)
+
+
+def _split_shapes(c: InferenceContext) -> list[Shape]:
     shape, axis, count = c.input(0), c.attr("axis"), c.attr(NUM_OUTPUTS)
     is_given, sizes = integers(c, "split")
     c.require(count > 0, "the node must list an output")
@@ -109,15 +149,15 @@ def _limit_reflection(c: InferenceContext, size: DimLike, pad: DimLike) -> None:
         c.require(fits, reason)
 
 
-@rule("Pad", folds=True)
-def pad_shape(c: InferenceContext) -> Shape:
+@rule("Pad")
+def pad_shape(c: InferenceContext) -> TensorSpec:
     shape: Shape = c.input("data")
     pads, (has_axes, axes) = integers(c, "pads")[1], integers(c, "axes")
     expect_single(c, "constant_value")
     if not has_axes and pads is not None and shape.dims is None:
         shape = c.with_rank(shape, len(pads) // 2)
     if shape.dims is None or (has_axes and numbers(axes) is None):
-        return vague(c, shape.rank)
+        return TensorSpec.of(vague(c, shape.rank), None)
     dims = list(shape.dims)
     positions = distinct_axes(c, numbers(axes) or [], len(dims)) if has_axes else range(len(dims))
     count = len(positions)
@@ -133,7 +173,23 @@ def pad_shape(c: InferenceContext) -> Shape:
         if c.attr("mode") == "reflect" and c.symbols.may_assume:
             _limit_reflection(c, dims[axis], dim_max(before, after))
         dims[axis] = as_size(c, before + dims[axis] + after, f"the padded size of axis {axis}")
-    return Shape.of(tuple(dims))
+    result = Shape.of(tuple(dims))
+    return TensorSpec.of(result, None, _padded_value(c, result, positions, numbers(pads)))
+
+
+def _padded_value(c: InferenceContext, shape: Shape, axes: Sequence[int], pads: list[int] | None) -> Array | None:
+    if not pads or min(pads) < 0 or c.attr("mode") != "constant" or not is_plain(c.dtype("data")):
+        return None
+    starts = dict(zip(axes, pads, strict=False))
+    fill = [c.specs[2]] if optional(c, "constant_value") is not None else []
+
+    def pad(x: Array, filler: Array | None = None) -> Array:
+        result = np.full(sizes_of(shape), c.attr("value", 0) if filler is None else filler.reshape(()), x.dtype)
+        window = [slice(starts.get(axis, 0), starts.get(axis, 0) + size) for axis, size in enumerate(x.shape)]
+        result[tuple(window)] = x
+        return result
+
+    return moved(c, shape, pad, c.specs[0], *fill)
 
 
 @rule("CenterCropPad")

@@ -1,6 +1,8 @@
 """Shape rules of ONNX ops. Each row is a small graph; its shapes are then held to ONNX Runtime at many sizes."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -159,6 +161,41 @@ def test_shape(load, inputs, body, expected):
                 assert not is_bound or evaluate(dim, sizes) == size, sizes
         assert all(r.is_assumption for r in broken) or not actual.size, (sizes, broken)
     assert runs
+
+
+TABLE = "s = Shape(x) t = Concat<axis=0>(s, s) " + constants(two=[2, 2]) + "m = Reshape(t, two) "
+MOVES = [
+    TABLE + "y = Transpose(m)",
+    TABLE + "y = Flatten<axis=0>(m)",
+    TABLE + constants(a=[0, -1]) + "u = Unsqueeze(m, a) y = Squeeze(u)",
+    TABLE + constants(k=[3, 1, 2]) + "y = Expand(m, k)",
+    TABLE + constants(k=[1, 2]) + "y = Tile(m, k)",
+    TABLE + constants(b=[-9], e=[FIRST], a=[1], d=[-1]) + "y = Slice(m, b, e, a, d)",
+    TABLE + constants(b=[2], e=[0], a=[0], d=[-1]) + "y = Slice(t, b, e, a, d)",
+    TABLE + constants(k=[1, 2, 1]) + "a, y, b = Split(t, k)",
+    TABLE + "i = Constant<value=int64[1,2] {-1,0}>() y = GatherElements<axis=1>(m, i)",
+    TABLE + "i = Constant<value=int64[2,2] {1,-1,0,0}>() y = GatherND(m, i)",
+    TABLE + "i = Constant<value=int64[2,1] {1,0}>() y = GatherND<batch_dims=1>(m, i)",
+    TABLE + constants(p=[1, 0, 0, 2]) + "n = Size(x) y = Pad(m, p, n)",
+    constants(k=[4, 5], p=[2, 1]) + "y = Pad(k, p)",
+]
+
+
+@pytest.mark.parametrize("body", MOVES, ids=range(len(MOVES)))
+def test_sizes_are_followed_through_ops_that_move_them(load, body):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    value = load(proto := model(MATRIX, body)).tensor("y").spec.value
+    (actual,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"x": np.ones((3, 7), "f")})
+    assert value.shape == actual.shape
+    assert [evaluate(dim, {"N": 3, "M": 7}) for dim in value.flat] == actual.ravel().tolist()
+
+
+def test_a_check_loads_neither_kernels_nor_decompositions(tmp_path):
+    onnx.save(model(MATRIX, MOVES[0]), tmp_path / "model.onnx")
+    program = "import sys, opreg; opreg.check(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model.onnx"], text=True).split()
+    assert "opreg.shape_fns.onnx" in loaded
+    assert {"opreg.kernels.onnx", "opreg.kernels.families", "opreg.ops.onnx.decompositions"}.isdisjoint(loaded)
 
 
 def test_a_backward_slice_to_the_largest_end_is_empty(load):
