@@ -11,11 +11,21 @@ from opreg.registry.ops import OPS
 from opreg.registry.rules import GRADIENT_RULES, find_rule
 from opreg.runtime.op_functions import op_signature, python_name
 from opreg.schema.dtypes import dtype_name
+from opreg.shapes import Shape
 from tools import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 HISTORY = ROOT / "tests" / "op_history.jsonl"
-ATTR_TYPES = {"int": "int", "float": "float", "bool": "bool", "string": "str"}
+ATTR_TYPES = {
+    "int": "int",
+    "float": "float",
+    "bool": "bool",
+    "string": "str",
+    "type": "DTypeLike",
+    "shape": "ShapeLike",
+    "tensor": "TensorLike",
+    "func": "Graph",
+}
 
 REFERENCE_HEAD = """\
 # Op reference
@@ -25,12 +35,16 @@ determine, such as `T`, need not be given. `opreg ops NAME` also shows an op's k
 [Custom ops](custom-ops.md) explains the notation.
 """
 STUB_HEAD = """\
-# Written by `make generate`, so that editors can complete `opreg.raw_ops.`.
+# Written by `make generate`, so that editors and type checkers know `opreg.raw_ops`.
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any as _Any  # `Any` is an op.
+from typing import NamedTuple
 
-def __getattr__(name: str) -> _Any: ...
+from opreg.graph import Dense, DTypeLike, Graph, Node, TensorLike
+from opreg.shapes import ShapeLike
+
+def __getattr__(name: str) -> Callable[..., _Any]: ...
 """
 
 
@@ -49,6 +63,8 @@ def default_text(parameter):
     value = parameter.default
     if value is parameter.empty:
         return ""
+    if isinstance(value, Shape):
+        return f"={str(value)!r}"
     if isinstance(value, np.dtype):
         return f"={dtype_name(value)!r}"
     return "=..." if isinstance(value, np.ndarray) else f"={value!r}"
@@ -97,19 +113,41 @@ def reference():
     return "\n".join([REFERENCE_HEAD, *index, "", *sections])
 
 
-def stub_entry(op_def):
-    types = {python_name(arg.name): "Sequence[_Any]" if arg.is_list else "_Any" for arg in op_def.inputs}
+def stub_parameters(op_def):
+    types = {python_name(arg.name): "Sequence[TensorLike]" if arg.is_list else "TensorLike" for arg in op_def.inputs}
     for attr in op_def.attrs:
         item = ATTR_TYPES.get(attr.item_kind, "_Any")
         types[python_name(attr.name)] = f"Sequence[{item}]" if attr.is_list else item
+    optional = {python_name(arg.name) for arg in op_def.inputs if arg.is_optional}
     parts = []
-    for position, parameter in enumerate(op_signature(op_def).parameters.values()):
-        kind, default = types.get(parameter.name, "str"), default_text(parameter).replace("=", " = ", 1)
-        kind += " | None" * (parameter.default is None and kind != "_Any")
-        parts += ["*"] * (position == len(op_def.inputs)) + [f"{parameter.name}: {kind}{default}"]
+    for parameter in op_signature(op_def).parameters.values():
+        kind = types.get(parameter.name, "str")
+        if (parameter.default is None or parameter.name in optional) and kind not in ("DTypeLike", "ShapeLike"):
+            kind += " | None"
+        parts.append(f"{parameter.name}: {kind}{default_text(parameter).replace('=', ' = ', 1)}")
+    parts.insert(len(op_def.inputs), "*")
+    return ", ".join(parts)
+
+
+def output_type(arg):
+    return "list[Dense]" if arg.is_list else "Dense"
+
+
+def stub_entry(op_def):
+    lines = []
+    if len(op_def.outputs) > 1:
+        result = f"_{op_def.name}Outputs"
+        lines.append(f"class {result}(NamedTuple):")
+        for arg in op_def.outputs:
+            # A field may hide one of a tuple's two methods.
+            comment = "  # type: ignore[assignment]" if hasattr(tuple, arg.name) else ""
+            lines.append(f"    {arg.name}: {output_type(arg)}{comment}")
+        lines.append("")
+    else:
+        result = output_type(op_def.outputs[0]) if op_def.outputs else "Node | None"
     doc = own_doc(op_def).replace("\\", "\\\\").replace('"', '\\"')
     doc = re.sub(r"\n(?=.)", "\n    ", doc)
-    return f'def {op_def.name}({", ".join(parts)}) -> _Any:\n    """{doc}"""\n'
+    return "\n".join([*lines, f"def {op_def.name}({stub_parameters(op_def)}) -> {result}:", f'    """{doc}"""', ""])
 
 
 def stub():

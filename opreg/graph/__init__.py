@@ -6,10 +6,12 @@ from opreg.graph.graph import Graph
 from opreg.graph.indexed_slices import IndexedSlices
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import control_dependencies, current_graph, name_scope, placeholder
-from opreg.graph.types import TensorLike, TensorOrArray
+from opreg.graph.types import Dense, DTypeLike, TensorLike, TensorOrArray
 
 __all__ = [
     "Composite",
+    "DTypeLike",
+    "Dense",
     "Graph",
     "IndexedSlices",
     "Node",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from opreg.graph.node import Tensor, TensorComparison
 from opreg.graph.scopes import within
 from opreg.limits import MAX_RANK
 from opreg.registry.binding import Untyped
-from opreg.schema.arrays import as_array, is_python_value
+from opreg.schema.arrays import Array, as_array, is_python_value
 from opreg.schema.dtypes import DType, as_dtype, dtype_name
 from opreg.shapes.dim import Dim
 from opreg.shapes.shape import Shape, ShapeLike, as_shape
 
+if TYPE_CHECKING:
+    from opreg.graph.types import Dense, DTypeLike, TensorLike
+
 _PLAIN = frozenset((int, float, bool, bytes, str))
 
 
-def symbolic_parts(value: Any, depth: int = 0) -> Iterator[Tensor | Dim]:
+def symbolic_parts(value: object, depth: int = 0) -> Iterator[Tensor | Dim]:
     """The tensors and dims inside `value`."""
     if isinstance(value, Tensor | Dim):
         yield value
@@ -38,12 +41,12 @@ def symbolic_parts(value: Any, depth: int = 0) -> Iterator[Tensor | Dim]:
             yield from symbolic_parts(item, depth + 1)
 
 
-def graph_for(values: Any) -> Graph | None:
+def graph_for(values: object) -> Graph | None:
     """The current graph or, outside any, the one that a tensor among `values` belongs to."""
     return CURRENT.get() or next((x.graph for x in symbolic_parts(values) if isinstance(x, Tensor)), None)
 
 
-def lift(graph: Graph | None, value: Any, near: Sequence[Any] = ()) -> Any:
+def lift(graph: Graph | None, value: Any, near: Sequence[object] = ()) -> Any:
     """`value` as a tensor of `graph`, as an array if there is no graph, or as `Untyped` if it has no dtype.
 
     A dim is read from one of the tensors `near` it, where that is possible.
@@ -68,29 +71,38 @@ def lift(graph: Graph | None, value: Any, near: Sequence[Any] = ()) -> Any:
     # Beside tensors, a NumPy integer is a plain number, as in `[np.prod(sizes), opreg.size(x)]`.
     items = [lift(graph, item.item() if isinstance(item, np.integer) else item, near) for item in value]
 
-    def pack(dtype: DType | None) -> Any:
+    def pack(dtype: DType | None) -> Tensor:
         if dtype in (np.int32, np.int64) and all(type(item) in (int, Dim) for item in value):
             sizes = np.empty(len(value), object)
             sizes[:] = value
             if (known := graph.from_sizes(sizes, np.dtype(dtype))) is not None:
                 return known
-        return core_ops.call(core_ops.PACK, [_settle(item, dtype) for item in items])
+        packed: Tensor = core_ops.call(core_ops.PACK, [_settle(item, dtype) for item in items])
+        return packed
 
     typed = [item for item in items if type(item) is not Untyped]
     return pack(typed[0].dtype) if typed else Untyped([item.sample for item in items], pack)
 
 
-def _settle(item: Any, dtype: DType | None) -> Any:
-    if type(item) is Untyped:
-        return item.convert(as_array(item.sample).dtype if dtype is None else dtype)
-    return item
+def _settle(item: Untyped | Dense, dtype: DType | None) -> Dense:
+    if not isinstance(item, Untyped):
+        return item
+    converted: Dense = item.convert(as_array(item.sample).dtype if dtype is None else dtype)
+    return converted
 
 
-def _constant(graph: Graph | None, array: Any, name: str | None = None) -> Any:
-    return array if graph is None else graph.add_constant(graph.snapshots.take(array), name)
+def as_dense(x: Tensor | Array) -> Dense:
+    """`x` itself, with the static type of an op's result."""
+    return x  # type: ignore[return-value]
 
 
-def _convert(graph: Graph | None, value: Any, dtype: DType | None, dtype_hint: Any) -> tuple[Any, DType | None]:
+def _constant(graph: Graph | None, array: Array, name: str | None = None) -> Dense:
+    return as_dense(array if graph is None else graph.add_constant(graph.snapshots.take(array), name))
+
+
+def _convert(
+    graph: Graph | None, value: TensorLike, dtype: DType | None, dtype_hint: DTypeLike
+) -> tuple[Dense, DType | None]:
     lifted = lift(graph, value)
     if type(lifted) is Untyped and dtype is None and dtype_hint is not None:
         with suppress(TypeError, ValueError):
@@ -98,21 +110,27 @@ def _convert(graph: Graph | None, value: Any, dtype: DType | None, dtype_hint: A
     return _settle(lifted, dtype), dtype
 
 
-def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Any:
+def _identity(tensor: Tensor, name: str | None) -> Dense:
+    return as_dense(core_ops.call(core_ops.IDENTITY, tensor, name=name))
+
+
+def convert_to_tensor(
+    value: TensorLike, dtype: DTypeLike = None, dtype_hint: DTypeLike = None, name: str | None = None
+) -> Dense:
     """`value` as a dense tensor: an array, or a `Tensor` in a graph. It densifies `IndexedSlices`, and never casts.
 
     Python data takes `dtype_hint` if it fits.
     """
     if dtype is None and type(value) is np.ndarray and CURRENT.get() is None:
-        return as_array(value)
+        return as_dense(as_array(value))
     dtype, graph = None if dtype is None else as_dtype(dtype), graph_for(value)
     tensor, dtype = within(graph, _convert)(graph, value, dtype, dtype_hint)
     if dtype is not None and tensor.dtype is not None and tensor.dtype != dtype:
         raise DTypeError(f"expected {dtype_name(dtype)}, got {dtype_name(tensor.dtype)}; use opreg.cast")
-    return core_ops.call(core_ops.IDENTITY, tensor, name=name) if name and graph else tensor
+    return _identity(tensor, name) if name and graph else tensor
 
 
-def constant(value: Any, dtype: Any = None, shape: ShapeLike = None, name: str | None = None) -> Any:
+def constant(value: TensorLike, dtype: DTypeLike = None, shape: ShapeLike = None, name: str | None = None) -> Dense:
     """A copy of `value`: an array, or a Const in a graph. With `shape`, a scalar fills it and others are reshaped."""
     dtype = None if dtype is None else as_dtype(dtype)
     if next(symbolic_parts(value), None) is not None:
@@ -131,5 +149,5 @@ def constant(value: Any, dtype: Any = None, shape: ShapeLike = None, name: str |
         array = np.broadcast_to(array.reshape(()), sizes) if array.size == 1 else array.reshape(sizes)
     graph = CURRENT.get()
     if graph is not None and graph.control_inputs:  # A Const waits for nothing.
-        return core_ops.call(core_ops.IDENTITY, _constant(graph, array), name=name)
-    return array.copy() if graph is None else _constant(graph, array, name)
+        return _identity(_constant(graph, array), name)
+    return as_dense(array.copy()) if graph is None else _constant(graph, array, name)

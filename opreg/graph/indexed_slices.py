@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from opreg.errors import DTypeError, InvalidArgumentError, OutOfRangeError, ShapeError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite
-from opreg.graph.conversion import convert_to_tensor
+from opreg.graph.conversion import as_dense, convert_to_tensor
 from opreg.graph.node import Tensor
 from opreg.graph.operators import Operators
 from opreg.graph.scopes import eagerly
@@ -18,13 +18,16 @@ from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, dtype_name
 from opreg.shapes.shape import Shape
 
+if TYPE_CHECKING:
+    from opreg.graph.types import Dense, DTypeLike, TensorLike
+
 
 class IndexedSlices(Operators, Composite):
     """Stands for zeros of `dense_shape` with `values[i]` added to row `indices[i]`. Ops take it as that tensor."""
 
     __slots__ = ("dense_shape", "indices", "values")
 
-    def __init__(self, values: Any, indices: Any, dense_shape: Any) -> None:
+    def __init__(self, values: TensorLike, indices: TensorLike, dense_shape: TensorLike) -> None:
         self.values = convert_to_tensor(values)
         self.indices = convert_to_tensor(indices, dtype_hint=np.int64)
         self.dense_shape = convert_to_tensor(dense_shape, dtype_hint=np.int64)
@@ -37,7 +40,7 @@ class IndexedSlices(Operators, Composite):
 
     @property
     def dtype(self) -> DType:
-        return self.values.dtype  # type: ignore[no-any-return]
+        return self.values.dtype
 
     @property
     def shape(self) -> Shape:
@@ -61,19 +64,19 @@ class IndexedSlices(Operators, Composite):
         array[rows] += scale * eagerly(core_ops.call)(core_ops.SEGMENT_SUM, self.values, positions, len(rows))
         return array
 
-    def _flatten(self) -> tuple[Sequence[Any], Hashable]:
+    def _flatten(self) -> tuple[Sequence[Dense], Hashable]:
         return (self.values, self.indices, self.dense_shape), None
 
     @classmethod
-    def _rebuild(cls, static: Any, components: Sequence[Any]) -> Self:
+    def _rebuild(cls, static: Hashable, components: Sequence[Dense]) -> Self:
         slices = object.__new__(cls)
         slices.values, slices.indices, slices.dense_shape = components
         return slices
 
-    def _to_tensor(self) -> Any:
-        return core_ops.call(core_ops.SCATTER_ROWS, self.dense_shape, self.indices, 0, self.values)
+    def _to_tensor(self) -> Dense:
+        return as_dense(core_ops.call(core_ops.SCATTER_ROWS, self.dense_shape, self.indices, 0, self.values))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Array:
         return np.asarray(self._to_tensor(), dtype)
 
     def __repr__(self) -> str:

@@ -219,7 +219,9 @@ class Tensor(Operators):
     def _no_data(self, *_: Any, **__: Any) -> NoReturn:
         raise DTypeError(f"{self!r} has no value until its graph runs; use opreg's ops on it, such as opreg.where")
 
-    __bool__ = __array__ = __float__ = __int__ = _no_data
+    __bool__ = __float__ = __int__ = _no_data
+    if not TYPE_CHECKING:  # Or `array + tensor` would seem to give an array.
+        __array__ = _no_data
 
     def __len__(self) -> int:
         return int(self.shape[0])

@@ -3,64 +3,102 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
 from opreg.errors import DTypeError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite
-from opreg.graph.core_ops import OPERATORS, call
+from opreg.graph.core_ops import OPERATORS
+from opreg.schema.dtypes import DType
 from opreg.shapes.dim import Dim
 
+if TYPE_CHECKING:
+    from opreg.graph.node import Tensor
+    from opreg.graph.types import Dense, TensorLike
 
-def _pair(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
-    def method(swap: bool) -> Callable[[Any, Any], Any]:
-        def apply(self: Any, other: Any) -> Any:
+P = ParamSpec("P")
+T = TypeVar("T", bound="Tensor")
+Index: TypeAlias = "TensorLike | slice | EllipsisType | None"
+Key: TypeAlias = "Index | tuple[Index, ...]"
+
+
+class _Operator(Protocol[P]):
+    """To a type checker, an operator's method. That of a `Tensor` gives a `Tensor`."""
+
+    @overload
+    def __get__(self, left: T, owner: type | None = None, /) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, left: object, owner: type | None = None, /) -> Callable[P, Dense]: ...
+
+
+_Binary: TypeAlias = "_Operator[[TensorLike]]"
+
+
+def _operator(method: Callable[Concatenate[Any, P], object]) -> _Operator[P]:
+    return cast("_Operator[P]", method)
+
+
+def _pair(function: Callable[[TensorLike, TensorLike], Dense]) -> tuple[_Binary, _Binary]:
+    def method(swap: bool) -> _Binary:
+        def apply(self: Any, other: TensorLike) -> object:
             if isinstance(other, Composite) and hasattr(other, "__radd__") and not isinstance(other, Operators):
                 return NotImplemented  # A ragged operand does its own broadcasting.
             if isinstance(other, np.number):  # As in `x / np.sqrt(depth)`, where the dtype is an accident.
                 other = other.item()
             return function(other, self) if swap else function(self, other)
 
-        return apply
+        return _operator(apply)
 
     return method(False), method(True)
 
 
-def _op_for(symbol: str, *operands: Any) -> str:
-    kinds = [x.dtype.kind for x in operands if getattr(x, "dtype", None) is not None]
+def _call(op: str, *inputs: object, **attrs: object) -> Dense:
+    result: Dense = core_ops.call(op, *inputs, **attrs)
+    return result
+
+
+def dtypes_among(*values: object) -> list[DType]:
+    """The dtypes of those values that have one, as Python data does not."""
+    return [dtype for value in values if (dtype := getattr(value, "dtype", None)) is not None]
+
+
+def _op_for(symbol: str, *operands: object) -> str:
+    kinds = [dtype.kind for dtype in dtypes_among(*operands)]
     return core_ops.OPERATORS_BY_KIND.get((symbol, kinds[0] if kinds else ""), OPERATORS[symbol])
 
 
-def _named(symbol: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
-    return _pair(lambda x, y: call(_op_for(symbol, x, y), x, y))
+def _named(symbol: str) -> tuple[_Binary, _Binary]:
+    return _pair(lambda x, y: _call(_op_for(symbol, x, y), x, y))
 
 
-def true_divide(x: Any, y: Any) -> Any:
+def true_divide(x: TensorLike, y: TensorLike) -> Dense:
     """`x / y`. Integers become floats first: float32 if they have 16 bits or fewer, else float64."""
-    dtypes = {v.dtype for v in (x, y) if getattr(v, "dtype", None) is not None}
+    dtypes = set(dtypes_among(x, y))
     if len(dtypes) == 1 and (dtype := dtypes.pop()).kind in "iu":
         target = "float32" if dtype.itemsize <= 2 else "float64"
-        x, y = (call(core_ops.CAST, v, DstT=target) if hasattr(v, "dtype") else v for v in (x, y))
-    return call(core_ops.DIVIDE, x, y)
+        x, y = (_call(core_ops.CAST, v, DstT=target) if hasattr(v, "dtype") else v for v in (x, y))
+    return _call(core_ops.DIVIDE, x, y)
 
 
-def _matmul(x: Any, y: Any) -> Any:
+def _matmul(x: TensorLike, y: TensorLike) -> Dense:
     ranks = [getattr(v, "ndim", None) for v in (x, y)]
-    return call(core_ops.MATMUL if ranks == [2, 2] else core_ops.BATCH_MATMUL, x, y)
+    return _call(core_ops.MATMUL if ranks == [2, 2] else core_ops.BATCH_MATMUL, x, y)
 
 
-def index(tensor: Any, key: Any) -> Any:
+def index(tensor: Operators | TensorLike, key: Key) -> Dense:
     """`tensor[key]`: ints, slices, None and `...` as in NumPy; or one mask or one array of row numbers."""
     if isinstance(key, list) or (getattr(key, "ndim", 0) or 0) > 0:
         key = np.asarray(key) if isinstance(key, list) and key and isinstance(key[0], bool) else key
         if getattr(key, "dtype", None) == np.dtype(bool):
-            key = call(core_ops.CHECK_SHAPE, key, call(core_ops.SHAPE, tensor, out_type="int64")[: key.ndim])
-            return call(core_ops.GATHER_ND, tensor, call(core_ops.WHERE, key))
-        return call(core_ops.GATHER, tensor, key, 0)
+            mask = cast("Dense", key)
+            mask = _call(core_ops.CHECK_SHAPE, mask, _call(core_ops.SHAPE, tensor, out_type="int64")[: mask.ndim])
+            return _call(core_ops.GATHER_ND, tensor, _call(core_ops.WHERE, mask))
+        return _call(core_ops.GATHER, tensor, key, 0)
     masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
-    rows: list[list[Any]] = []
+    rows: list[list[int | Dim | Dense]] = []
     for position, item in enumerate(key if isinstance(key, tuple) else (key,)):
         bit = 1 << position
         if isinstance(item, slice):
@@ -73,18 +111,18 @@ def index(tensor: Any, key: Any) -> Any:
             rows.append([0, 0, 1])
         else:
             masks["shrink_axis_mask"] |= bit
-            item = _as_int64(item)
-            rows.append([item, item + 1, 1])
-    return call(core_ops.STRIDED_SLICE, tensor, *([row[i] for row in rows] for i in range(3)), Index="int64", **masks)
+            start = _as_int64(item)
+            rows.append([start, start + 1, 1])
+    return _call(core_ops.STRIDED_SLICE, tensor, *([row[i] for row in rows] for i in range(3)), Index="int64", **masks)
 
 
-def _as_int64(item: Any) -> Any:
+def _as_int64(item: Any) -> int | Dim | Dense:
     if isinstance(item, Dim):
         return item
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return max(min(int(item), 2**63 - 2), -(2**63))
     if getattr(item, "ndim", 1) in (0, None) and getattr(item.dtype, "kind", "i") in "iu":
-        return item if item.dtype == np.int64 else call(core_ops.CAST, item, DstT="int64")
+        return item if item.dtype == np.int64 else _call(core_ops.CAST, item, DstT="int64")
     raise DTypeError(f"an index is an integer scalar, a slice, None or ..., got {item!r:.100}; see opreg.gather")
 
 
@@ -110,17 +148,21 @@ class Operators:
     __gt__ = _named(">")[0]
     __ge__ = _named(">=")[0]
 
-    def __neg__(self) -> Any:
-        return call(OPERATORS["neg"], self)
+    @_operator
+    def __neg__(self) -> Dense:
+        return _call(OPERATORS["neg"], self)
 
-    def __abs__(self) -> Any:
+    @_operator
+    def __abs__(self) -> Dense:
         dtype = getattr(self, "dtype", None)
         if dtype is not None and dtype.kind == "c":
-            return call(core_ops.COMPLEX_ABS, self, Tout=np.finfo(dtype).dtype)
-        return call(OPERATORS["abs"], self)
+            return _call(core_ops.COMPLEX_ABS, self, Tout=np.finfo(dtype).dtype)
+        return _call(OPERATORS["abs"], self)
 
-    def __invert__(self) -> Any:
-        return call(_op_for("~", self), self)
+    @_operator
+    def __invert__(self) -> Dense:
+        return _call(_op_for("~", self), self)
 
-    def __getitem__(self, key: Any) -> Any:
+    @_operator
+    def __getitem__(self, key: Key) -> Dense:
         return index(self, key)

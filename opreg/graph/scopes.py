@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from opreg.errors import InvalidArgumentError
 from opreg.graph.composite import Composite, leaves_of
@@ -15,6 +15,9 @@ from opreg.registry.plugins import load_plugins
 from opreg.schema.dtypes import DType, as_dtype
 from opreg.shapes.dim import Dim
 from opreg.shapes.shape import Shape, ShapeLike, as_shape
+
+if TYPE_CHECKING:
+    from opreg.graph.types import DTypeLike
 
 
 def current_graph() -> Graph | None:
@@ -32,13 +35,17 @@ def eagerly(function: Callable[P, R]) -> Callable[P, R]:
     return within(None, function)
 
 
-def placeholder(dtype: Any, shape: ShapeLike = None, name: str | None = None) -> Any:
-    """An input of the current graph. A shape with a ragged dim, as in `[batch,(words)]`, gives a ragged tensor."""
+def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = None) -> Tensor:
+    """An input of the current graph.
+
+    A shape with a ragged dim, as in `[batch,(words)]`, gives a ragged tensor. A type checker cannot read that, so
+    typed code calls `opreg.ragged.placeholder`.
+    """
     graph, shape = CURRENT.get(), as_shape(shape)
     if graph is None:
         raise InvalidArgumentError("a placeholder needs a graph: call it inside `with opreg.Graph():`")
     if is_ragged(shape):
-        return ragged_input(as_dtype(dtype), shape, name)
+        return cast(Tensor, ragged_input(as_dtype(dtype), shape, name))
     return graph.declare_input(shape, as_dtype(dtype), name)
 
 
@@ -95,7 +102,7 @@ def name_scope(name: str) -> _Setting:
     return _Setting("scope", lambda _, scope: f"{scope}{name.rstrip('/')}/")
 
 
-def control_dependencies(control_inputs: Iterable[Any] | None) -> _Setting:
+def control_dependencies(control_inputs: Iterable[object] | None) -> _Setting:
     """Makes the nodes added inside run after these nodes or tensors, and only if they succeed. None clears them."""
 
     def extend(graph: Graph, outer: tuple[Node, ...]) -> tuple[Node, ...]:

@@ -108,7 +108,7 @@ def _widest(values: list[Any]) -> DType:
     dtypes = [
         convert_to_tensor(value).dtype if getattr(value, "dtype", None) is None else value.dtype for value in values
     ]
-    return max(dtypes, key=lambda dtype: (dtype.kind not in "iu", dtype.itemsize))  # type: ignore[no-any-return]
+    return max(dtypes, key=lambda dtype: (dtype.kind not in "iu", dtype.itemsize))
 
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node
+from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import sizes_of, with_dims_of
 from opreg.ops.dispatch import dispatchable
 from opreg.registry import declare_op, gradient
@@ -45,7 +45,8 @@ def dynamic_partition_grad(op: Node, grads: list[Any]) -> Any:
 def dynamic_stitch_grad(op: Node, grad: Any) -> Any:
     """A slice that was overwritten gets zero."""
     indices, data = op.inputs
-    writes, count = [], 0
+    writes = []
+    count: int | Tensor = 0
     for rows in indices:
         writes.append(_numbered(rows, count))
         count = count + raw.Size(rows)

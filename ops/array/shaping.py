@@ -143,6 +143,7 @@ def squeeze_grad(op: Node, grad: Any) -> Any:
 @gradient("ConjugateTranspose")
 def transpose_grad(op: Node, grad: Any) -> Any:
     perm = op.inputs[1]
+    inverse: Tensor | list[int]
     if (axes := constant_of(perm)) is None:
         inverse = raw.InvertPermutation(perm % raw.Size(perm, out_type=perm.dtype))
     else:

@@ -156,7 +156,8 @@ def strided_slice(
     name: str | None = None,
 ) -> Any:
     """What `input_[key]` does, with the key as vectors and bit masks."""
-    masks = dict(zip(_MASKS, (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask), strict=True))
+    bits = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    masks: dict[str, Any] = dict(zip(_MASKS, bits, strict=True))
     if strides is None:
         strides = [1] * len(begin) if isinstance(begin, list | tuple) else raw.OnesLike(begin)
     return raw.StridedSlice(input_, begin, end, strides, **masks, name=name)

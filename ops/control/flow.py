@@ -96,5 +96,5 @@ def branch_grad(op: Node, grads: Sequence[Tensor | None]) -> tuple[None, list[Te
         then_branch, else_branch = backward(op.attr("then_branch")), backward(op.attr("else_branch"))
         found = raw.If(choice, [], Tout=dtypes, then_branch=then_branch, else_branch=else_branch)
     by_position = dict(zip(wanted, found, strict=True))
-    per_operand = [by_position.get(position) for position in range(len(operands))]
+    per_operand: list[Tensor | None] = [by_position.get(position) for position in range(len(operands))]
     return None, per_operand[: len(inputs)], per_operand[len(inputs) :]

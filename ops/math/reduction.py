@@ -252,6 +252,7 @@ def count_nonzero(
 ) -> Any:
     """How many elements are not 0, False or the empty string."""
     x = convert_to_tensor(input)
-    is_nonzero = raw.NotEqual(x, {"b": False, "O": b""}.get(kind_of(x), 0))
+    zeros: dict[str, bool | bytes] = {"b": False, "O": b""}
+    is_nonzero = raw.NotEqual(x, zeros.get(kind_of(x), 0))
     total = reduce("Sum", raw.Cast(is_nonzero, DstT="int64"), axis, bool(keepdims))
     return raw.Cast(total, DstT=dtype, name=name)

@@ -120,7 +120,7 @@ def _from_dims(b: Builder, array: Array) -> Tensor:
         ways = [dim + (number - size) for dim, size in b.sizes.items() if abs(number - size) <= b.chance(0.2)]
         items[i] = b.random.choice(ways) if ways and b.chance(0.8) else number
     with b.graph:
-        return convert_to_tensor(items.reshape(array.shape).tolist(), array.dtype)  # type: ignore[no-any-return]
+        return convert_to_tensor(items.reshape(array.shape).tolist(), array.dtype)
 
 
 def _operand(b: Builder, array: Array, decides_shapes: bool) -> Tensor:
