@@ -6,6 +6,7 @@ from op_samples import SAMPLES
 import opreg
 from opreg.registry.ops import OPS
 from opreg.registry.rules import GRADIENT_RULES, SHAPE_RULES, find_rule
+from opreg.transforms.decomposition import has_decomposition
 
 BUILT_IN = [
     name
@@ -24,6 +25,8 @@ def missing_parts(name):
         "a sample in tests/op_samples": SAMPLES.get(name),
         "a gradient maker or not_differentiable": find_rule(GRADIENT_RULES, op_def),
     }
+    if has_decomposition(op_def):  # It stands for the shape function, the kernel and the gradient.
+        parts = {part: parts[part] for part in ("a doc", "a sample in tests/op_samples")}
     return [part for part, found in parts.items() if not found]
 
 

@@ -12,6 +12,7 @@ from opreg.registry.rules import GRADIENT_RULES, find_rule
 from opreg.runtime.op_functions import op_signature, python_name
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Shape
+from opreg.transforms.decomposition import has_decomposition
 from tools import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -97,7 +98,8 @@ def reference_entry(op_def):
         elif items:
             lines.append(f"- {title}: {', '.join(f'`{item}`' for item in items)}")
     rule = find_rule(GRADIENT_RULES, op_def)
-    facts = ["Differentiable" if rule and rule.value.function else "Not differentiable"]
+    is_differentiable = rule.value.function if rule else has_decomposition(op_def)
+    facts = ["Differentiable" if is_differentiable else "Not differentiable"]
     facts += ["Stateful"] * op_def.stateful + [f"ONNX: `{op_def.inherit_onnx}`"] * bool(op_def.inherit_onnx)
     return "\n".join([*lines, f"- {'. '.join(facts)}.", ""])
 
