@@ -39,6 +39,9 @@ def Any(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = F
 def ArgMax(input: TensorLike, dimension: TensorLike, *, T: DTypeLike = None, Tidx: DTypeLike = None, output_type: DTypeLike = 'int64', name: str | None = None) -> Dense:
     """The position of the first largest element along an axis. NaN wins."""
 
+def ArgMaxPooling(input: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """Where in the flattened `space` each result of MaxPooling first occurs in its window; -1 for padding alone."""
+
 def ArgMin(input: TensorLike, dimension: TensorLike, *, T: DTypeLike = None, Tidx: DTypeLike = None, output_type: DTypeLike = 'int64', name: str | None = None) -> Dense:
     """The position of the first smallest element along an axis. NaN wins."""
 
@@ -65,6 +68,12 @@ def Atan2(y: TensorLike, x: TensorLike, *, T: DTypeLike = None, name: str | None
 
 def Atanh(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The inverse hyperbolic tangent of `x`."""
+
+def AvgPooling(input: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], count_padding: bool = False, name: str | None = None) -> Dense:
+    """The mean of each window. One that holds padding alone gives 0."""
+
+def AvgPoolingGrad(input_shape: TensorLike, grad: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], count_padding: bool = False, name: str | None = None) -> Dense:
+    """The gradient of AvgPooling."""
 
 def BatchGather(DATA: TensorLike, INDICES: TensorLike, *, T: DTypeLike = None, Tind: DTypeLike = None, name: str | None = None) -> Dense:
     """Caffe2's gather on axis 1, with one set of indices for all rows: `DATA[:, INDICES]`."""
@@ -155,6 +164,15 @@ def ConjugateTranspose(x: TensorLike, perm: TensorLike, *, T: DTypeLike = None, 
 
 def Const(*, value: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense:
     """A constant."""
+
+def Convolution(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """Correlates `input`, padded with zeros, with each filter. If the filters have fewer channels than the input, both split into groups, and each group of filters reads its own group of channels."""
+
+def ConvolutionFilterGrad(input: TensorLike, filter_shape: TensorLike, grad: TensorLike, *, T: DTypeLike = None, strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """The gradient of Convolution's filter."""
+
+def ConvolutionInputGrad(input_shape: TensorLike, filter: TensorLike, grad: TensorLike, *, T: DTypeLike = None, strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """The gradient of Convolution's input, which is the transposed convolution."""
 
 def Cos(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The cosine of `x` radians."""
@@ -351,6 +369,12 @@ def MatrixSolve(matrix: TensorLike, rhs: TensorLike, *, adjoint: bool = False, T
 
 def Max(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """The maximum over some axes: -inf or the lowest integer if empty."""
+
+def MaxPooling(input: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """The largest element in each window, or NaN if it has one. Padding counts as the lowest value of `T`."""
+
+def MaxPoolingGrad(input: TensorLike, grad: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
+    """Adds each element of `grad` to the place that ArgMaxPooling names."""
 
 def Maximum(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The larger of `x` and `y`. NaN wins."""

@@ -28,11 +28,14 @@ from opreg.ops.nn.activations import (
     swish,
     weighted_cross_entropy_with_logits,
 )
+from opreg.ops.nn.attention import scaled_dot_product_attention
+from opreg.ops.nn.normalisation import layer_normalization, rms_normalization
 from opreg.ops.ragged.reducing import embedding_lookup_sparse
 
 __all__ = [
     "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "embedding_lookup_sparse", "gelu",
-    "in_top_k", "l2_loss", "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "selu", "sigmoid",
+    "in_top_k", "l2_loss", "l2_normalize", "layer_normalization", "leaky_relu", "log_softmax", "moments", "relu",
+    "relu6", "rms_normalization", "scaled_dot_product_attention", "selu", "sigmoid",
     "sigmoid_cross_entropy_with_logits", "silu", "softmax", "softmax_cross_entropy_with_logits", "softplus", "softsign",
     "sparse_softmax_cross_entropy_with_logits", "stateless_dropout", "swish", "tanh", "top_k",
     "weighted_cross_entropy_with_logits", "zero_fraction",
