@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import attrs
 
 from opreg.analysis.annotations import stale_annotations
-from opreg.analysis.inputs import assumed_conditions, narrowed_inputs
+from opreg.analysis.inputs import assumed_conditions, is_formula, narrowed
 from opreg.analysis.provenance import Chain, Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
 from opreg.formats import load
-from opreg.graph.copying import reinfer
 from opreg.graph.graph import Graph
-from opreg.graph.node import Node
-from opreg.printable import printable
+from opreg.graph.header import is_labelled
+from opreg.graph.node import Node, Tensor
+from opreg.graph.variations import given_shapes
+from opreg.graph.weights import is_initializer
+from opreg.printable import listed, printable
 from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import find_shape_rule
 from opreg.shapes.atoms import INPUT
 from opreg.shapes.conditions import Condition, Truth
 from opreg.shapes.requirements import Requirement, Sources, describe_clash
-from opreg.shapes.shape import ShapeLike
+from opreg.shapes.shape import Shape, ShapeLike
+
+if TYPE_CHECKING:
+    from opreg.formats import Source
 
 _MOST_TRACED = 20  # Errors whose sizes are followed back.
 
@@ -48,15 +54,26 @@ class Finding(NamedTuple):
         return "\n  ".join(map(printable, [": ".join(filter(None, [self.severity, subject, first])), *rest]))
 
 
-class Analysis(NamedTuple):
-    """`graph` is the copy that was inferred with the given inputs and assumptions."""
+@attrs.frozen
+class Analysis:
+    """`graph` is the copy that was inferred with the given inputs and assumptions.
+
+    `initializers` names the stored tensors that may be fed too, and were given no shape. `graph` may rest on their
+    stored values, while the shapes in `general` hold whatever they are fed.
+    """
 
     graph: Graph
     findings: list[Finding]
+    general: Graph
+    initializers: Sequence[str] = ()
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
 
 
 def check(
-    graph_or_path: Graph | str | os.PathLike[str],
+    graph_or_path: Graph | Source,
     inputs: Mapping[str, ShapeLike] | None = None,
     assume: Iterable[str] = (),
 ) -> list[Finding]:
@@ -64,16 +81,50 @@ def check(
     return analyse(as_graph(graph_or_path), inputs, assume).findings
 
 
-def as_graph(graph_or_path: Graph | str | os.PathLike[str]) -> Graph:
+def as_graph(graph_or_path: Graph | Source) -> Graph:
     return graph_or_path if isinstance(graph_or_path, Graph) else load(graph_or_path)
 
 
 def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()) -> Analysis:
     assume = [assume] if isinstance(assume, str) else list(assume)
-    specs, symbols, problems = narrowed_inputs(graph, inputs or {}, assume)
-    graph = reinfer(graph, specs, symbols)
+    shapes = given_shapes(graph, inputs or {})
+    analysis = _with_initializers(graph, shapes, assume)
+    # An exporter's formula, such as `past + 1`, must not turn the shapes that the user gives into an error.
+    doubted = [
+        t for t in graph.inputs if t not in shapes and is_labelled(t) and any(map(is_formula, t.shape.dims or ()))
+    ]
+    if shapes and doubted and analysis.has_errors:
+        freed = _with_initializers(graph, shapes, assume, doubted)
+        if not freed.has_errors:
+            labels = listed([f"{tensor.name!r} as {tensor.shape}" for tensor in doubted])
+            message = f"the file labels {labels}, which does not fit the given shapes; its formulas were ignored"
+            return attrs.evolve(freed, findings=[Finding("warning", None, message), *freed.findings])
+    return analysis
+
+
+def _with_initializers(
+    graph: Graph, shapes: Mapping[Tensor, Shape], assume: Sequence[str], doubted: Collection[Tensor] = ()
+) -> Analysis:
+    """Nobody feeds initializers, so their values count. One finding says so, where that makes a difference."""
+    general = _analyse(*narrowed(graph, shapes, assume, doubted=doubted), assume)
+    unfed = [tensor for tensor in graph.inputs if is_initializer(tensor) and tensor not in shapes]
+    names = [tensor.name for tensor in unfed]
+    if unfed:
+        stored = _analyse(*narrowed(graph, shapes, assume, unfed, doubted), assume)
+        if _summary(stored) != _summary(general):
+            message = f"the shapes assume that no initializer is fed, though the file lists {len(unfed)} as inputs"
+            return Analysis(stored.graph, [Finding("warning", None, message), *stored.findings], general.graph, names)
+    return attrs.evolve(general, initializers=names)
+
+
+def _summary(analysis: Analysis) -> list[str]:
+    shapes = [str(tensor.shape) for node in analysis.graph.nodes for tensor in node.flat_outputs]
+    return shapes + [finding.message for finding in analysis.findings]
+
+
+def _analyse(graph: Graph, conflicts: Mapping[Tensor, str], assume: Sequence[str]) -> Analysis:
     given = assumed_conditions(assume, graph.symbols.named)
-    findings = [Finding("error", node, message) for node, message in problems]
+    findings = [Finding("error", tensor.op.name, message) for tensor, message in conflicts.items()]
     findings += _node_findings(graph)
     clashes, sound = find_contradictions(graph, given)
     findings += [_contradiction_finding(*clash)._replace(node=node.name) for node, clash in clashes.items()]
@@ -81,7 +132,7 @@ def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume:
     findings += _assumptions(given, sound, [r for r in graph.requirements if r.is_assumption])
     findings += _stale(graph, given, sound)
     findings.sort(key=lambda finding: graph.node(finding.node).index if finding.node else -1)
-    return Analysis(graph, list(_located(graph, findings, given, clashes)))
+    return Analysis(graph, list(_located(graph, findings, given, clashes)), graph)
 
 
 def _located(

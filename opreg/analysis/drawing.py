@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from opreg.analysis.checking import Analysis, Finding, analyse, as_graph
-from opreg.analysis.interface import named_outputs, spec_text
 from opreg.analysis.probing import elements
-from opreg.analysis.provenance import STORED_OPS, operand_names
+from opreg.analysis.provenance import operand_names
 from opreg.errors import InvalidArgumentError, MissingExtraError, NotFoundError
 from opreg.extras import import_extra
 from opreg.graph import core_ops
 from opreg.graph.composite import leaves_of
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
+from opreg.graph.interface import named_outputs, spec_text
 from opreg.graph.node import Node, Tensor
+from opreg.graph.weights import STORED_OPS
 from opreg.printable import printable, shortened
 from opreg.registry.binding import freeze
 from opreg.schema.dtypes import dtype_name
@@ -80,7 +81,7 @@ def _is_stored(node: Node) -> bool:
 
 
 def drawable_nodes(analysis: Analysis) -> list[Node]:
-    graph, findings = analysis
+    graph, findings = analysis.graph, analysis.findings
     kept = {finding.node for finding in findings} | {t.op.name for t in leaves_of(graph.outputs)}
     return [node for node in graph.nodes if not _is_stored(node) or node.name in kept]
 

@@ -1,23 +1,20 @@
-"""The specs of a graph's inputs, narrowed by the shapes and assumptions that a user gives to `check`."""
+"""A graph inferred afresh, with the shapes and assumptions that a user gives to `check`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from opreg.errors import InvalidArgumentError, NotFoundError, did_you_mean
-from opreg.graph import core_ops
+from opreg.errors import NotFoundError, did_you_mean
 from opreg.graph.graph import Graph
 from opreg.graph.node import Tensor
-from opreg.shapes.algebra import substitute
-from opreg.shapes.conditions import Truth, equal
-from opreg.shapes.dim import Dim, DimLike, of_atom, symbols_of, unknown
+from opreg.graph.variations import redeclare, redeclared_copy
+from opreg.graph.weights import stored_form
+from opreg.shapes.conditions import Truth
+from opreg.shapes.dim import Dim, DimLike, symbols_of, unknown, wildcard
 from opreg.shapes.parsing import parse_condition
 from opreg.shapes.requirements import Solver
-from opreg.shapes.shape import Shape, ShapeLike, is_wildcard
+from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
-from opreg.shapes.symbols import SymbolTable
-
-Problem = tuple[str, str]
 
 
 def assumed_conditions(assume: Sequence[str], named: Mapping[str, DimLike]) -> list[Truth]:
@@ -30,28 +27,26 @@ def assumed_conditions(assume: Sequence[str], named: Mapping[str, DimLike]) -> l
     return [parse_condition(text, lookup) for text in assume]
 
 
-def narrowed_inputs(
-    graph: Graph, inputs: Mapping[str, ShapeLike], assume: Sequence[str]
-) -> tuple[dict[Tensor, TensorSpec], SymbolTable, list[Problem]]:
-    """A size given for a named dim applies to every input that has the name."""
-    given = {_input(graph, name): Shape(shape) for name, shape in inputs.items()}
-    problems: list[Problem] = []
-    renamed: dict[str, DimLike] = {}
-    for tensor, shape in list(given.items()):
-        if not _bind(tensor.shape, shape, renamed):
-            facts = "".join(f", with {s.name} = {renamed[s.name]}" for s in tensor.shape.symbols if s.name in renamed)
-            problems.append((tensor.op.name, f"the input is declared {tensor.shape}{facts}, so it cannot be {shape}"))
-            del given[tensor]  # Or the nodes that read it would echo the error.
-    symbols, shapes = SymbolTable(), {}
-    for tensor in graph.inputs:
-        shape = tensor.shape.map(lambda dim: substitute(dim, renamed))
-        new = given.get(tensor, Shape(None))
-        if new.dims is not None:
-            is_aligned = shape.rank == new.rank
-            shape = Shape([shape[axis] if is_wildcard(d) and is_aligned else d for axis, d in enumerate(new)])
-        shapes[tensor] = symbols.declare_input(shape, tensor.name)
-    for name, dim in renamed.items():
-        symbols.named.setdefault(name, substitute(dim, symbols.named))
+def is_formula(dim: DimLike) -> bool:
+    return isinstance(dim, Dim) and dim.as_symbol is None
+
+
+def narrowed(
+    graph: Graph,
+    given: Mapping[Tensor, Shape],
+    assume: Sequence[str],
+    unfed: Collection[Tensor] = (),
+    doubted: Collection[Tensor] = (),
+) -> tuple[Graph, dict[Tensor, str]]:
+    """The copy, and why some given shapes cannot be.
+
+    The initializers in `unfed` have their stored values, and the inputs in `doubted` lose the formulas in their shapes.
+    """
+    found = redeclare(graph, given)
+    symbols, shapes = found.symbols, dict(found.shapes)
+    for tensor in doubted:
+        dims = [wildcard() if is_formula(old) else new for old, new in zip(tensor.shape, shapes[tensor], strict=True)]
+        shapes[tensor] = symbols.declare_input(Shape(dims), tensor.name)
 
     # Sizes that arise inside the graph cannot narrow its inputs, so they stand in as unnamed here.
     solver, inner = Solver(), {name: unknown() for name in graph.symbols.named}
@@ -59,37 +54,10 @@ def narrowed_inputs(
         solver.add(truth)
 
     def resolve(dim: DimLike) -> DimLike:
-        found = solver.resolve(dim)
-        return found if all(symbol.name or symbol.label for symbol in symbols_of(found)) else dim
+        solved = solver.resolve(dim)
+        return solved if all(symbol.name or symbol.label for symbol in symbols_of(solved)) else dim
 
     symbols.named = {name: resolve(dim) for name, dim in symbols.named.items()}
-    return (
-        {tensor: TensorSpec.of(shape.map(resolve), tensor.dtype) for tensor, shape in shapes.items()},
-        symbols,
-        problems,
-    )
-
-
-def _input(graph: Graph, name: str) -> Tensor:
-    tensor = graph.tensor(name) if isinstance(name, str) else name
-    if not isinstance(tensor, Tensor) or tensor.op.type not in core_ops.FEEDABLE:
-        raise InvalidArgumentError(f"{name!r} is not a dense input; those are {[t.name for t in graph.inputs]}")
-    return tensor
-
-
-def _bind(declared: Shape, given: Shape, renamed: dict[str, DimLike]) -> bool:
-    """Notes what `given` says of the declared names. False if no feed could have both shapes."""
-    if declared.dims is None or given.dims is None:
-        return True
-    if declared.rank != given.rank:
-        return False
-    for old, new in zip(declared, given, strict=True):
-        if is_wildcard(new):
-            continue
-        if isinstance(old, Dim) and len(old.symbols) == 1 and (symbol := next(iter(old.symbols))).name:
-            offset = old - of_atom(symbol)
-            if isinstance(offset, int) and equal(old, new) is not False:
-                renamed.setdefault(symbol.name, new - offset)
-        if equal(substitute(old, renamed), new) is False:
-            return False
-    return True
+    specs = {tensor: TensorSpec.of(shape.map(resolve), tensor.dtype) for tensor, shape in shapes.items()}
+    specs |= {tensor: stored_form(tensor).spec for tensor in unfed}
+    return redeclared_copy(graph, specs, symbols, given), found.conflicts

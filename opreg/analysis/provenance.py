@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from opreg.analysis.probing import RANK, Part, Slot, conflict, elements, sources
 from opreg.graph import core_ops
 from opreg.graph.node import Node, Tensor
+from opreg.graph.weights import STORED_OPS
 from opreg.printable import counted, printable, shortened, table
 from opreg.registry.binding import flatten_args
 from opreg.registry.rules import SHAPE_RULES, find_rule
@@ -15,7 +16,6 @@ from opreg.shapes.atoms import DATA, INF
 from opreg.shapes.conditions import Truth
 from opreg.shapes.dim import Dim, DimLike, is_same
 
-STORED_OPS = (core_ops.CONST, "onnx::StoredTensor")
 _MOST_CHAINS = 6  # Per error.
 _FIRST_SHOWN, _LAST_SHOWN = 4, 2
 _Place = tuple[Tensor, Part]

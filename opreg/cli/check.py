@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from opreg.analysis.checking import Analysis, Finding, analyse
-from opreg.analysis.interface import named_inputs, named_outputs, spec_text
 from opreg.analysis.provenance import Chain, Tracer
 from opreg.cli.output import (
     BAD_USAGE,
@@ -23,7 +22,8 @@ from opreg.errors import OpError
 from opreg.formats import load
 from opreg.graph.composite import leaves_of
 from opreg.graph.graph import Graph
-from opreg.printable import counted, shortened, table
+from opreg.graph.interface import Value, named_inputs, named_outputs, spec_text
+from opreg.printable import counted, listed, shortened, table
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
 
@@ -66,7 +66,7 @@ def execute(args: argparse.Namespace) -> int:
             analysis = analyse(load(path), shapes, args.assume)
             explained = {name: _explain(analysis.graph, name) for name in args.explain}
             if args.output:
-                _write(path, analysis.graph, args.output)
+                _write(path, analysis.general, args.output)
         except (OpError, OSError) as error:
             message = describe(error)
             report_error(message if path in message else f"{path}: {message}")
@@ -102,11 +102,19 @@ def _is_requirement(finding: Finding) -> bool:
     return finding.severity == "warning" and finding.condition is not None
 
 
+def _inputs(analysis: Analysis) -> dict[str, Value]:
+    initializers = set(analysis.initializers)
+    return {name: value for name, value in named_inputs(analysis.graph).items() if name not in initializers}
+
+
 def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -> Iterator[str]:
-    graph, findings = analysis
-    inputs, outputs = named_inputs(graph), named_outputs(graph)
+    graph, findings = analysis.graph, analysis.findings
+    inputs, outputs = _inputs(analysis), named_outputs(graph)
     rows = table([(name, spec_text(value)) for name, value in (*inputs.items(), *outputs.items())])
-    yield from ["inputs", *rows[: len(inputs)]] * bool(inputs)
+    if inputs or analysis.initializers:
+        yield from ["inputs", *rows[: len(inputs)]]
+    if names := analysis.initializers:
+        yield f"  {counted(len(names), 'initializer')} may be fed too: {listed([shortened(n, 40) for n in names])}"
     yield from ["outputs", *rows[len(inputs) :]] * bool(outputs)
     requirements = list(filter(_is_requirement, findings))
     yield from ["requirements"] * bool(requirements)
@@ -121,8 +129,8 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
         alike.setdefault((finding.severity, finding.op, finding.message), []).append(finding)
     for first, *others in alike.values():
         yield from str(first).split("\n")
-        listed = [repr(other.node) for other in others[:3]] + [f"and {len(others) - 3} more"] * (len(others) > 3)
-        yield from [f"  the same at {', '.join(listed)}"] * bool(others)
+        if others:
+            yield f"  the same at {listed([repr(other.node) for other in others])}"
     for name, chains in explained.items():
         yield f"{name} is {spec_text(graph.tensor(name))}"
         yield from (f"  {line}" for chain in chains for line in chain.lines())
@@ -151,10 +159,11 @@ def _chain_json(chain: Chain) -> dict[str, Any]:
 
 
 def _as_json(analysis: Analysis, explained: dict[str, list[Chain]]) -> dict[str, Any]:
-    graph, findings = analysis
+    graph, findings = analysis.graph, analysis.findings
     return {
         "nodes": len(graph.nodes),
-        "inputs": [tensor_json(*item) for item in named_inputs(graph).items()],
+        "inputs": [tensor_json(*item) for item in _inputs(analysis).items()],
+        "initializers": list(analysis.initializers),
         "outputs": [tensor_json(*item) for item in named_outputs(graph).items()],
         "requirements": [{"condition": str(f.condition), "node": f.node} for f in findings if _is_requirement(f)],
         "findings": list(map(finding_json, findings)),

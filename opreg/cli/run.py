@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from opreg.analysis.interface import named_inputs, named_outputs, spec_text
 from opreg.cli.check import tensor_json
 from opreg.cli.output import FAILED, OK, CommandError, describe, emit, emit_json
 from opreg.errors import OpError, did_you_mean
@@ -22,6 +21,7 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import ancestors
 from opreg.graph.core_ops import PLACEHOLDER
 from opreg.graph.graph import Graph
+from opreg.graph.interface import named_inputs, named_outputs, spec_text
 from opreg.printable import shortened
 
 

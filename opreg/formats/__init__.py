@@ -3,24 +3,44 @@
 from __future__ import annotations
 
 import os
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeAlias
 
+from opreg.errors import DTypeError
 from opreg.graph import Graph
+from opreg.graph.variations import with_inputs
+from opreg.shapes.shape import ShapeLike
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    Source: TypeAlias = str | os.PathLike[str] | ModelProto
 
 __all__ = ["format_graph", "load", "save"]
 
 
-def load(path: str | os.PathLike[str]) -> Graph:
-    """Reads an `.opg`, `.opz`, ONNX or GraphDef file, whose format is told by its content.
+def load(path: Source, inputs: Mapping[str, ShapeLike] | None = None) -> Graph:
+    """Reads an `.opg`, `.opz`, ONNX or GraphDef file, whose format is told by its content, or an `onnx.ModelProto`.
 
+    `inputs` gives shapes by name, in place of those that the file declares.
     A node that is unknown or fails its checks does not stop the load: `check` reports it, and running it raises.
     """
-    from opreg.formats.detection import detect_format
+    graph = _read(path)
+    return with_inputs(graph, inputs) if inputs else graph
 
-    path = os.fspath(path)
+
+def _read(source: Source) -> Graph:
+    from opreg.formats.detection import detect_format
+    from opreg.formats.onnx import load_onnx
+
+    if not isinstance(source, str | bytes | os.PathLike):
+        if not isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ())):
+            raise DTypeError(f"expected a path or an onnx.ModelProto, got a {type(source).__name__}")
+        return load_onnx(source)
+    path = os.fsdecode(source)
     kind = detect_format(path)
     if kind == "onnx":
-        from opreg.formats.onnx import load_onnx
-
         return load_onnx(path)
     if kind in ("graphdef", "graphdef-text"):
         from opreg.formats.graphdef import load_graphdef

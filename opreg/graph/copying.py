@@ -11,6 +11,7 @@ from opreg.graph.composite import map_leaves
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.registry.binding import map_args
+from opreg.schema.arrays import Array
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Truth, any_of, negate
 from opreg.shapes.context import InferenceContext
@@ -55,10 +56,15 @@ class Copier:
     def copy_input(self, node: Node, spec: TensorSpec) -> Node:
         return self._record(node, self.target.add_input(spec, node.name, node.location).op)
 
+    def copy_constant(self, node: Node, value: Array) -> Node:
+        new = self.target.add_constant(value, node.name, node.location).op
+        new.control_inputs = tuple(self.nodes[before] for before in node.control_inputs)
+        return self._record(node, new)
+
     def copy(self, node: Node) -> Node:
         target, find, name, location = self.target, self.tensors.__getitem__, node.name, node.location
         if node.type == core_ops.CONST and node.error is None and not node.control_inputs:
-            return self._record(node, target.add_constant(node.attrs["value"], name, location).op)
+            return self.copy_constant(node, node.attrs["value"])
         count = len(node.flat_outputs)
         if node.error is not None and node.op_def.is_opaque:
             inputs = list(map(find, node.flat_inputs))
@@ -86,12 +92,19 @@ class Copier:
         return new
 
 
-def reinfer(graph: Graph, inputs: Mapping[Tensor, TensorSpec], symbols: SymbolTable) -> Graph:
-    """A copy of `graph` with these specs for its placeholders. A node that fails gets an `error`."""
+def reinfer(
+    graph: Graph,
+    inputs: Mapping[Tensor, TensorSpec],
+    symbols: SymbolTable,
+    constants: Mapping[Tensor, Array] | None = None,
+) -> Graph:
+    """A copy of `graph` with these specs for its placeholders, and these constants. A failing node gets an `error`."""
     copier = Copier(target := Graph(symbols=symbols), lenient=True)
     for node in graph.nodes:
         if node.type == core_ops.PLACEHOLDER or (node.flat_outputs and node.flat_outputs[0] in inputs):
             new = copier.copy_input(node, inputs.get(node.flat_outputs[0], node.flat_outputs[0].spec))
+        elif constants and node.flat_outputs and node.flat_outputs[0] in constants:
+            new = copier.copy_constant(node, constants[node.flat_outputs[0]])
         else:
             new = copier.copy(node)
         for tensor in node.flat_outputs:
@@ -103,7 +116,7 @@ def reinfer(graph: Graph, inputs: Mapping[Tensor, TensorSpec], symbols: SymbolTa
     for name, tensor in graph.tensor_names.items():
         target.name_tensor(copier.tensors[tensor], name)
     target.outputs, target.composites = map_leaves(copier.tensors.__getitem__, (graph.outputs, graph.composites))
-    target.annotations = graph.annotations
+    target.annotations, target.header = graph.annotations, graph.header
     return target
 
 

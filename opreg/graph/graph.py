@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from opreg.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError, did_you_mean
 from opreg.graph import core_ops
 from opreg.graph.composite import leaves_of
+from opreg.graph.header import Header
 from opreg.graph.inference_cache import Inferred, cache_key, is_repeatable
 from opreg.graph.node import Node, Tensor, user_location
 from opreg.graph.snapshots import Snapshots
+from opreg.graph.weights import read_weights
 from opreg.isolation import with_settings
 from opreg.limits import MAX_NESTING, MAX_PLANS
 from opreg.registry.binding import bind, map_args
@@ -30,6 +32,9 @@ from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
+
+if TYPE_CHECKING:
+    from opreg.graph.types import TensorLike
 
 CURRENT: ContextVar[Graph | None] = ContextVar("opreg_graph", default=None)
 _ENCLOSING: ContextVar[tuple[Graph | None, ...]] = ContextVar("opreg_enclosing_graphs", default=())
@@ -52,6 +57,7 @@ class Graph:
         self.outputs: list[Any] = []
         self.composites: dict[str, Any] = {}  # Ragged tensors and the like that can be fed or fetched by name.
         self.annotations: dict[str, TensorSpec] = {}  # What a file claims of its tensors: checked, never trusted.
+        self.header: Header | None = None  # Of the ONNX file that it was read from.
         self.captured: list[Tensor] = []  # The placeholders that stand for outer tensors.
         self.outer_tensors: dict[Tensor, Tensor] = {}  # Each outer tensor, with its placeholder.
         self.scope = ""
@@ -93,6 +99,11 @@ class Graph:
         """The placeholders, apart from those for captured tensors."""
         captured = set(self.captured)
         return [t for n in self._nodes if n.type in core_ops.FEEDABLE and (t := n.flat_outputs[0]) not in captured]
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """The float constants by name, as read-only arrays, but for lone numbers that were given no name."""
+        return read_weights(self)
 
     @property
     def requirements(self) -> list[Requirement]:
@@ -342,6 +353,21 @@ class Graph:
         from opreg.runtime.session import run_graph
 
         return run_graph(self, fetches, feeds or {}, rewrite)
+
+    def call(self, inputs: Mapping[str, TensorLike], weights: Mapping[str, TensorLike] | None = None) -> list[Any]:
+        """The outputs for these inputs, with `weights` in place of those of the same names.
+
+        On arrays it runs now. Inside a graph or a traced function, it adds this graph's nodes to that one.
+        """
+        from opreg.runtime.session import call_graph
+
+        return call_graph(self, inputs, {} if weights is None else weights)
+
+    def with_weights(self, weights: Mapping[str, TensorLike]) -> Graph:
+        """A new graph, with copies of `weights` in place of those of the same names."""
+        from opreg.graph.variations import with_weights
+
+        return with_weights(self, weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an `.opg` or `.opz` file, atomically."""

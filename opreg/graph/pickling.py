@@ -6,9 +6,10 @@ from typing import Any
 
 from opreg.errors import NotFoundError
 from opreg.graph import core_ops
-from opreg.graph.composite import flatten, rebuild
+from opreg.graph.composite import Structure, flatten, rebuild
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
+from opreg.graph.header import Header
 from opreg.graph.node import Tensor
 from opreg.registry.binding import map_args
 from opreg.registry.ops import find_op
@@ -37,10 +38,16 @@ def reduce_graph(graph: Graph) -> tuple[Any, ...]:
     ]
     leaves: list[Tensor] = []
     structure = flatten((graph.outputs, graph.composites, dict(graph.tensor_names), graph.captured), leaves)
-    return _restore, (records, structure, list(map(_address, leaves)), graph.annotations)
+    return _restore, (records, structure, list(map(_address, leaves)), graph.annotations, graph.header)
 
 
-def _restore(records: list[Any], structure: Any, leaves: list[Address], annotations: dict[str, TensorSpec]) -> Graph:
+def _restore(
+    records: list[Any],
+    structure: Structure,
+    leaves: list[Address],
+    annotations: dict[str, TensorSpec],
+    header: Header | None = None,
+) -> Graph:
     graph = Graph()
     nodes = graph._nodes
 
@@ -78,5 +85,5 @@ def _restore(records: list[Any], structure: Any, leaves: list[Address], annotati
     graph.outputs, graph.composites, names, graph.captured = rebuild(structure, map(find, leaves))
     for name, tensor in names.items():
         graph.name_tensor(tensor, name)
-    graph.annotations = annotations
+    graph.annotations, graph.header = annotations, header
     return graph

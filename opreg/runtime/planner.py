@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from opreg.errors import OpError
+from opreg.errors import OpError, ShapeError
 from opreg.graph import core_ops
+from opreg.graph.header import first_added, is_labelled, without_labels
 from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES, MAX_VALUE_SIZE
 from opreg.runtime.feeds import ShapeMatcher, Shapes
 from opreg.runtime.plan import Plan, Sizes
@@ -24,12 +25,16 @@ from opreg.shapes.symbols import SymbolTable
 
 
 class Planner:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, ignores_labels: bool = False) -> None:
         self.request, self._nodes = request, request.nodes()
         self._names = [tensor.name for tensor in request.fed]
         symbols = SymbolTable()
-        specs = request.specs or [tensor.spec for tensor in request.fed]
-        self._shapes = [symbols.declare_input(spec.shape, name) for name, spec in zip(self._names, specs, strict=True)]
+        if request.specs:
+            shapes = [spec.shape for spec in request.specs]
+        else:
+            shapes = [without_labels(tensor) if ignores_labels else tensor.shape for tensor in request.fed]
+        self._shapes = [symbols.declare_input(shape, name) for name, shape in zip(self._names, shapes, strict=True)]
+        self._has_labels = not (request.specs or ignores_labels) and any(map(is_labelled, request.fed))
         self._matcher = ShapeMatcher(self._names, self._shapes)
         self._plans: list[Plan] = []
         self._bound: dict[Shapes, Callable[..., Any]] = {}
@@ -51,7 +56,12 @@ class Planner:
         return self._find(shapes)[:2]
 
     def _find(self, shapes: Shapes) -> tuple[Plan, Sizes, Callable[..., Any]]:
-        declared_sizes = self._matcher.match(shapes)
+        try:
+            declared_sizes = self._matcher.match(shapes)
+        except ShapeError as mismatch:
+            if not self._has_labels:
+                raise
+            return self._find_despite_labels(shapes, mismatch)
         try:
             plan = next((plan for plan in self._plans if plan.sizes_for(shapes) is not None), None)
             if plan is not None:
@@ -63,6 +73,25 @@ class Planner:
         except OpError:
             pass  # The general plan says it in the graph's own dims.
         return self._bind(self.general_plan, shapes)
+
+    def _find_despite_labels(self, shapes: Shapes, mismatch: ShapeError) -> tuple[Plan, Sizes, Callable[..., Any]]:
+        """Labels are an exporter's claims. Plans infer the file's nodes afresh, so nothing in them rests on those."""
+        planner = self._planner_without_labels
+        planner._matcher.match(shapes)  # Ranks and fixed sizes still hold.
+        if (added := first_added(self._nodes)) is not None:
+            raise ShapeError(
+                f"{mismatch.message}. The node {added.name!r} was built on those labels: build it on `model.call`, "
+                "or correct them with `opreg.load(path, inputs=...)`"
+            ) from None
+        try:
+            return planner._find(shapes)
+        except OpError as error:
+            error.args = (f"{error.message}; also, {mismatch.message}",)
+            raise error from error.__cause__
+
+    @cached_property
+    def _planner_without_labels(self) -> Planner:
+        return Planner(self.request, ignores_labels=True)
 
     def _bind(self, plan: Plan, shapes: Shapes) -> tuple[Plan, Sizes, Callable[..., Any]]:
         sizes = plan.sizes_for(shapes)

@@ -1,4 +1,4 @@
-"""`Graph.run`: resolves names and nests, converts the feeds, and finds the plan."""
+"""`Graph.run` and `Graph.call`: resolves names and nests, converts the feeds, and finds the plan."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ import numpy as np
 
 from opreg.errors import DTypeError, InvalidArgumentError, OpError
 from opreg.graph import core_ops
-from opreg.graph.composite import Composite, flatten, map_values, rebuild
+from opreg.graph.composite import Composite, Structure, flatten, map_values, rebuild
+from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
+from opreg.graph.inlining import inline
+from opreg.graph.interface import find_inputs, output_values
 from opreg.graph.node import Node, Tensor, TensorComparison
-from opreg.graph.scopes import eagerly
+from opreg.graph.scopes import eagerly, within
+from opreg.graph.types import TensorLike
+from opreg.graph.weights import as_weight, find_weights
 from opreg.passes import PLAIN_PASSES, PLAN_PASSES
 from opreg.registry.kernels import PREFERENCE
 from opreg.runtime.planner import Planner
@@ -94,6 +99,24 @@ def run_graph(graph: Graph, fetches: Any, feeds: Mapping[Any, Any], rewrite: boo
     if CURRENT.get() is not None:
         return eagerly(run_graph)(graph, fetches, feeds, rewrite)  # A kernel may itself call ops.
     leaves, structure = flatten_fetches(graph, fetches)
-    arrays = convert_feeds(graph, feeds)
+    return _run(graph, leaves, structure, convert_feeds(graph, feeds), rewrite)
+
+
+def call_graph(graph: Graph, inputs: Mapping[str, TensorLike], weights: Mapping[str, TensorLike]) -> list[Any]:
+    found_inputs, found_weights = find_inputs(graph, inputs), find_weights(graph, weights)
+    for declared, _ in found_inputs:
+        if isinstance(declared, Tensor) and declared in found_weights:
+            raise InvalidArgumentError(f"{declared.name!r} is given both as an input and as a weight")
+    if (target := graph_for([*inputs.values(), *weights.values()])) is not None:
+        return within(target, inline)(graph, target, found_inputs, found_weights)
+    # Weights are fed like inputs, so that one plan serves all their values.
+    arrays = convert_feeds(graph, inputs)
+    for tensor, value in found_weights.items():
+        arrays[tensor] = as_weight(tensor, value)
+    results: list[Any] = _run(graph, *flatten_fetches(graph, output_values(graph)), arrays, rewrite=True)
+    return results
+
+
+def _run(graph: Graph, leaves: list[Any], structure: Structure, arrays: dict[Tensor, Array], rewrite: bool) -> Any:
     results = iter(find_planner(graph, leaves, tuple(arrays), rewrite).run(list(arrays.values())))
     return rebuild(structure, [next(results) if type(x) is Tensor else None if type(x) is Node else x for x in leaves])

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from opreg.extras import import_extra
 from opreg.graph import Graph
 from opreg.schema.variants import unwrap, wrap
 
+if TYPE_CHECKING:
+    import onnx
+
 __all__ = ["load_onnx", "unwrap", "wrap", "write_annotated"]
 
 
-def load_onnx(path: str | os.PathLike[str]) -> Graph:
+def load_onnx(path: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
     """The model's graph. External weights are mapped rather than read, and may be missing."""
     import_extra("onnx", "onnx")
     from opreg.formats.onnx.importer import import_model
-    from opreg.formats.onnx.model_file import read_model
+    from opreg.formats.onnx.model_file import read_model, with_graph
 
+    if not isinstance(path, str | os.PathLike):
+        return import_model(with_graph(path), None)
     return import_model(read_model(Path(path)), Path(path))
 
 

@@ -12,16 +12,19 @@ import numpy as np
 import onnx
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
+from opreg.formats.onnx.header import read_header, type_text
 from opreg.formats.onnx.model_file import check_size, local_functions, subgraphs
 from opreg.formats.onnx.schemas import FIRST_OPSET, NUM_OUTPUTS, STORED_TENSOR, all_schemas, op_name
 from opreg.formats.onnx.tensors import TensorReader
 from opreg.formats.onnx.types import TypeReader, dtype_of
 from opreg.formats.protobuf import check_nesting, check_node_count, dependency_order
 from opreg.graph import Graph, Node, Tensor, core_ops
+from opreg.graph.weights import DEFAULT_SUFFIX
 from opreg.registry.ops import find_op, get_op
 from opreg.schema.arrays import as_array, frozen
 from opreg.schema.dtypes import STRING, DType
 from opreg.schema.op_def import OpDef
+from opreg.shapes.dim import wildcard
 from opreg.shapes.spec import TensorSpec
 
 _Kind = onnx.AttributeProto
@@ -44,7 +47,8 @@ class _Scope(NamedTuple):
     depth: int
 
 
-def import_model(model: Any, path: Path) -> Graph:
+def import_model(model: Any, path: Path | None) -> Graph:
+    """`path` is where the model's file lies, if it has one."""
     check_size(model)
     return _Importer(model, path).run()
 
@@ -82,7 +86,7 @@ def _text(value: str | bytes) -> str:
 
 
 class _Importer:
-    def __init__(self, model: Any, path: Path) -> None:
+    def __init__(self, model: Any, path: Path | None) -> None:
         self._model, self._functions = model, local_functions(model)
         self._types, self._tensors = TypeReader(model.graph.input), TensorReader(path)
         self._op_defs: dict[tuple[str, int], OpDef] = {}
@@ -95,6 +99,7 @@ class _Importer:
             if value.name in graph.tensor_names and value.type.HasField("tensor_type"):
                 with suppress(FormatError):  # A hint that cannot be read is no reason to refuse the model.
                     graph.annotations[value.name] = self._types.spec(value)
+        graph.header = read_header(self._model, (t.name for t in graph.inputs if t.op.type == core_ops.PLACEHOLDER))
         return graph
 
     def _fill(self, scope: _Scope, proto: Any) -> None:
@@ -109,8 +114,10 @@ class _Importer:
                 shape = spec.shape if graph.parent is None else TensorSpec().shape
                 self._define(scope, name, graph.declare_input(shape, spec.dtype, name, None))
             elif has_defaults:
-                default = self._add_stored(graph, stored.pop(name), f"{name}/default")
-                op_def, attrs = get_op(core_ops.PLACEHOLDER_WITH_DEFAULT), {"shape": spec.shape, "dtype": spec.dtype}
+                default = self._add_stored(graph, stored.pop(name), name + DEFAULT_SUFFIX)
+                # The stored value has sizes of its own, whatever the labels claim.
+                shape = spec.shape.map(lambda dim: dim if isinstance(dim, int) else wildcard())
+                op_def, attrs = get_op(core_ops.PLACEHOLDER_WITH_DEFAULT), {"shape": shape, "dtype": spec.dtype}
                 node = graph.add_node(op_def, [default], attrs, name, location=None, lenient_outputs=1)
                 self._define(scope, name, node.flat_outputs[0])
         for name, tensor in stored.items():
@@ -244,7 +251,7 @@ class _Importer:
         if attribute.type == _Kind.GRAPHS:
             return [self._body(proto, scope) for proto in attribute.graphs]
         if attribute.type == _Kind.TYPE_PROTO:
-            return " ".join(str(attribute.tp).split())
+            return type_text(attribute.tp)
         raise InvalidArgumentError(f"the attr {attribute.name!r} is of no kind that opreg reads")
 
     def _body(self, proto: Any, scope: _Scope) -> Graph:

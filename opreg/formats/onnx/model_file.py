@@ -16,7 +16,10 @@ FunctionKey = tuple[str, str, str]
 
 
 def read_model(path: Path) -> Any:
-    model = parse_binary(onnx.ModelProto(), read_bytes(path), "an ONNX model")
+    return with_graph(parse_binary(onnx.ModelProto(), read_bytes(path), "an ONNX model"))
+
+
+def with_graph(model: onnx.ModelProto) -> onnx.ModelProto:
     if not model.HasField("graph"):
         raise FormatError("this is not an ONNX model: it has no graph")
     return model

@@ -97,7 +97,7 @@ def external_path(model: Path, location: str) -> Path:
 class TensorReader:
     """Reads the tensors of the model at `path`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self._path = path
         self._maps: dict[Path, Array] = {}
 
@@ -147,6 +147,8 @@ class TensorReader:
     def _external_bytes(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
         fields = {entry.key: entry.value for entry in proto.external_data}
         location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
+        if self._path is None:
+            raise FormatError(f"its data is in the file {location!r}, so load the model by its path, not as a proto")
         path = external_path(self._path, location)
         try:
             start, length = int(fields.get("offset") or 0), int(fields.get("length") or size)

@@ -15,6 +15,7 @@ from opreg.formats.opg.scopes import Scope, new_size, target_name
 from opreg.formats.opg.syntax import (
     CAPTURE,
     FORMAT_VERSION,
+    HEADER,
     NODE_KEYWORDS,
     OUTPUTS,
     LineError,
@@ -29,6 +30,7 @@ from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.conversion import lift
 from opreg.graph.graph import Graph
+from opreg.graph.header import Header
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import is_ragged, ragged_input, within
 from opreg.limits import MAX_NODES
@@ -123,6 +125,8 @@ class _Reader:
         match tree:
             case ast.AnnAssign(target=target, annotation=ast.Call(func=ast.Name(id="Dim")) as call, value=None):
                 self._size(target_name(target), call)
+            case ast.AnnAssign(annotation=ast.Call(func=ast.Name(id=word)) as call, value=None) if word == HEADER:
+                self._header(call)
             case ast.AnnAssign(target=target, annotation=annotation, value=None):
                 self._input(target, annotation)
             case ast.AnnAssign():
@@ -151,6 +155,15 @@ class _Reader:
                 raise FormatError("expected an input such as `x: float32[n,3]`, or a node such as `y = Relu(x)`")
 
     # Inputs and sizes.
+
+    def _header(self, call: ast.Call) -> None:
+        graph, fields = self.scope.graph, {str(keyword.arg): read_literal(keyword.value) for keyword in call.keywords}
+        if graph.header is not None or graph.parent is not None or call.args:
+            raise FormatError("a header is given once, outside any body, as in `onnx: Header(ir_version=10)`")
+        try:
+            graph.header = Header(**fields)
+        except TypeError as error:
+            raise FormatError(f"the header cannot be read: {error.args[0]:.300}") from None
 
     def _size(self, name: str, call: ast.Call) -> None:
         given = {keyword.arg: read_literal(keyword.value) for keyword in call.keywords}

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 QUOTE = "t"  # `t["dense/MatMul"]` spells a name that Python would not take.
 OUTPUTS = "outputs"
 CAPTURE = "capture"
+HEADER = "Header"
 RESERVED_NAMES = ("opreg", OUTPUTS)
 NODE_KEYWORDS = ("name", "after", "error")
 

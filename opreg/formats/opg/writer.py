@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 
 from opreg.errors import FormatError
 from opreg.formats.opg.syntax import (
     CAPTURE,
     FORMAT_VERSION,
+    HEADER,
     NODE_KEYWORDS,
     OUTPUTS,
     RESERVED_NAMES,
@@ -24,6 +26,7 @@ from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
+from opreg.graph.header import Header
 from opreg.graph.node import Node, Tensor
 from opreg.isolation import quietly
 from opreg.printable import printable, shortened
@@ -103,7 +106,14 @@ class _Writer:
             lines.append((f"return {self._outputs()}".rstrip(), ""))
         elif leaves_of(graph.outputs):
             lines.append((f"{OUTPUTS} = {self._outputs()}", ""))
+        if graph.header is not None:
+            lines.append((self._header(graph.header), ""))
         return lines
+
+    def _header(self, header: Header) -> str:
+        fields = {name: value for name, value in attrs.asdict(header, recurse=False).items() if value}
+        text = ", ".join(f"{name}={self._nest(value, self._value)}" for name, value in fields.items())
+        return f"onnx: {HEADER}({text if self.store else shortened(text, _INLINE_CHARACTERS)})"
 
     # Sizes and shapes.
 
