@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from opreg.graph import Composite
 
@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # The dispatchable functions that work element by element, for which one ragged rule serves.
 ELEMENTWISE: list[tuple[Callable[..., Any], int]] = []
-_ragged_forms: dict[Callable[..., Any], Callable[..., Any]] = {}
+_ragged_forms: dict[Callable[..., object], Callable[..., object]] = {}
 
 
 class Ragged(Composite):
@@ -21,31 +21,34 @@ class Ragged(Composite):
     __slots__ = ()
 
 
-def _has_ragged(values: Any) -> bool:
+def _has_ragged(values: Iterable[object]) -> bool:
     for value in values:
         if isinstance(value, Ragged):
             return True
-        if type(value) in (list, tuple) and any(isinstance(item, Ragged) for item in value):
+        if (type(value) is list or type(value) is tuple) and any(isinstance(item, Ragged) for item in value):
             return True
     return False
 
 
-def dispatchable(dense: F) -> F:
-    """Calls with a ragged argument, or a list that holds one, go to the function's `ragged_form` if it has one."""
+def dispatchable(dense: Callable[..., object]) -> Callable[..., Any]:
+    """Calls with a ragged argument, or a list that holds one, go to the function's `ragged_form` if it has one.
+
+    The annotations of `dense` then tell of dense calls alone, so the function needs overloads that tell of both.
+    """
 
     @functools.wraps(dense)
-    def dispatch(*args: Any, **kwargs: Any) -> Any:
+    def dispatch(*args: object, **kwargs: object) -> object:
         if _has_ragged(args) or (kwargs and _has_ragged(kwargs.values())):
             return _ragged_forms.get(dispatch, dense)(*args, **kwargs)
         return dense(*args, **kwargs)
 
-    return cast(F, dispatch)
+    return dispatch
 
 
-def elementwise(operands: int) -> Callable[[F], F]:
+def elementwise(operands: int) -> Callable[[Callable[..., object]], Callable[..., Any]]:
     """`dispatchable`, for a function whose first `operands` parameters broadcast against each other."""
 
-    def mark(dense: F) -> F:
+    def mark(dense: Callable[..., object]) -> Callable[..., Any]:
         function = dispatchable(dense)
         ELEMENTWISE.append((function, operands))
         return function

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
-from opreg.graph import IndexedSlices, Node, convert_to_tensor
-from opreg.ops.dispatch import dispatchable
+from opreg.graph import Dense, IndexedSlices, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.ops.dispatch import Ragged, dispatchable
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
 
 __all__ = ["batch_gather", "gather", "gather_nd"]
@@ -71,11 +73,11 @@ declare_op(
 )
 
 
-def shape64(x: Any) -> Any:
+def shape64(x: TensorLike) -> Dense:
     return raw.Shape(x, out_type="int64")
 
 
-def _row_slices(params: Any, indices: Any, grad: Any) -> IndexedSlices:
+def _row_slices(params: Tensor, indices: Tensor, grad: Tensor) -> IndexedSlices:
     params_shape = shape64(params)
     if indices.ndim != 1:
         count = [raw.Size(indices, out_type="int64")]
@@ -85,13 +87,13 @@ def _row_slices(params: Any, indices: Any, grad: Any) -> IndexedSlices:
 
 
 @gradient("Gather")
-def gather_grad(op: Node, grad: Any) -> Any:
+def gather_grad(op: Node, grad: Tensor) -> Gradients:
     params, indices = op.inputs
     return _row_slices(params, indices, grad), None
 
 
 @gradient("GatherV2")
-def gather_v2_grad(op: Node, grad: Any) -> Any:
+def gather_v2_grad(op: Node, grad: Tensor) -> Gradients:
     params, indices, axis = op.inputs
     # On axis 0, batch_dims can only be 0.
     if axis.spec.is_constant and int(axis.spec.value) in (0, -(params.ndim or 0)):
@@ -100,13 +102,13 @@ def gather_v2_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("GatherV2Gradient")
-def gather_v2_gradient_grad(op: Node, grad: Any) -> Any:
+def gather_v2_gradient_grad(op: Node, grad: Tensor) -> Gradients:
     _, indices, axis, _ = op.inputs
     return None, None, None, raw.GatherV2(grad, indices, axis, batch_dims=op.attr("batch_dims"))
 
 
 @gradient("GatherNd")
-def gather_nd_grad(op: Node, grad: Any) -> Any:
+def gather_nd_grad(op: Node, grad: Tensor) -> Gradients:
     params, indices = op.inputs
     if indices.shape[-1] == 1:
         return _row_slices(params, indices[..., 0], grad), None
@@ -114,31 +116,60 @@ def gather_nd_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("BatchGather")
-def batch_gather_grad(op: Node, grad: Any) -> Any:
+def batch_gather_grad(op: Node, grad: Tensor) -> Gradients:
     data, indices = op.inputs
     return raw.BatchGatherGradient(data, indices, grad), None
 
 
 @gradient("BatchGatherGradient")
-def batch_gather_gradient_grad(op: Node, grad: Any) -> Any:
+def batch_gather_gradient_grad(op: Node, grad: Tensor) -> Gradients:
     return None, None, raw.BatchGather(grad, op.inputs[1])
 
 
-def _rank(x: Any, name: str, why: str) -> int:
+def _rank(x: TensorOrArray, name: str, why: str) -> int:
     if x.ndim is None:
         raise ShapeError(f"{why} needs the rank of {name}; declare it with set_shape")
     return int(x.ndim)
 
 
-@dispatchable
+@overload
+def gather(params: R, indices: Sequence[TensorLike] | TensorOrArray, *, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+@overload
 def gather(
-    params: Any,
-    indices: Any,
-    validate_indices: Any = None,
-    axis: Any = None,
+    params: Operand,
+    indices: R,
+    validate_indices: object = None,
+    axis: TensorLike | None = None,
     batch_dims: int = 0,
     name: str | None = None,
-) -> Any:
+) -> R: ...
+@overload
+def gather(
+    params: Ragged,
+    indices: TensorLike,
+    validate_indices: object = None,
+    axis: TensorLike | None = None,
+    batch_dims: int = 0,
+    name: str | None = None,
+) -> RaggedOrDense: ...
+@overload
+def gather(
+    params: TensorLike,
+    indices: TensorLike,
+    validate_indices: object = None,
+    axis: TensorLike | None = None,
+    batch_dims: int = 0,
+    name: str | None = None,
+) -> Dense: ...
+@dispatchable
+def gather(
+    params: TensorLike,
+    indices: TensorLike,
+    validate_indices: object = None,
+    axis: TensorLike | None = None,
+    batch_dims: int = 0,
+    name: str | None = None,
+) -> Dense:
     """Slices of `params` along `axis`, which defaults to the first axis after the `batch_dims` shared ones.
 
     Indices are always checked, so `validate_indices` is ignored.
@@ -153,8 +184,14 @@ def gather(
     return raw.GatherV2(params, indices, axis)
 
 
+@overload
+def batch_gather(params: Ragged, indices: Operand, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def batch_gather(params: TensorLike, indices: Ragged, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Dense: ...
 @dispatchable
-def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
+def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Dense:
     """`result[b..., k] = params[b..., indices[b..., k]]`: each row has its own indices, checked against that row."""
     indices = convert_to_tensor(indices, dtype_hint="int32")
     rank = _rank(indices, "indices", "batch_gather")
@@ -163,8 +200,14 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
     return gather(params, indices, axis=rank - 1, batch_dims=rank - 1, name=name)
 
 
+@overload
+def gather_nd(params: Ragged, indices: Operand, batch_dims: int = 0, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def gather_nd(params: TensorLike, indices: Ragged, batch_dims: int = 0, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def gather_nd(params: TensorLike, indices: TensorLike, batch_dims: int = 0, name: str | None = None) -> Dense: ...
 @dispatchable
-def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None = None) -> Any:
+def gather_nd(params: TensorLike, indices: TensorLike, batch_dims: int = 0, name: str | None = None) -> Dense:
     """`params[tuple]` for each tuple along the last axis of `indices`, within each of `batch_dims` shared axes."""
     if batch_dims == 0:
         return raw.GatherNd(params, indices, name=name)
@@ -187,8 +230,22 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
     return raw.GatherNd(params, tuples, name=name)
 
 
+@overload
+def embedding_lookup(
+    params: Operand, ids: R, max_norm: float | TensorOrArray | None = None, name: str | None = None
+) -> R: ...
+@overload
+def embedding_lookup(
+    params: Ragged, ids: TensorLike, max_norm: float | TensorOrArray | None = None, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def embedding_lookup(
+    params: TensorLike, ids: TensorLike, max_norm: float | TensorOrArray | None = None, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Any:
+def embedding_lookup(
+    params: TensorLike, ids: TensorLike, max_norm: float | TensorOrArray | None = None, name: str | None = None
+) -> Dense:
     """The rows `params[ids]`, each scaled down to an L2 norm of at most `max_norm` if that is given."""
     if isinstance(params, list | tuple) and params and hasattr(params[0], "dtype"):
         if len(params) > 1:

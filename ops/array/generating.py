@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import builtins
-from typing import Any
+from collections.abc import Sequence
+from typing import overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Node, convert_to_tensor
+from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.graph.operators import dtypes_among
 from opreg.ops.array_tools import as_dtype_of, as_int64, as_sizes, choice, rank_of, sizes_of
 from opreg.ops.dispatch import dispatchable, elementwise
+from opreg.ops.types import Gradients, R
 from opreg.registry import declare_op, gradient, not_differentiable
 from opreg.schema import DType, as_dtype
+from opreg.schema.arrays import Array
 
 __all__ = [
     "eye",
@@ -57,61 +61,73 @@ not_differentiable("ZerosLike", "OnesLike", "Range")
 
 
 @gradient("Fill")
-def fill_grad(op: Node, grad: Any) -> Any:
+def fill_grad(op: Node, grad: Tensor) -> Gradients:
     return None, raw.SumToShape(grad, sizes_of(op.inputs[1]))
 
 
 @gradient("OneHot")
-def one_hot_grad(op: Node, grad: Any) -> Any:
+def one_hot_grad(op: Node, grad: Tensor) -> Gradients:
     indices, depth, on_value, _ = op.inputs
     is_on = raw.OneHot(indices, depth, True, False, axis=op.attr("axis"))
     parts = raw.SelectV2(is_on, grad, 0), raw.SelectV2(is_on, 0, grad)
     return None, None, *(raw.SumToShape(part, sizes_of(on_value)) for part in parts)
 
 
-def _scalar(number: int, dtype: Any) -> Any:
+def _scalar(number: int, dtype: DTypeLike) -> Array:
     dtype = as_dtype(dtype)
     if dtype.hasobject and number:
         raise DTypeError("a string has no 1")
     return np.array(b"" if dtype.hasobject else number, dtype)
 
 
-def fill(dims: Any, value: Any, name: str | None = None) -> Any:
+def fill(dims: TensorLike, value: TensorLike, name: str | None = None) -> Dense:
     """A tensor of the shape `dims`, with the scalar `value` everywhere."""
     return raw.Fill(as_sizes(dims), value, name=name)
 
 
-def zeros(shape: Any, dtype: Any = "float32", name: str | None = None) -> Any:
+def zeros(shape: TensorLike, dtype: DTypeLike = "float32", name: str | None = None) -> Dense:
     """Zeros, False or empty strings."""
     return fill(shape, _scalar(0, dtype), name)
 
 
-def ones(shape: Any, dtype: Any = "float32", name: str | None = None) -> Any:
+def ones(shape: TensorLike, dtype: DTypeLike = "float32", name: str | None = None) -> Dense:
     """Ones or True."""
     return fill(shape, _scalar(1, dtype), name)
 
 
+@overload
+def zeros_like(input: R, dtype: DTypeLike = None, name: str | None = None) -> R: ...
+@overload
+def zeros_like(input: TensorLike, dtype: DTypeLike = None, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def zeros_like(input: Any, dtype: Any = None, name: str | None = None) -> Any:
+def zeros_like(input: TensorLike, dtype: DTypeLike = None, name: str | None = None) -> Dense:
     """Zeros in the shape of `input`, and by default of its dtype."""
     return raw.ZerosLike(input, name=name) if dtype is None else zeros(sizes_of(input), dtype, name)
 
 
+@overload
+def ones_like(input: R, dtype: DTypeLike = None, name: str | None = None) -> R: ...
+@overload
+def ones_like(input: TensorLike, dtype: DTypeLike = None, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def ones_like(input: Any, dtype: Any = None, name: str | None = None) -> Any:
+def ones_like(input: TensorLike, dtype: DTypeLike = None, name: str | None = None) -> Dense:
     """Ones in the shape of `input`, and by default of its dtype."""
     return raw.OnesLike(input, name=name) if dtype is None else ones(sizes_of(input), dtype, name)
 
 
-def _widest(values: list[Any]) -> DType:
+def _widest(values: Sequence[TensorLike]) -> DType:
     """Floats outrank integers, and then wide outranks narrow."""
-    dtypes = [
-        convert_to_tensor(value).dtype if getattr(value, "dtype", None) is None else value.dtype for value in values
-    ]
+    dtypes = [(dtypes_among(value) or [convert_to_tensor(value).dtype])[0] for value in values]
     return max(dtypes, key=lambda dtype: (dtype.kind not in "iu", dtype.itemsize))
 
 
-def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None) -> Any:
+def range(
+    start: TensorLike,
+    limit: TensorLike | None = None,
+    delta: TensorLike = 1,
+    dtype: DTypeLike = None,
+    name: str | None = None,
+) -> Dense:
     """`start`, `start + delta` and so on, stopping before `limit`. With one argument, from 0 up to it."""
     bounds = [0, start, delta] if limit is None else [start, limit, delta]
     natural = _widest(bounds)
@@ -124,7 +140,7 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name
     return raw.Range(*(as_dtype_of(x, dtype) if hasattr(x, "dtype") else x for x in bounds), Tidx=dtype, name=name)
 
 
-def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Any:
+def linspace(start: TensorLike, stop: TensorLike, num: TensorLike, name: str | None = None, axis: int = 0) -> Dense:
     """`num` evenly spaced values from `start` to `stop`, both included, along a new `axis`."""
     start = convert_to_tensor(start, dtype_hint=_widest([start, stop]))
     ends = [start, convert_to_tensor(stop, dtype_hint=start.dtype)]
@@ -138,7 +154,7 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     return raw.SelectV2(raw.Equal(steps, gaps), last, values, name=name)
 
 
-def meshgrid(*args: Any, indexing: str = "xy", name: str | None = None) -> list[Any]:
+def meshgrid(*args: TensorLike, indexing: str = "xy", name: str | None = None) -> list[Dense]:
     """Each vector, broadcast over the grid that they span. With "xy", the first two axes are swapped."""
     axes = list(builtins.range(len(args)))
     if choice("indexing", indexing, ("xy", "ij")) == "xy":
@@ -149,8 +165,12 @@ def meshgrid(*args: Any, indexing: str = "xy", name: str | None = None) -> list[
 
 
 def eye(
-    num_rows: Any, num_columns: Any = None, batch_shape: Any = None, dtype: Any = "float32", name: str | None = None
-) -> Any:
+    num_rows: TensorLike,
+    num_columns: TensorLike | None = None,
+    batch_shape: TensorLike | None = None,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Dense:
     """An identity matrix, or `batch_shape` of them."""
     diagonal = range(num_rows)
     if batch_shape is not None:
@@ -159,16 +179,36 @@ def eye(
     return one_hot(diagonal, num_rows if num_columns is None else num_columns, dtype=dtype, name=name)
 
 
+@overload
+def one_hot(
+    indices: R,
+    depth: TensorLike,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
+    axis: int | None = None,
+    dtype: DTypeLike = None,
+    name: str | None = None,
+) -> R: ...
+@overload
+def one_hot(
+    indices: TensorLike,
+    depth: TensorLike,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
+    axis: int | None = None,
+    dtype: DTypeLike = None,
+    name: str | None = None,
+) -> Dense: ...
 @dispatchable
 def one_hot(
-    indices: Any,
-    depth: Any,
-    on_value: Any = None,
-    off_value: Any = None,
+    indices: TensorLike,
+    depth: TensorLike,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
     axis: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """Along a new `axis` of size `depth`, `on_value` (1) at each index and `off_value` (0) elsewhere."""
     if dtype is None:
         given = [value for value in (on_value, off_value) if value is not None]
@@ -181,7 +221,9 @@ def one_hot(
     return raw.OneHot(indices, depth, on_value, off_value, axis=-1 if axis is None else axis, T=dtype, name=name)
 
 
-def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = "bool", name: str | None = None) -> Any:
+def sequence_mask(
+    lengths: TensorLike, maxlen: TensorLike | None = None, dtype: DTypeLike = "bool", name: str | None = None
+) -> Dense:
     """`mask[..., j] = j < lengths[...]`, for j below `maxlen`: by default the greatest length."""
     lengths = as_int64(lengths)
     if maxlen is None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
-from opreg.graph import Node, convert_to_tensor
+from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import (
     as_dtype_of,
     as_int64,
@@ -17,9 +18,10 @@ from opreg.ops.array_tools import (
     with_dims_of,
 )
 from opreg.ops.dispatch import dispatchable
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, rewrite
 from opreg.schema import as_dtype
-from opreg.shapes import Shape
+from opreg.shapes import DimLike, Shape
 
 __all__ = ["concat", "repeat", "split", "stack", "tile", "unstack"]
 
@@ -82,7 +84,7 @@ declare_op(
 
 
 @gradient("ConcatV2")
-def concat_grad(op: Node, grad: Any) -> Any:
+def concat_grad(op: Node, grad: Tensor) -> Gradients:
     values, axis = op.inputs
     known = constant_of(axis)
     sizes = [sizes_of(x)[axis if known is None else known] for x in values]
@@ -91,29 +93,29 @@ def concat_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("Pack")
-def pack_grad(op: Node, grad: Any) -> Any:
+def pack_grad(op: Node, grad: Tensor) -> Gradients:
     return [raw.Unpack(grad, num=op.attr("N"), axis=op.attr("axis"))]
 
 
 @gradient("Unpack")
-def unpack_grad(op: Node, grads: list[Any]) -> Any:
+def unpack_grad(op: Node, grads: list[Tensor]) -> Gradients:
     return raw.Pack(grads, axis=op.attr("axis"))
 
 
 @gradient("Split")
-def split_grad(op: Node, grads: list[Any]) -> Any:
+def split_grad(op: Node, grads: list[Tensor]) -> Gradients:
     axis, value = op.inputs
     return None, with_dims_of(concat(grads, axis), value)
 
 
 @gradient("SplitV")
-def split_v_grad(op: Node, grads: list[Any]) -> Any:
+def split_v_grad(op: Node, grads: list[Tensor]) -> Gradients:
     value, _, axis = op.inputs
     return with_dims_of(concat(grads, axis), value), None, None
 
 
 @gradient("Tile")
-def tile_grad(op: Node, grad: Any) -> Any:
+def tile_grad(op: Node, grad: Tensor) -> Gradients:
     x, multiples = op.inputs
     # Each axis splits in two: which copy, and where in it.
     sizes = raw.Reshape(raw.Pack([as_int64(multiples), sizes_of(x)], axis=1), [-1])
@@ -122,25 +124,31 @@ def tile_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("Repeat")
-def repeat_grad(op: Node, grad: Any) -> Any:
+def repeat_grad(op: Node, grad: Tensor) -> Gradients:
     x, repeats = op.inputs
     return raw.RepeatGradient(grad, repeats, sizes_of(x), axis=op.attr("axis")), None
 
 
 @gradient("RepeatGradient")
-def repeat_gradient_grad(op: Node, grad: Any) -> Any:
+def repeat_gradient_grad(op: Node, grad: Tensor) -> Gradients:
     return with_dims_of(raw.Repeat(grad, op.inputs[1], axis=op.attr("axis")), op.inputs[0]), None, None
 
 
 rewrite("Tile")(skip_if_shape_is_kept)
 
 
-def _as_list(values: Any) -> Any:
+def _as_list(values: TensorLike) -> Sequence[TensorLike]:
     return values if isinstance(values, list | tuple) else unstack(values)
 
 
+@overload
+def concat(values: Sequence[R] | R, axis: TensorLike, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+@overload
+def concat(values: TensorLike, axis: TensorLike, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+@overload
+def concat(values: Sequence[Operand], axis: TensorLike, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def concat(values: Any, axis: Any, name: str | None = None) -> Any:
+def concat(values: TensorLike, axis: TensorLike, name: str | None = None) -> Dense:
     """The tensors in `values`, joined along `axis`."""
     values = values if isinstance(values, list | tuple) else [values]
     if len(values) != 1:
@@ -151,14 +159,20 @@ def concat(values: Any, axis: Any, name: str | None = None) -> Any:
     return only
 
 
+@overload
+def stack(values: Sequence[R] | R, axis: int = 0, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+@overload
+def stack(values: TensorLike, axis: int = 0, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+@overload
+def stack(values: Sequence[Operand], axis: int = 0, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def stack(values: Any, axis: int = 0, name: str | None = None) -> Any:
+def stack(values: TensorLike, axis: int = 0, name: str | None = None) -> Dense:
     """Tensors of one shape, stacked along a new `axis`."""
-    values = _as_list(values)
-    return raw.Pack(values, axis=axis, name=name) if values or axis else convert_to_tensor(values, name=name)
+    items = _as_list(values)
+    return raw.Pack(items, axis=axis, name=name) if items or axis else convert_to_tensor(items, name=name)
 
 
-def _count(size: Any, what: str) -> int:
+def _count(size: DimLike, what: str) -> int:
     """A size that decides how many tensors there are. A traced function is specialised on it."""
     try:
         return int(size)
@@ -166,7 +180,7 @@ def _count(size: Any, what: str) -> int:
         raise ShapeError(f"{what} is {size}, so the number of results is not known; pass num") from None
 
 
-def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None = None) -> Any:
+def unstack(value: TensorLike, num: int | None = None, axis: int = 0, name: str | None = None) -> list[Dense]:
     """The list of slices along `axis`. `num`, their number, is needed where the shape does not tell."""
     if num is None:
         value = convert_to_tensor(value)
@@ -174,8 +188,26 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None 
     return raw.Unpack(value, num=num, axis=axis, name=name)
 
 
+@overload
+def split(
+    value: R, num_or_size_splits: TensorLike, axis: TensorLike = 0, num: int | None = None, name: str | None = None
+) -> list[R]: ...
+@overload
+def split(
+    value: TensorLike,
+    num_or_size_splits: TensorLike,
+    axis: TensorLike = 0,
+    num: int | None = None,
+    name: str | None = None,
+) -> list[Dense]: ...
 @dispatchable
-def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = None, name: str | None = None) -> Any:
+def split(
+    value: TensorLike,
+    num_or_size_splits: TensorLike,
+    axis: TensorLike = 0,
+    num: int | None = None,
+    name: str | None = None,
+) -> list[Dense]:
     """A list of parts along `axis`: that many equal ones, or ones of those sizes, of which one may be -1."""
     if isinstance(num_or_size_splits, int):
         return raw.Split(axis, value, num_split=num_or_size_splits, name=name)
@@ -186,13 +218,17 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = 
     return raw.SplitV(value, sizes, axis, num_split=num, name=name)
 
 
+@overload
+def tile(input: R, multiples: TensorLike, name: str | None = None) -> R: ...
+@overload
+def tile(input: TensorLike, multiples: TensorLike, name: str | None = None) -> Dense: ...
 @dispatchable
-def tile(input: Any, multiples: Any, name: str | None = None) -> Any:
+def tile(input: TensorLike, multiples: TensorLike, name: str | None = None) -> Dense:
     """`multiples[i]` copies of `input`, end to end, along each axis i."""
     return raw.Tile(input, multiples, name=name)
 
 
-def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Any:
+def repeat(input: TensorLike, repeats: TensorLike, axis: int | None = None, name: str | None = None) -> Dense:
     """Each slice along `axis`, `repeats` times in a row: one count, or one per slice. With no axis, each element."""
     input = convert_to_tensor(input)
     if axis is None or input.ndim == 0:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import overload
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node, Tensor
+from opreg.graph import Dense, Node, Tensor, TensorLike
 from opreg.ops.array_tools import sizes_of, with_dims_of
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.dispatch import Ragged, dispatchable
+from opreg.ops.types import Gradients, Operand, RaggedOrDense
 from opreg.registry import declare_op, gradient
 
 __all__ = ["dynamic_partition", "dynamic_stitch"]
@@ -29,20 +30,20 @@ declare_op(
 )
 
 
-def _numbered(x: Any, start: Any = 0) -> Any:
+def _numbered(x: TensorLike, start: TensorLike = 0) -> Dense:
     """Consecutive int32 numbers in the shape of `x`."""
     return raw.Reshape(raw.Range(0, raw.Size(x), 1) + start, sizes_of(x))
 
 
 @gradient("DynamicPartition")
-def dynamic_partition_grad(op: Node, grads: list[Any]) -> Any:
+def dynamic_partition_grad(op: Node, grads: list[Tensor]) -> Gradients:
     data, partitions = op.inputs
     origins = raw.DynamicPartition(_numbered(partitions), partitions, num_partitions=len(grads))
     return raw.Reshape(raw.DynamicStitch(origins, grads), sizes_of(data)), None
 
 
 @gradient("DynamicStitch")
-def dynamic_stitch_grad(op: Node, grad: Any) -> Any:
+def dynamic_stitch_grad(op: Node, grad: Tensor) -> Gradients:
     """A slice that was overwritten gets zero."""
     indices, data = op.inputs
     writes = []
@@ -60,12 +61,26 @@ def dynamic_stitch_grad(op: Node, grad: Any) -> Any:
     return None, [with_dims_of(raw.GatherV2(padded, rows, 0), x) for rows, x in zip(sources, data, strict=True)]
 
 
+@overload
+def dynamic_partition(
+    data: Ragged, partitions: Operand, num_partitions: int, name: str | None = None
+) -> list[RaggedOrDense]: ...
+@overload
+def dynamic_partition(
+    data: TensorLike, partitions: Ragged, num_partitions: int, name: str | None = None
+) -> list[RaggedOrDense]: ...
+@overload
+def dynamic_partition(
+    data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
+) -> list[Dense]: ...
 @dispatchable
-def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> Any:
+def dynamic_partition(
+    data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
+) -> list[Dense]:
     """A list whose entry i holds the slices of `data` for which `partitions` is i."""
     return raw.DynamicPartition(data, partitions, num_partitions=num_partitions, name=name)
 
 
-def dynamic_stitch(indices: Sequence[Any], data: Sequence[Any], name: str | None = None) -> Any:
+def dynamic_stitch(indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None) -> Dense:
     """One tensor with `data[m][i]` as its row `indices[m][i]`. The last write to a row wins."""
     return raw.DynamicStitch(indices, data, name=name)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opreg import builtin_ops as raw
-from opreg.graph import Node
+from opreg.graph import Dense, Node, Tensor, TensorLike
 from opreg.ops.array.gather import shape64
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient
 
 __all__ = ["scatter_nd", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update"]
@@ -36,27 +35,27 @@ for _op, _types, _doc in (
     )
 
 
-def _pick(tensor: Any, indices: Any) -> Any:
+def _pick(tensor: TensorLike, indices: TensorLike) -> Dense:
     return raw.GatherNd(tensor, raw.Cast(indices, DstT="int64"))
 
 
 @gradient("ScatterNd")
-def scatter_nd_grad(op: Node, grad: Any) -> Any:
+def scatter_nd_grad(op: Node, grad: Tensor) -> Gradients:
     return None, _pick(grad, op.inputs[0]), None
 
 
 @gradient("TensorScatterAdd")
-def tensor_scatter_add_grad(op: Node, grad: Any) -> Any:
+def tensor_scatter_add_grad(op: Node, grad: Tensor) -> Gradients:
     return grad, None, _pick(grad, op.inputs[1])
 
 
 @gradient("TensorScatterSub")
-def tensor_scatter_sub_grad(op: Node, grad: Any) -> Any:
+def tensor_scatter_sub_grad(op: Node, grad: Tensor) -> Gradients:
     return grad, None, -_pick(grad, op.inputs[1])
 
 
 @gradient("TensorScatterUpdate")
-def tensor_scatter_update_grad(op: Node, grad: Any) -> Any:
+def tensor_scatter_update_grad(op: Node, grad: Tensor) -> Gradients:
     tensor, indices, updates = op.inputs
     # Scattering each element's own number shows which ones a later write replaced.
     numbers = raw.Reshape(raw.Range(0, raw.Size(updates, out_type="int64"), 1), shape64(updates))
@@ -65,21 +64,27 @@ def tensor_scatter_update_grad(op: Node, grad: Any) -> Any:
     return raw.TensorScatterUpdate(grad, indices, raw.ZerosLike(updates)), None, d_updates
 
 
-def scatter_nd(indices: Any, updates: Any, shape: Any, name: str | None = None) -> Any:
+def scatter_nd(indices: TensorLike, updates: TensorLike, shape: TensorLike, name: str | None = None) -> Dense:
     """Zeros of `shape`, with `updates[i]` added at the tuple `indices[i]`."""
     return raw.ScatterNd(indices, updates, shape, name=name)
 
 
-def tensor_scatter_nd_add(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Any:
+def tensor_scatter_nd_add(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Dense:
     """A copy of `tensor`, with `updates[i]` added at the tuple `indices[i]`."""
     return raw.TensorScatterAdd(tensor, indices, updates, name=name)
 
 
-def tensor_scatter_nd_sub(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Any:
+def tensor_scatter_nd_sub(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Dense:
     """A copy of `tensor`, with `updates[i]` subtracted at the tuple `indices[i]`."""
     return raw.TensorScatterSub(tensor, indices, updates, name=name)
 
 
-def tensor_scatter_nd_update(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Any:
+def tensor_scatter_nd_update(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Dense:
     """A copy of `tensor`, with `updates[i]` written at the tuple `indices[i]`. Of repeats, the last wins."""
     return raw.TensorScatterUpdate(tensor, indices, updates, name=name)

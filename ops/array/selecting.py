@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.graph import Node, convert_to_tensor
+from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import rank_of, resolve_axis, sizes_of
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import unbroadcast
+from opreg.ops.types import Gradients, Operand, RaggedOrDense
 from opreg.registry import declare_op, gradient, not_differentiable
 from opreg.shapes import Shape
 
@@ -47,33 +48,55 @@ not_differentiable("Where")
 
 
 @gradient("Select")
-def select_grad(op: Node, grad: Any) -> Any:
+def select_grad(op: Node, grad: Tensor) -> Gradients:
     condition, zeros = op.inputs[0], raw.ZerosLike(grad)
     return None, raw.Select(condition, grad, zeros), raw.Select(condition, zeros, grad)
 
 
 @gradient("SelectV2")
-def select_v2_grad(op: Node, grad: Any) -> Any:
+def select_v2_grad(op: Node, grad: Tensor) -> Gradients:
     condition, t, e = op.inputs
     d_t, d_e = raw.SelectV2(condition, grad, 0), raw.SelectV2(condition, 0, grad)
     return None, unbroadcast(d_t, t), unbroadcast(d_e, e)
 
 
 @gradient("MatrixBandPart")
-def band_part_grad(op: Node, grad: Any) -> Any:
+def band_part_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.MatrixBandPart(grad, *op.inputs[1:]), None, None
 
 
+@overload
+def where(
+    condition: Ragged, x: Operand | None = None, y: Operand | None = None, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> Dense: ...
+@overload
+def where(
+    condition: TensorLike, x: Operand | None = None, y: Operand | None = None, name: str | None = None
+) -> RaggedOrDense: ...
 @dispatchable
-def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> Dense:
     """`x` where `condition` holds and `y` elsewhere. Given neither, the coordinates at which it holds."""
     if (x is None) != (y is None):
         raise InvalidArgumentError("where takes both x and y, or neither")
-    return raw.Where(condition, name=name) if x is None else raw.SelectV2(condition, x, y, name=name)
+    return raw.Where(condition, name=name) if x is None or y is None else raw.SelectV2(condition, x, y, name=name)
 
 
+@overload
+def boolean_mask(tensor: Ragged, mask: Operand, axis: int | None = None, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def boolean_mask(
+    tensor: TensorLike, mask: Ragged, axis: int | None = None, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def boolean_mask(tensor: TensorLike, mask: TensorLike, axis: int | None = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | None = None) -> Any:
+def boolean_mask(tensor: TensorLike, mask: TensorLike, axis: int | None = None, name: str | None = None) -> Dense:
     """The slices of `tensor` where `mask` is true or not 0. It covers the axes from `axis` on, which become one."""
     tensor, mask = convert_to_tensor(tensor), convert_to_tensor(mask, dtype_hint="bool")
     first = axis or 0
@@ -90,6 +113,6 @@ def boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | No
     return raw.GatherV2(tensor, raw.Squeeze(raw.Where(mask), squeeze_dims=[1]), first, name=name)
 
 
-def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Any:
+def band_part(input: TensorLike, num_lower: TensorLike, num_upper: TensorLike, name: str | None = None) -> Dense:
     """Each matrix with zeros outside a band. `band_part(x, -1, 0)` is the lower triangle."""
     return raw.MatrixBandPart(input, num_lower, num_upper, name=name)

@@ -5,27 +5,32 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
-from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.graph.scopes import within
 from opreg.ops.array_tools import (
     as_sizes,
     cannot_fail,
     constant_of,
     rank_of,
+    raw_op,
     reshape_like,
     sizes_of,
     skip_if_shape_is_kept,
 )
-from opreg.ops.dispatch import dispatchable, elementwise
+from opreg.ops.dispatch import Ragged, dispatchable, elementwise
+from opreg.ops.types import Gradient, Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, infer_op, not_differentiable, rewrite
 from opreg.schema import as_dtype
 from opreg.shapes import Dim, Shape, ShapeLike, TensorSpec, all_of, is_provably_equal, prove
+
+if TYPE_CHECKING:
+    from opreg.ops.ragged.dynamic_shape import RaggedShape
 
 __all__ = [
     "broadcast_dynamic_shape",
@@ -130,39 +135,39 @@ not_differentiable("Shape", "ShapeN", "Size", "Rank", "InvertPermutation", "Broa
 
 @gradient("Reshape")
 @gradient("ExpandDims")
-def reshape_grad(op: Node, grad: Any) -> Any:
+def reshape_grad(op: Node, grad: Tensor) -> Gradients:
     return reshape_like(grad, op.inputs[0]), None
 
 
 @gradient("Squeeze")
-def squeeze_grad(op: Node, grad: Any) -> Any:
+def squeeze_grad(op: Node, grad: Tensor) -> Gradients:
     return reshape_like(grad, op.inputs[0])
 
 
 @gradient("Transpose")
 @gradient("ConjugateTranspose")
-def transpose_grad(op: Node, grad: Any) -> Any:
+def transpose_grad(op: Node, grad: Tensor) -> Gradients:
     perm = op.inputs[1]
     inverse: Tensor | list[int]
     if (axes := constant_of(perm)) is None:
         inverse = raw.InvertPermutation(perm % raw.Size(perm, out_type=perm.dtype))
     else:
         inverse = sorted(range(len(axes)), key=lambda i: axes[i] % len(axes))
-    return getattr(raw, op.type)(grad, inverse), None
+    return raw_op(op.type)(grad, inverse), None
 
 
 @gradient("BroadcastTo")
-def broadcast_to_grad(op: Node, grad: Any) -> Any:
+def broadcast_to_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.SumToShape(grad, sizes_of(op.inputs[0])), None
 
 
 @gradient("EnsureShape", takes_slices=True)
-def ensure_shape_grad(op: Node, grad: Any) -> Any:
+def ensure_shape_grad(op: Node, grad: Gradient) -> Gradients:
     return grad
 
 
 @gradient("Cast")
-def cast_grad(op: Node, grad: Any) -> Any:
+def cast_grad(op: Node, grad: Tensor) -> Gradients:
     source = op.inputs[0].dtype
     return None if source is None or source.kind in "biuO" else cast(grad, source)
 
@@ -172,19 +177,21 @@ for _op in ("Reshape", "Squeeze", "BroadcastTo", "EnsureShape"):
 
 
 @rewrite("Cast")
-def skip_needless_cast(op: Node) -> Any:
+def skip_needless_cast(op: Node) -> Tensor | None:
     """Drops one to the same dtype, and one that undoes a widening."""
-    x, target = op.inputs[0], op.attr("DstT")
+    x, target = op.flat_inputs[0], op.attr("DstT")
     if x.dtype == target:
         return x
-    is_round_trip = x.op.type == "Cast" and x.op.attr("SrcT") == target
-    return x.op.inputs[0] if is_round_trip and x.dtype.kind == target.kind and np.can_cast(target, x.dtype) else None
+    if x.op.type != "Cast" or x.op.attr("SrcT") != target:
+        return None
+    between = x.op.attr("DstT")
+    return x.op.flat_inputs[0] if between.kind == target.kind and np.can_cast(target, between) else None
 
 
 @rewrite("Transpose")
-def simplify_transpose(op: Node) -> Any:
+def simplify_transpose(op: Node) -> Tensor | None:
     """Drops one that keeps the order, and fuses two."""
-    x, perm = op.inputs[0], constant_of(op.inputs[1])
+    x, perm = op.flat_inputs[0], constant_of(op.inputs[1])
     if perm is None or not cannot_fail(op):
         return None
     if [axis % len(perm) for axis in perm] == list(range(len(perm))):
@@ -195,7 +202,7 @@ def simplify_transpose(op: Node) -> Any:
 
 
 @rewrite("Reshape")
-def fuse_reshapes(op: Node) -> Any:
+def fuse_reshapes(op: Node) -> Tensor | None:
     x, sizes = op.inputs
     if x.op.type not in ("Reshape", "ExpandDims", "Squeeze") or not cannot_fail(x.op) or sizes.spec.value is None:
         return None
@@ -207,30 +214,42 @@ def fuse_reshapes(op: Node) -> Any:
     return raw.Reshape(source, sizes) if is_explicit and is_whole else None
 
 
+@overload
+def shape(input: Ragged, out_type: DTypeLike = None, name: str | None = None) -> RaggedShape: ...
+@overload
+def shape(input: TensorLike, out_type: DTypeLike = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def shape(input: Any, out_type: Any = None, name: str | None = None) -> Any:
+def shape(input: TensorLike, out_type: DTypeLike = None, name: str | None = None) -> Dense:
     """The sizes of `input`, as a vector of `out_type`: int32 by default."""
     return raw.Shape(input, out_type=out_type, name=name)
 
 
-def shape_n(input: Sequence[Any], out_type: Any = None, name: str | None = None) -> Any:
+def shape_n(input: Sequence[TensorLike], out_type: DTypeLike = None, name: str | None = None) -> list[Dense]:
     """`shape` of each tensor."""
     return raw.ShapeN(input, out_type=out_type, name=name)
 
 
+@overload
+def size(input: Ragged, out_type: DTypeLike = None, name: str | None = None) -> Dense: ...
+@overload
+def size(input: TensorLike, out_type: DTypeLike = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def size(input: Any, out_type: Any = None, name: str | None = None) -> Any:
+def size(input: TensorLike, out_type: DTypeLike = None, name: str | None = None) -> Dense:
     """The number of elements, as a scalar of `out_type`: int32 by default."""
     return raw.Size(input, out_type=out_type, name=name)
 
 
+@overload
+def rank(input: Ragged, name: str | None = None) -> Dense: ...
+@overload
+def rank(input: TensorLike, name: str | None = None) -> Dense: ...
 @dispatchable
-def rank(input: Any, name: str | None = None) -> Any:
+def rank(input: TensorLike, name: str | None = None) -> Dense:
     """The number of axes, as an int32 scalar."""
     return raw.Rank(input, name=name)
 
 
-def _spell_out(tensor: Tensor, sizes: Any) -> Any:
+def _spell_out(tensor: Tensor, sizes: TensorLike) -> Dense:
     """`sizes` with the dim that -1 stands for, where an empty input would leave Reshape unable to tell."""
     sizes = convert_to_tensor(sizes, dtype_hint="int32")
     if not isinstance(sizes, Tensor) or sizes.spec.value is None or sizes.ndim != 1 or tensor.ndim is None:
@@ -242,7 +261,7 @@ def _spell_out(tensor: Tensor, sizes: Any) -> Any:
         return sizes
     if is_provably_equal(total // known * known, total):
 
-        def spelled_out() -> Any:
+        def spelled_out() -> Dense:
             parts = [total // known if is_provably_equal(size, -1) else sizes[i] for i, size in enumerate(targets)]
             return convert_to_tensor(parts, sizes.dtype)
 
@@ -251,27 +270,39 @@ def _spell_out(tensor: Tensor, sizes: Any) -> Any:
     return sizes
 
 
+@overload
+def reshape(tensor: Operand, shape: TensorLike, name: str | None = None) -> Dense: ...
+@overload
+def reshape(tensor: Operand, shape: RaggedShape, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def reshape(tensor: Any, shape: Any, name: str | None = None) -> Any:
+def reshape(tensor: TensorLike, shape: TensorLike, name: str | None = None) -> Dense:
     """The same elements in `shape`, where one size may be -1."""
     sizes = as_sizes(shape)
     return raw.Reshape(tensor, _spell_out(tensor, sizes) if isinstance(tensor, Tensor) else sizes, name=name)
 
 
+@overload
+def expand_dims(input: R, axis: TensorLike, name: str | None = None) -> R: ...
+@overload
+def expand_dims(input: TensorLike, axis: TensorLike, name: str | None = None) -> Dense: ...
 @dispatchable
-def expand_dims(input: Any, axis: Any, name: str | None = None) -> Any:
+def expand_dims(input: TensorLike, axis: TensorLike, name: str | None = None) -> Dense:
     """`input` with a new axis of size 1."""
     return raw.ExpandDims(input, axis, name=name)
 
 
+@overload
+def squeeze(input: Ragged, axis: int | Sequence[int] | None = None, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def squeeze(input: TensorLike, axis: int | Sequence[int] | None = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def squeeze(input: Any, axis: int | Sequence[int] | None = None, name: str | None = None) -> Any:
+def squeeze(input: TensorLike, axis: int | Sequence[int] | None = None, name: str | None = None) -> Dense:
     """`input` without the given axes of size 1, or without all of them."""
     axes: Any = [axis] if isinstance(axis, int) or getattr(axis, "ndim", None) == 0 else axis
     return raw.Squeeze(input, squeeze_dims=axes, name=name)
 
 
-def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = None) -> Any:
+def transpose(a: TensorLike, perm: TensorLike | None = None, conjugate: bool = False, name: str | None = None) -> Dense:
     """Axis i of the result is axis `perm[i]` of `a`. By default the axes are reversed."""
     if perm is None:
         a = convert_to_tensor(a)
@@ -279,7 +310,7 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
     return (raw.ConjugateTranspose if conjugate else raw.Transpose)(a, perm, name=name)
 
 
-def matrix_transpose(a: Any, name: str | None = None, conjugate: bool = False) -> Any:
+def matrix_transpose(a: TensorLike, name: str | None = None, conjugate: bool = False) -> Dense:
     """`a` with its last two axes swapped."""
     a = convert_to_tensor(a)
     count = rank_of(a, "matrix_transpose")
@@ -288,23 +319,27 @@ def matrix_transpose(a: Any, name: str | None = None, conjugate: bool = False) -
     return transpose(a, [*range(count - 2), count - 1, count - 2], conjugate, name)
 
 
-def adjoint(matrix: Any, name: str | None = None) -> Any:
+def adjoint(matrix: TensorLike, name: str | None = None) -> Dense:
     """The conjugate transpose of the last two axes."""
     return matrix_transpose(matrix, name, conjugate=True)
 
 
-def invert_permutation(x: Any, name: str | None = None) -> Any:
+def invert_permutation(x: TensorLike, name: str | None = None) -> Dense:
     """The vector `y` with `y[x[i]] = i`."""
     return raw.InvertPermutation(x, name=name)
 
 
+@overload
+def broadcast_to(input: Operand, shape: TensorLike, name: str | None = None) -> Dense: ...
+@overload
+def broadcast_to(input: Operand, shape: RaggedShape, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Any:
+def broadcast_to(input: TensorLike, shape: TensorLike, name: str | None = None) -> Dense:
     """`input` broadcast to `shape`. Eagerly this is a read-only view, as in NumPy."""
     return raw.BroadcastTo(input, as_sizes(shape), name=name)
 
 
-def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Any:
+def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Dense:
     """The shape that two shapes broadcast to, as a vector."""
     return raw.BroadcastArgs(shape_x, shape_y)
 
@@ -314,7 +349,7 @@ def broadcast_static_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> Shape:
     return infer_op("AddV2", {"x": TensorSpec(shape_x, "int32"), "y": TensorSpec(shape_y, "int32")})[0].shape
 
 
-def ensure_shape(x: Any, shape: ShapeLike, name: str | None = None) -> Any:
+def ensure_shape(x: TensorLike, shape: ShapeLike, name: str | None = None) -> Dense:
     """`x`, which must have `shape`. Names in it stand for a graph's sizes; eagerly they match any size."""
     x, wanted = convert_to_tensor(x), Shape(shape)
     if isinstance(x, Tensor) and any(symbol.name for symbol in wanted.symbols):
@@ -324,8 +359,12 @@ def ensure_shape(x: Any, shape: ShapeLike, name: str | None = None) -> Any:
     return raw.EnsureShape(x, shape=wanted if wanted.rank is None else wanted.as_list(), name=name)
 
 
+@overload
+def cast(x: R, dtype: DTypeLike, name: str | None = None) -> R: ...
+@overload
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense:
     """`x` converted to `dtype`. Floats round toward zero to integers."""
     dtype = as_dtype(dtype)
     x = convert_to_tensor(x, dtype_hint=dtype)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node, convert_to_tensor
+from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import as_int64, choice, constant_of, sizes_of, skip_if_shape_is_kept, with_dims_of
 from opreg.ops.dispatch import dispatchable
+from opreg.ops.types import Gradients, R
 from opreg.registry import declare_op, gradient, rewrite
 
 __all__ = ["pad", "reverse", "roll", "slice", "strided_slice"]
@@ -81,27 +82,27 @@ def _masks(op: Node) -> dict[str, Any]:
 
 
 @gradient("Slice")
-def slice_grad(op: Node, grad: Any) -> Any:
+def slice_grad(op: Node, grad: Tensor) -> Gradients:
     x, before = op.inputs[0], as_int64(op.inputs[1])
     after = sizes_of(x) - sizes_of(grad) - before
     return with_dims_of(raw.Pad(grad, raw.Pack([before, after], axis=1)), x), None, None
 
 
 @gradient("StridedSlice")
-def strided_slice_grad(op: Node, grad: Any) -> Any:
+def strided_slice_grad(op: Node, grad: Tensor) -> Gradients:
     begin, end, strides = map(as_int64, op.inputs[1:])
     return raw.StridedSliceGrad(sizes_of(op.inputs[0]), begin, end, strides, grad, **_masks(op)), None, None, None
 
 
 @gradient("StridedSliceGrad")
-def strided_slice_grad_grad(op: Node, grad: Any) -> Any:
+def strided_slice_grad_grad(op: Node, grad: Tensor) -> Gradients:
     _, *key, dy = op.inputs
     return None, None, None, None, with_dims_of(raw.StridedSlice(grad, *key, **_masks(op)), dy)
 
 
 @gradient("Pad")
 @gradient("PadV2")
-def pad_grad(op: Node, grad: Any) -> Any:
+def pad_grad(op: Node, grad: Tensor) -> Gradients:
     x, paddings, *fill = op.inputs
     inside = raw.Slice(grad, as_int64(paddings)[:, 0], sizes_of(x))
     if not fill:
@@ -112,18 +113,18 @@ def pad_grad(op: Node, grad: Any) -> Any:
 
 @gradient("MirrorPad")
 @gradient("MirrorPadGrad")
-def mirror_pad_grad(op: Node, grad: Any) -> Any:
+def mirror_pad_grad(op: Node, grad: Tensor) -> Gradients:
     adjoint = raw.MirrorPadGrad if op.type == "MirrorPad" else raw.MirrorPad
     return adjoint(grad, op.inputs[1], mode=op.attr("mode")), None
 
 
 @gradient("ReverseV2")
-def reverse_grad(op: Node, grad: Any) -> Any:
+def reverse_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.ReverseV2(grad, op.inputs[1]), None
 
 
 @gradient("Roll")
-def roll_grad(op: Node, grad: Any) -> Any:
+def roll_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.Roll(grad, -as_int64(op.inputs[1]), op.inputs[2]), None, None
 
 
@@ -132,29 +133,29 @@ for _op in ("Slice", "Pad"):
 
 
 @rewrite("StridedSlice")
-def skip_whole_slice(op: Node) -> Any:
+def skip_whole_slice(op: Node) -> Tensor | None:
     strides = constant_of(op.inputs[3])
     keeps_axes = not (op.attr("new_axis_mask") or op.attr("shrink_axis_mask"))
     return skip_if_shape_is_kept(op) if keeps_axes and strides is not None and set(strides) <= {1} else None
 
 
-def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Any:
+def slice(input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | None = None) -> Dense:
     """`size[i]` elements from `begin[i]` along each axis; a size of -1 takes the rest."""
     return raw.Slice(input_, begin, size, name=name)
 
 
 def strided_slice(
-    input_: Any,
-    begin: Any,
-    end: Any,
-    strides: Any = None,
+    input_: TensorLike,
+    begin: TensorLike,
+    end: TensorLike,
+    strides: TensorLike | None = None,
     begin_mask: int = 0,
     end_mask: int = 0,
     ellipsis_mask: int = 0,
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """What `input_[key]` does, with the key as vectors and bit masks."""
     bits = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     masks: dict[str, Any] = dict(zip(_MASKS, bits, strict=True))
@@ -163,7 +164,13 @@ def strided_slice(
     return raw.StridedSlice(input_, begin, end, strides, **masks, name=name)
 
 
-def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: str | None = None) -> Any:
+def pad(
+    tensor: TensorLike,
+    paddings: TensorLike,
+    mode: str = "CONSTANT",
+    constant_values: TensorLike = 0,
+    name: str | None = None,
+) -> Dense:
     """Adds `paddings[i][0]` elements before axis i and `paddings[i][1]` after: a constant, or a mirror image."""
     if choice("mode", mode.upper(), ("CONSTANT", "REFLECT", "SYMMETRIC")) != "CONSTANT":
         return raw.MirrorPad(tensor, paddings, mode=mode.upper(), name=name)
@@ -172,12 +179,16 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any
     return raw.PadV2(convert_to_tensor(tensor), paddings, constant_values, name=name)
 
 
+@overload
+def reverse(tensor: R, axis: TensorLike, name: str | None = None) -> R: ...
+@overload
+def reverse(tensor: TensorLike, axis: TensorLike, name: str | None = None) -> Dense: ...
 @dispatchable
-def reverse(tensor: Any, axis: Any, name: str | None = None) -> Any:
+def reverse(tensor: TensorLike, axis: TensorLike, name: str | None = None) -> Dense:
     """`tensor` reversed along each of the axes in the list `axis`."""
     return raw.ReverseV2(tensor, axis, name=name)
 
 
-def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Any:
+def roll(input: TensorLike, shift: TensorLike, axis: TensorLike, name: str | None = None) -> Dense:
     """`input` moved forward by `shift` along `axis`, wrapping around."""
     return raw.Roll(input, shift, axis, name=name)

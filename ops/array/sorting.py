@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
-from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import as_int64, choice, constant_of, rank_of, resolve_axis, sizes_of
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.dispatch import Ragged, dispatchable
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, not_differentiable
 from opreg.schema import dtype_name
 from opreg.shapes import Dim, prove
 
+if TYPE_CHECKING:
+    from opreg.raw_ops import _UniqueOutputs, _UniqueWithCountsOutputs
+
 __all__ = ["argsort", "searchsorted", "sort", "unique", "unique_with_counts"]
+
+T = TypeVar("T")
 
 _ORDERED = "T: {realnumbertype, bool, string}"
 _INDEX = "{int32, int64} = DT_INT32"
@@ -78,24 +84,29 @@ declare_op(
 not_differentiable("ArgSort", "LowerBound", "UpperBound")
 
 
-def _put_back(grad: Any, positions: Any, x: Any) -> Any:
+class TopK(NamedTuple, Generic[T]):
+    values: T
+    indices: T
+
+
+def _put_back(grad: TensorLike, positions: TensorLike, x: TensorLike) -> Dense:
     return raw.GatherV2Gradient(sizes_of(x), positions, -1, grad, batch_dims=-1)
 
 
 @gradient("Sort")
-def sort_grad(op: Node, grad: Any) -> Any:
+def sort_grad(op: Node, grad: Tensor) -> Gradients:
     (x,) = op.inputs
     return _put_back(grad, raw.ArgSort(x, descending=op.attr("descending"), index_type="int64"), x)
 
 
 @gradient("TopKV2")
-def top_k_grad(op: Node, grad: Any, _: None) -> Any:
+def top_k_grad(op: Node, grad: Tensor, _: None) -> Gradients:
     return _put_back(grad, op.outputs[1], op.inputs[0]), None
 
 
 @gradient("Unique")
 @gradient("UniqueWithCounts")
-def unique_grad(op: Node, grad: Any, *_: None) -> Any:
+def unique_grad(op: Node, grad: Tensor, *_: None) -> Gradients:
     """Each element of `y` is its first occurrence in `x`."""
     sizes, count = sizes_of(op.inputs[0]), raw.Size(grad, out_type="int64")
     firsts = raw.UnsortedSegmentMin(raw.Range(0, sizes[0], 1), op.outputs[1], count)
@@ -103,7 +114,7 @@ def unique_grad(op: Node, grad: Any, *_: None) -> Any:
 
 
 @gradient("RowBincount")
-def row_bincount_grad(op: Node, grad: Any) -> Any:
+def row_bincount_grad(op: Node, grad: Tensor) -> Gradients:
     bins, size, _ = op.inputs
     # Dropped bins read a column of zeros.
     zeros = raw.Fill(raw.ConcatV2([sizes_of(bins)[:-1], [1]], 0), 0, T=grad.dtype)
@@ -111,7 +122,7 @@ def row_bincount_grad(op: Node, grad: Any) -> Any:
     return None, None, raw.GatherV2(padded, raw.Minimum(bins, size), -1, batch_dims=-1)
 
 
-def _along(op: Callable[..., Any], values: Any, axis: Any, direction: str, name: str | None) -> Any:
+def _along(op: Callable[..., Dense], values: TensorLike, axis: int, direction: str, name: str | None) -> Dense:
     descending = choice("direction", direction, ("ASCENDING", "DESCENDING")) == "DESCENDING"
     x = convert_to_tensor(values)
     if isinstance(axis, Tensor) and (axis := constant_of(axis)) is None:
@@ -123,27 +134,49 @@ def _along(op: Callable[..., Any], values: Any, axis: Any, direction: str, name:
     return raw.Transpose(op(raw.Transpose(x, perm), descending=descending), perm, name=name)
 
 
+@overload
+def sort(values: R, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> R: ...
+@overload
+def sort(values: TensorLike, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> Dense: ...
 @dispatchable
-def sort(values: Any, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> Any:
+def sort(values: TensorLike, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> Dense:
     """`values` in "ASCENDING" or "DESCENDING" order along `axis`. NaN counts as the largest."""
     return _along(raw.Sort, values, axis, direction, name)
 
 
+@overload
+def argsort(
+    values: R, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+) -> R: ...
+@overload
+def argsort(
+    values: TensorLike, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+) -> Dense: ...
 @dispatchable
 def argsort(
-    values: Any, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
-) -> Any:
+    values: TensorLike, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+) -> Dense:
     """The int32 positions that `sort` reads. Equal elements keep their order, whatever `stable` is."""
     return _along(raw.ArgSort, values, axis, direction, name)
 
 
+@overload
+def top_k(
+    input: R, k: TensorLike = 1, sorted: bool = True, index_type: DTypeLike = "int32", name: str | None = None
+) -> TopK[R]: ...
+@overload
+def top_k(
+    input: TensorLike, k: TensorLike = 1, sorted: bool = True, index_type: DTypeLike = "int32", name: str | None = None
+) -> TopK[Dense]: ...
 @dispatchable
-def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = "int32", name: str | None = None) -> Any:
+def top_k(
+    input: TensorLike, k: TensorLike = 1, sorted: bool = True, index_type: DTypeLike = "int32", name: str | None = None
+) -> TopK[Dense]:
     """The `values` and `indices` of the `k` largest elements along the last axis, largest first."""
-    return raw.TopKV2(input, k, sorted=sorted, index_type=index_type, name=name)
+    return TopK(*raw.TopKV2(input, k, sorted=sorted, index_type=index_type, name=name))
 
 
-def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) -> Any:
+def in_top_k(targets: TensorLike, predictions: TensorLike, k: TensorLike, name: str | None = None) -> Dense:
     """For each row of `predictions`, whether all are finite and fewer than `k` exceed that of the row's target."""
     scores = convert_to_tensor(predictions, dtype_hint="float32")
     own = raw.GatherV2(scores, raw.ExpandDims(targets, -1), -1, batch_dims=-1)
@@ -152,34 +185,73 @@ def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) ->
 
 
 def searchsorted(
-    sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = "int32", name: str | None = None
-) -> Any:
+    sorted_sequence: TensorLike,
+    values: TensorLike,
+    side: str = "left",
+    out_type: DTypeLike = "int32",
+    name: str | None = None,
+) -> Dense:
     """Where each of `values` would enter its row of `sorted_sequence`: on the "left" or "right" of its equals."""
     op = raw.LowerBound if choice("side", side, ("left", "right")) == "left" else raw.UpperBound
     return op(sorted_sequence, values, out_type=out_type, name=name)
 
 
-def unique(x: Any, out_idx: Any = "int32", name: str | None = None) -> Any:
+def unique(x: TensorLike, out_idx: DTypeLike = "int32", name: str | None = None) -> _UniqueOutputs:
     """`y`, the distinct elements of a vector in the order they first occur, and `idx`, with `y[idx]` equal to `x`."""
     return raw.Unique(x, out_idx=out_idx, name=name)
 
 
-def unique_with_counts(x: Any, out_idx: Any = "int32", name: str | None = None) -> Any:
+def unique_with_counts(
+    x: TensorLike, out_idx: DTypeLike = "int32", name: str | None = None
+) -> _UniqueWithCountsOutputs:
     """`unique`, with the `count` of each element of `y`."""
     return raw.UniqueWithCounts(x, out_idx=out_idx, name=name)
 
 
-@dispatchable
+@overload
 def bincount(
-    arr: Any,
-    weights: Any = None,
-    minlength: Any = None,
-    maxlength: Any = None,
-    dtype: Any = "int32",
+    arr: Ragged,
+    weights: Operand | None = None,
+    minlength: TensorLike | None = None,
+    maxlength: TensorLike | None = None,
+    dtype: DTypeLike = "int32",
     name: str | None = None,
     axis: int | None = None,
     binary_output: bool = False,
-) -> Any:
+) -> RaggedOrDense: ...
+@overload
+def bincount(
+    arr: TensorLike,
+    weights: Ragged,
+    minlength: TensorLike | None = None,
+    maxlength: TensorLike | None = None,
+    dtype: DTypeLike = "int32",
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> RaggedOrDense: ...
+@overload
+def bincount(
+    arr: TensorLike,
+    weights: TensorLike | None = None,
+    minlength: TensorLike | None = None,
+    maxlength: TensorLike | None = None,
+    dtype: DTypeLike = "int32",
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Dense: ...
+@dispatchable
+def bincount(
+    arr: TensorLike,
+    weights: TensorLike | None = None,
+    minlength: TensorLike | None = None,
+    maxlength: TensorLike | None = None,
+    dtype: DTypeLike = "int32",
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Dense:
     """How often each of 0, 1, ... occurs in `arr`, or the sum of its `weights`. With `axis=-1`, row by row.
 
     There are `max(arr) + 1` bins, but at least `minlength` and at most `maxlength`.
@@ -200,7 +272,7 @@ def bincount(
     return raw.Minimum(totals, 1) if binary_output else totals
 
 
-def _bin_count(bins: Any, least: Any, most: Any) -> Any:
+def _bin_count(bins: TensorLike, least: TensorLike | None, most: TensorLike | None) -> TensorLike:
     if isinstance(least, int | Dim) and isinstance(most, int | Dim) and prove(least >= most):
         return most
     count = raw.AddV2(raw.Maximum(raw.Max(raw.Reshape(bins, [-1]), 0), -1), 1)

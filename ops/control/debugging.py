@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
-from opreg.graph import Node, Tensor, convert_to_tensor
+from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph.operators import dtypes_among
 from opreg.graph.scopes import eagerly
-from opreg.ops.array_tools import as_int64, rank_of, size_of
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.array_tools import as_int64, rank_of, raw_op, size_of
+from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.elementwise import FLOAT, abs, convert_together, kind_of, named
 from opreg.ops.math.reduction import reduce
+from opreg.ops.types import Gradient, Gradients, Operand, R
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
-from opreg.schema import as_dtype, dtype_name
+from opreg.schema import DType, as_dtype, dtype_name
 from opreg.shapes import Shape
+from opreg.transforms.decomposition import known_value
 
 __all__ = ["Assert", "assert_equal", "assert_greater", "assert_less", "assert_rank"]
+
+_Rank = int | TensorOrArray
 
 declare_op(
     "Assert",
@@ -54,55 +59,63 @@ not_differentiable("Assert", "AssertAll")
 
 
 @gradient("Guard", takes_slices=True)
-def guard_grad(op: Node, grad: Any) -> Any:
+def guard_grad(op: Node, grad: Gradient) -> Gradients:
     return grad, None
 
 
 @gradient("CheckNumerics")
-def check_numerics_grad(op: Node, grad: Any) -> Any:
+def check_numerics_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.CheckNumerics(grad, message=f"the gradient of {op.attr('message')}")
 
 
 @rewrite("Guard")
-def skip_proven_guard(op: Node) -> Any:
+def skip_proven_guard(op: Node) -> Tensor | None:
     x, condition = op.inputs
     holds = condition.spec.is_constant and condition.spec.value.all()
     return x if holds and x.shape.is_provably_equal(condition.shape) else None
 
 
 class Comparison(Protocol):
-    def __call__(self, x: Any, y: Any, message: Any = None, summarize: Any = None, name: str | None = None) -> Any: ...
+    def __call__(
+        self, x: Operand, y: Operand, message: object = None, summarize: int | None = None, name: str | None = None
+    ) -> Node | None: ...
 
 
 class SignCheck(Protocol):
-    def __call__(self, x: Any, message: Any = None, summarize: Any = None, name: str | None = None) -> Any: ...
+    def __call__(
+        self, x: Operand, message: object = None, summarize: int | None = None, name: str | None = None
+    ) -> Node | None: ...
 
 
-def _prefixed(message: Any, claim: str) -> str:
+def _prefixed(message: object, claim: str) -> str:
     return f"{message}: {claim}" if message else claim
 
 
-def _assert_all(condition: Any, operands: list[Any], claim: str, message: Any, name: str | None) -> Any:
+def _assert_all(condition: Dense, operands: list[Dense], claim: str, message: object, name: str | None) -> Node | None:
     """What constants already refute fails at once."""
     text = _prefixed(message, f"{claim} does not hold")
     if all(isinstance(x, Tensor) and x.spec.is_constant for x in (condition, *operands)):
-        eagerly(raw.AssertAll)(condition.spec.value, [x.spec.value for x in operands], message=text)
+        eagerly(raw.AssertAll)(known_value(condition), list(map(known_value, operands)), message=text)
     return raw.AssertAll(condition, operands, message=text, name=name)
 
 
 def _comparison(python_name: str, op: str, symbol: str) -> Comparison:
-    def function(x: Any, y: Any, message: Any = None, summarize: Any = None, name: str | None = None) -> Any:
+    def function(
+        x: TensorLike, y: TensorLike, message: object = None, summarize: int | None = None, name: str | None = None
+    ) -> Node | None:
         operands = convert_together(x, y)
-        return _assert_all(getattr(raw, op)(*operands), operands, f"x {symbol} y", message, name)
+        return _assert_all(raw_op(op)(*operands), operands, f"x {symbol} y", message, name)
 
     doc = f"Fails unless `x {symbol} y` everywhere. The two broadcast."
     return dispatchable(named(function, python_name, doc, __name__))
 
 
 def _sign_check(python_name: str, op: str, symbol: str) -> SignCheck:
-    def function(x: Any, message: Any = None, summarize: Any = None, name: str | None = None) -> Any:
+    def function(
+        x: TensorLike, message: object = None, summarize: int | None = None, name: str | None = None
+    ) -> Node | None:
         x = convert_to_tensor(x)
-        return _assert_all(getattr(raw, op)(x, 0), [x], f"x {symbol} 0", message, name)
+        return _assert_all(raw_op(op)(x, 0), [x], f"x {symbol} 0", message, name)
 
     return dispatchable(named(function, python_name, f"Fails unless `x {symbol} 0` everywhere.", __name__))
 
@@ -119,16 +132,36 @@ assert_non_positive = _sign_check("assert_non_positive", "LessEqual", "<=")
 assert_non_negative = _sign_check("assert_non_negative", "GreaterEqual", ">=")
 
 
+@overload
+def assert_near(
+    x: TensorLike,
+    y: TensorLike,
+    rtol: TensorLike | None = None,
+    atol: TensorLike | None = None,
+    message: object = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> Node | None: ...
+@overload
+def assert_near(
+    x: Operand,
+    y: Operand,
+    rtol: TensorLike | None = None,
+    atol: TensorLike | None = None,
+    message: object = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> Node | None: ...
 @dispatchable
 def assert_near(
-    x: Any,
-    y: Any,
-    rtol: Any = None,
-    atol: Any = None,
-    message: Any = None,
-    summarize: Any = None,
+    x: TensorLike,
+    y: TensorLike,
+    rtol: TensorLike | None = None,
+    atol: TensorLike | None = None,
+    message: object = None,
+    summarize: int | None = None,
     name: str | None = None,
-) -> Any:
+) -> Node | None:
     """Fails unless `abs(x - y) <= atol + rtol * abs(y)` everywhere. Both default to ten times the dtype's epsilon."""
     x, y = convert_together(convert_to_tensor(x, dtype_hint=getattr(y, "dtype", "float32")), y)
     if kind_of(x) not in "fc":
@@ -140,60 +173,74 @@ def assert_near(
     return _assert_all(is_near, [x, y], "abs(x - y) <= atol + rtol * abs(y)", message, name)
 
 
-def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None) -> Any:
+def Assert(
+    condition: TensorLike, data: Sequence[TensorLike], summarize: int | None = None, name: str | None = None
+) -> Node | None:
     """Fails unless the scalar `condition` holds, showing the first `summarize` elements of each of `data`."""
     return raw.Assert(condition, list(data) or [""], summarize=3 if summarize is None else summarize, name=name)
 
 
+@overload
+def check_numerics(tensor: R, message: str, name: str | None = None) -> R: ...
+@overload
+def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Dense: ...
 @dispatchable
-def check_numerics(tensor: Any, message: str, name: str | None = None) -> Any:
+def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Dense:
     """`tensor`, which may hold neither NaN nor an infinity. Its gradient is checked too."""
     return raw.CheckNumerics(tensor, message=message, name=name)
 
 
-def assert_all_finite(x: Any, message: str, name: str | None = None) -> Any:
+@overload
+def assert_all_finite(x: R, message: str, name: str | None = None) -> R: ...
+@overload
+def assert_all_finite(x: TensorLike, message: str, name: str | None = None) -> Dense: ...
+def assert_all_finite(x: Operand, message: str, name: str | None = None) -> Dense | Ragged:
     """Another name for `check_numerics`."""
     return check_numerics(x, message, name)
 
 
-def _assert_rank(x: Any, op: str, rank: Any, claim: str, message: Any, name: str | None) -> Any:
+def _assert_rank(
+    x: TensorLike, op: str, ranks: Sequence[_Rank], claim: str, message: object, name: str | None
+) -> Node | None:
     x = convert_to_tensor(x)
     actual = raw.Rank(x)
     try:
-        return _assert_all(reduce("Any", getattr(raw, op)(actual, [*rank])), [actual], claim, message, name)
+        return _assert_all(reduce("Any", raw_op(op)(actual, list(ranks))), [actual], claim, message, name)
     except ValueError:
         raise ShapeError(_prefixed(message, f"{claim} does not hold for the shape {Shape(x.shape)}")) from None
 
 
-def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> Any:
+def assert_rank(x: TensorLike, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
     """Fails unless `x` has `rank` axes."""
     return _assert_rank(x, "Equal", [rank], f"rank(x) == {rank}", message, name)
 
 
-def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> Any:
+def assert_rank_at_least(x: TensorLike, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
     """Fails unless `x` has `rank` axes or more."""
     return _assert_rank(x, "GreaterEqual", [rank], f"rank(x) >= {rank}", message, name)
 
 
-def assert_rank_in(x: Any, ranks: Sequence[Any], message: Any = None, name: str | None = None) -> Any:
+def assert_rank_in(
+    x: TensorLike, ranks: Sequence[_Rank], message: object = None, name: str | None = None
+) -> Node | None:
     """Fails unless the number of axes of `x` is one of `ranks`."""
     return _assert_rank(x, "Equal", ranks, f"rank(x) in {list(ranks)}", message, name)
 
 
-def assert_scalar(tensor: Any, message: Any = None, name: str | None = None) -> Any:
+def assert_scalar(tensor: TensorLike, message: object = None, name: str | None = None) -> Node | None:
     """Fails unless `tensor` has no axes."""
     return assert_rank(tensor, 0, message, name)
 
 
 def assert_shapes(
-    shapes: Sequence[tuple[Any, Sequence[Any]]],
-    data: Any = None,
-    summarize: Any = None,
-    message: Any = None,
+    shapes: Sequence[tuple[TensorLike, Sequence[Any]]],
+    data: TensorLike | None = None,
+    summarize: int | None = None,
+    message: object = None,
     name: str | None = None,
-) -> Any:
+) -> Node | None:
     """Fails unless each tensor has its shape, as in `[(x, ("N", 3)), (y, (..., "N"))]`. None allows any size."""
-    named_sizes: dict[str, Any] = {}
+    named_sizes: dict[str, int | Dense] = {}
     checked = []
     for tensor, entries in shapes:
         x, entries = convert_to_tensor(tensor), list(entries)
@@ -213,14 +260,19 @@ def assert_shapes(
     return Assert(True, checked, name=name)  # As it is stateful, the checks that it reads are run.
 
 
-def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None = None) -> None:
+def _dtype_of(x: Operand) -> DType | None:
+    return next(iter(dtypes_among(x)), None) if isinstance(x, Tensor | Ragged) else convert_to_tensor(x).dtype
+
+
+def assert_type(tensor: Operand, tf_type: DTypeLike, message: object = None, name: str | None = None) -> None:
     """Fails at once unless `tensor` has the dtype `tf_type`."""
-    dtype = tensor.dtype if isinstance(tensor, Tensor) else convert_to_tensor(tensor).dtype
+    dtype = _dtype_of(tensor)
     if dtype is None or dtype != as_dtype(tf_type):
         raise DTypeError(_prefixed(message, f"expected {dtype_name(as_dtype(tf_type))}, got {dtype_name(dtype)}"))
 
 
-def assert_integer(x: Any, message: Any = None, name: str | None = None) -> None:
+def assert_integer(x: Operand, message: object = None, name: str | None = None) -> None:
     """Fails at once unless `x` has an integer dtype."""
-    if kind_of(x := convert_to_tensor(x)) not in "iu":
-        raise DTypeError(_prefixed(message, f"expected integers, got {dtype_name(x.dtype)}"))
+    dtype = _dtype_of(x)
+    if dtype is None or dtype.kind not in "iu":
+        raise DTypeError(_prefixed(message, f"expected integers, got {dtype_name(dtype)}"))

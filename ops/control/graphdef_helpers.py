@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opreg import builtin_ops as raw
-from opreg.graph import Node
+from opreg.graph import Node, Tensor
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable
 
 declare_op(
@@ -33,5 +32,5 @@ not_differentiable("ConcatOffset", "DenseBincount")
 
 
 @gradient("ListDiff")
-def list_diff_grad(op: Node, grad: Any, _: Any) -> Any:
+def list_diff_grad(op: Node, grad: Tensor, _: Tensor) -> Gradients:
     return raw.UnsortedSegmentSum(grad, op.outputs[1], raw.Size(op.inputs[0], out_type="int64")), None

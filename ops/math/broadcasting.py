@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node
+from opreg.graph import Node, Tensor, TensorOrArray
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 from opreg.shapes import Shape
 
@@ -30,26 +29,26 @@ declare_op(
 not_differentiable("BroadcastGradientArgs")
 
 
-def shape_of(x: Any) -> Any:
+def shape_of(x: TensorOrArray) -> TensorOrArray:
     """The shape of a tensor or array, as an int64 vector."""
     shape = Shape(x.shape)
     return np.array(shape.dims, np.int64) if shape.is_fully_defined() else raw.Shape(x, out_type="int64")
 
 
-def unbroadcast(grad: Any, like: Any) -> Any:
+def unbroadcast(grad: Tensor, like: Tensor) -> Tensor:
     """The gradient of `like`, from that of its broadcast form. Two unknown dims may still have been stretched."""
-    if Shape(grad.shape).is_provably_equal(Shape(like.shape)):
+    if grad.shape.is_provably_equal(like.shape):
         return grad
     return raw.SumToShape(grad, shape_of(like))
 
 
 @gradient("SumToShape")
-def sum_to_shape_grad(op: Node, grad: Any) -> Any:
+def sum_to_shape_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.BroadcastTo(grad, shape_of(op.inputs[0])), None
 
 
 @rewrite("SumToShape")
-def skip_empty_sum(op: Node) -> Any:
+def skip_empty_sum(op: Node) -> Tensor | None:
     x, shape = op.inputs
     is_proven = shape.spec.value is not None and not op.requirements and x.shape.is_provably_equal(op.outputs[0].shape)
     return x if is_proven else None

@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Composite, Node, Tensor, control_dependencies, convert_to_tensor
+from opreg.graph import (
+    Composite,
+    Dense,
+    DTypeLike,
+    Node,
+    Tensor,
+    TensorLike,
+    TensorOrArray,
+    control_dependencies,
+    convert_to_tensor,
+)
 from opreg.graph.composite import leaves_of
 from opreg.graph.scopes import current_graph, within
 from opreg.ops.array_tools import as_dtype_of, as_int64, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import elementwise
-from opreg.ops.math.elementwise import convert_together, kind_of
+from opreg.ops.math.elementwise import binary, convert_together, kind_of, unary
 from opreg.ops.math.reduction import count_nonzero, reduce
-from opreg.schema import as_dtype, dtype_name
+from opreg.ops.types import R
+from opreg.schema import DType, as_dtype, dtype_name
+from opreg.schema.arrays import Array
 
 __all__ = [
     "executing_eagerly",
@@ -35,12 +47,12 @@ def executing_eagerly() -> bool:
     return current_graph() is None
 
 
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     """Whether `x` is of a type that ops return: an array, a graph's tensor, a ragged tensor or `IndexedSlices`."""
     return isinstance(x, np.ndarray | Tensor | Composite)
 
 
-def get_static_value(tensor: Any) -> Any:
+def get_static_value(tensor: TensorOrArray) -> Array | None:
     """The value as an array, if it is known without a run; otherwise None."""
     if not isinstance(tensor, Tensor):
         return tensor
@@ -48,20 +60,24 @@ def get_static_value(tensor: Any) -> Any:
     return np.array(value) if tensor.op.type == "Const" or tensor.spec.is_constant else None
 
 
-def group(*inputs: Any, name: str | None = None) -> Any:
+def group(*inputs: object, name: str | None = None) -> Node | None:
     """A node that runs after all of `inputs`, which are nodes, tensors or nests of them."""
     graph = current_graph() or next((x.graph for x in leaves_of(inputs) if isinstance(x, Tensor | Node)), None)
     return within(graph, control_dependencies(inputs)(raw.NoOp))(name=name)
 
 
-def _limits(dtype: Any) -> tuple[Any, Any]:
+def _limits(dtype: DType) -> tuple[float, float]:
     if dtype.kind in "iu":
         return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
 
 
+@overload
+def saturate_cast(value: R, dtype: DTypeLike, name: str | None = None) -> R: ...
+@overload
+def saturate_cast(value: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Any:
+def saturate_cast(value: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense:
     """`cast`, but a number beyond the range of `dtype` becomes the nearest one inside it."""
     x, dtype = convert_to_tensor(value), as_dtype(dtype)
     if kind_of(x) not in "iuf" or dtype.kind not in "iuf":
@@ -76,8 +92,8 @@ def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Any:
 
 
 def reverse_sequence(
-    input: Any, seq_lengths: Any, seq_axis: int = 1, batch_axis: int = 0, name: str | None = None
-) -> Any:
+    input: TensorLike, seq_lengths: TensorLike, seq_axis: int = 1, batch_axis: int = 0, name: str | None = None
+) -> Dense:
     """For each entry i along `batch_axis`, reverses the first `seq_lengths[i]` elements along `seq_axis`."""
     x = convert_to_tensor(input)
     rank = rank_of(x, "reverse_sequence")
@@ -93,7 +109,7 @@ def reverse_sequence(
     return raw.Transpose(raw.GatherV2(x, sources, 1, batch_dims=1), np.argsort(perm), name=name)
 
 
-def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Any:
+def unravel_index(indices: TensorLike, dims: TensorLike, name: str | None = None) -> Dense:
     """The coordinates in the shape `dims` of flat `indices`, with a leading axis that has an entry per dim."""
     given, dims = convert_together(indices, dims)
     indices, dims = as_int64(given), as_int64(dims)
@@ -107,13 +123,13 @@ def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Any:
 
 
 def confusion_matrix(
-    labels: Any,
-    predictions: Any,
-    num_classes: Any = None,
-    weights: Any = None,
-    dtype: Any = "int32",
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: TensorLike | None = None,
+    weights: TensorLike | None = None,
+    dtype: DTypeLike = "int32",
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """Entry `[i, j]` counts, or sums the `weights` of, the examples with label i and prediction j."""
     pairs = raw.Pack([raw.Reshape(as_int64(x), [-1]) for x in (labels, predictions)], axis=-1)
     count = raw.Maximum(reduce("Max", pairs), -1) + 1 if num_classes is None else as_int64(num_classes)
@@ -121,7 +137,7 @@ def confusion_matrix(
     return raw.ScatterNd(pairs, raw.BroadcastTo(weights, sizes_of(pairs)[:-1]), raw.Pack([count, count]), name=name)
 
 
-def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Any:
+def polyval(coeffs: Sequence[TensorLike], x: TensorLike, name: str | None = None) -> Dense:
     """The polynomial with `coeffs`, highest power first, at `x`."""
     x, *coeffs = convert_together(x, *coeffs)
     total = raw.AddV2(raw.ZerosLike(x), coeffs[0] if coeffs else 0)
@@ -130,36 +146,36 @@ def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Any:
     return convert_to_tensor(total, name=name)
 
 
-def zero_fraction(value: Any, name: str | None = None) -> Any:
+def zero_fraction(value: TensorLike, name: str | None = None) -> Dense:
     """The share of elements that are 0, as float32; NaN if there are none."""
     x = convert_to_tensor(value)
     size = raw.Size(x, out_type="int64")
     return raw.Cast(raw.Sub(size, count_nonzero(x)) / size, DstT="float32", name=name)
 
 
-def _holds_between_neighbours(compare: Any, x: Any, name: str | None) -> Any:
+def _holds_between_neighbours(compare: Callable[[Dense, Dense], Dense], x: TensorLike, name: str | None) -> Dense:
     flat = raw.Reshape(x, [-1])
     return raw.All(compare(flat[:-1], flat[1:]), 0, name=name)
 
 
-def is_non_decreasing(x: Any, name: str | None = None) -> Any:
+def is_non_decreasing(x: TensorLike, name: str | None = None) -> Dense:
     """Whether no element, in row-major order, is below the one before."""
     return _holds_between_neighbours(raw.LessEqual, x, name)
 
 
-def is_strictly_increasing(x: Any, name: str | None = None) -> Any:
+def is_strictly_increasing(x: TensorLike, name: str | None = None) -> Dense:
     """Whether each element, in row-major order, is above the one before."""
     return _holds_between_neighbours(raw.Less, x, name)
 
 
-@elementwise(1)
-def reciprocal_no_nan(x: Any, name: str | None = None) -> Any:
+@unary
+def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Dense:
     """`1 / x`, but 0 wherever `x` is 0."""
     return raw.DivNoNan(1, convert_to_tensor(x, dtype_hint="float32"), name=name)
 
 
-@elementwise(2)
-def xlog1py(x: Any, y: Any, name: str | None = None) -> Any:
+@binary
+def xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
     """`x * log1p(y)`, but 0 wherever `x` is 0."""
     x, y = convert_together(x, y)
     is_undefined = raw.LogicalAnd(raw.Equal(x, 0), raw.Equal(y, -1))

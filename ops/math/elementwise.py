@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
-from opreg.graph import convert_to_tensor
-from opreg.graph.operators import true_divide
-from opreg.ops.dispatch import dispatchable, elementwise
+from opreg.graph import Dense, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph.operators import dtypes_among, true_divide
+from opreg.ops.array_tools import raw_op
+from opreg.ops.dispatch import Ragged, dispatchable, elementwise
+from opreg.ops.types import Binary, Operand, R, RaggedOrDense, Unary
 from opreg.registry import declare_op
 
 __all__ = [
@@ -33,14 +35,6 @@ _INTEGER = "{int8, int16, int32, int64, uint8, uint16, uint32, uint64}"
 _COMPLEX = "{complex64, complex128}"
 
 
-class Unary(Protocol):
-    def __call__(self, x: Any, name: str | None = None) -> Any: ...
-
-
-class Binary(Protocol):
-    def __call__(self, x: Any, y: Any, name: str | None = None) -> Any: ...
-
-
 def declare(
     op: str, inputs: Sequence[str], output: str, types: str, doc: str, *attrs: str, elementwise: bool = True
 ) -> None:
@@ -57,22 +51,32 @@ def named(function: F, name: str, doc: str, module: str = __name__) -> F:
     return function
 
 
+def unary(dense: Callable[[TensorLike, str | None], Dense]) -> Unary:
+    """`elementwise` for a function of `(x, name)`, which then needs no overloads of its own."""
+    return elementwise(1)(dense)
+
+
+def binary(dense: Callable[[TensorLike, TensorLike, str | None], Dense]) -> Binary:
+    """Likewise for a function of `(x, y, name)`."""
+    return elementwise(2)(dense)
+
+
 def _unary(python_name: str, op: str, types: str, doc: str, output: str = "y") -> Unary:
     declare(op, ["x"], output, types, doc)
 
-    def function(x: Any, name: str | None = None) -> Any:
-        return getattr(raw, op)(x, name=name)
+    def function(x: TensorLike, name: str | None = None) -> Dense:
+        return raw_op(op)(x, name=name)
 
-    return elementwise(1)(named(function, python_name, doc))
+    return unary(named(function, python_name, doc))
 
 
 def _binary(python_name: str, op: str, types: str, doc: str, output: str = "z", *attrs: str) -> Binary:
     declare(op, ["x", "y"], output, types, doc, *attrs)
 
-    def function(x: Any, y: Any, name: str | None = None) -> Any:
-        return getattr(raw, op)(x, y, name=name)
+    def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
+        return raw_op(op)(x, y, name=name)
 
-    return elementwise(2)(named(function, python_name, doc))
+    return binary(named(function, python_name, doc))
 
 
 negative = _unary("negative", "Neg", _SIGNED, "`-x`.")
@@ -167,26 +171,26 @@ for _op in ("Tanh", "Sigmoid", "Sqrt", "Rsqrt", "Reciprocal"):
     )
 
 
-def kind_of(x: Any) -> str:
+def kind_of(x: TensorOrArray) -> str:
     """The letter that NumPy gives the dtype of a tensor or array; `?` if that is unknown."""
     return "?" if x.dtype is None else str(x.dtype.kind)
 
 
-def convert_together(*values: Any) -> list[Any]:
+def convert_together(*values: TensorLike) -> list[Dense]:
     """Tensors of one dtype: Python data takes that of a typed value, else floats win over integers."""
-    dtype = next((v.dtype for v in values if getattr(v, "dtype", None) is not None), None)
+    dtype = next(iter(dtypes_among(*values)), None)
     if dtype is None:
         dtypes = [convert_to_tensor(value).dtype for value in values]
         dtype = max(dtypes, key=lambda d: (0, 0) if d is None else ("iufc".find(d.kind), d.itemsize))
     return [convert_to_tensor(value, dtype) for value in values]
 
 
-def _part(op: str, x: Any, name: str | None) -> Any:
-    return getattr(raw, op)(x, Tout=np.finfo(x.dtype).dtype, name=name)
+def _part(op: str, x: TensorOrArray, name: str | None) -> Dense:
+    return raw_op(op)(x, Tout=np.finfo(x.dtype).dtype, name=name)
 
 
-@elementwise(2)
-def add(x: Any, y: Any, name: str | None = None) -> Any:
+@binary
+def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
     """`x + y`, which joins strings."""
     first = x
     while isinstance(first, list | tuple) and first:
@@ -195,14 +199,20 @@ def add(x: Any, y: Any, name: str | None = None) -> Any:
     return (raw.Add if is_text else raw.AddV2)(x, y, name=name)
 
 
+@overload
+def add_n(inputs: Sequence[R], name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+@overload
+def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+@overload
+def add_n(inputs: Sequence[Operand], name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def add_n(inputs: Sequence[Any], name: str | None = None) -> Any:
+def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Dense:
     """The sum of a list of tensors of one shape."""
     return raw.AddN(inputs, name=name)
 
 
-@elementwise(2)
-def divide(x: Any, y: Any, name: str | None = None) -> Any:
+@binary
+def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
     """`x / y`. Integers become floats first: float32 if they have 16 bits or fewer, else float64."""
     quotient = true_divide(*convert_together(x, y))
     return convert_to_tensor(quotient, name=name) if name else quotient
@@ -212,7 +222,11 @@ truediv = divide
 mod = floormod
 
 
-def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
+@overload
+def scalar_mul(scalar: TensorLike, x: R, name: str | None = None) -> R: ...
+@overload
+def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Dense: ...
+def scalar_mul(scalar: TensorLike, x: Operand, name: str | None = None) -> Dense | Ragged:
     """`scalar * x`, where `scalar` must have rank 0."""
     scalar = convert_to_tensor(scalar, dtype_hint=getattr(x, "dtype", None))
     if scalar.ndim not in (0, None):
@@ -220,54 +234,86 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
     return multiply(scalar, x, name)
 
 
+@overload
+def atan2(y: R, x: Operand, name: str | None = None) -> R: ...
+@overload
+def atan2(y: TensorLike, x: R, name: str | None = None) -> R: ...
+@overload
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(2)
-def atan2(y: Any, x: Any, name: str | None = None) -> Any:
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Dense:
     """The angle of the point `(x, y)`, in [-pi, pi]."""
     return raw.Atan2(y, x, name=name)
 
 
-@elementwise(2)
-def logical_xor(x: Any, y: Any, name: str | None = None) -> Any:
+@binary
+def logical_xor(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
     """Whether exactly one of `x` and `y` is true."""
     return raw.NotEqual(convert_to_tensor(x, "bool"), convert_to_tensor(y, "bool"), name=name)
 
 
+@overload
+def clip_by_value(t: R, clip_value_min: Operand, clip_value_max: Operand, name: str | None = None) -> R: ...
+@overload
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Dense: ...
 @elementwise(3)
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Any:
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Dense:
     """`maximum(minimum(t, clip_value_max), clip_value_min)`. The bounds must broadcast to the shape of `t`."""
     return raw.ClipByValue(t, clip_value_min, clip_value_max, name=name)
 
 
-@elementwise(1)
-def abs(x: Any, name: str | None = None) -> Any:
+@unary
+def abs(x: TensorLike, name: str | None = None) -> Dense:
     """The absolute value, or the modulus of a complex number."""
     x = convert_to_tensor(x)
     return _part("ComplexAbs", x, name) if kind_of(x) == "c" else raw.Abs(x, name=name)
 
 
+@overload
+def complex(real: R, imag: Operand, name: str | None = None) -> R: ...
+@overload
+def complex(real: TensorLike, imag: R, name: str | None = None) -> R: ...
+@overload
+def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(2)
-def complex(real: Any, imag: Any, name: str | None = None) -> Any:
+def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Dense:
     """`real + imag*1j`."""
     real, imag = convert_together(real, imag)
     return raw.Complex(real, imag, Tout="complex128" if real.dtype == np.float64 else "complex64", name=name)
 
 
+@overload
+def real(input: R, name: str | None = None) -> R: ...
+@overload
+def real(input: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def real(input: Any, name: str | None = None) -> Any:
+def real(input: TensorLike, name: str | None = None) -> Dense:
     """The real part; a real input itself."""
     x = convert_to_tensor(input)
     return _part("Real", x, name) if kind_of(x) == "c" else x
 
 
+@overload
+def imag(input: R, name: str | None = None) -> R: ...
+@overload
+def imag(input: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def imag(input: Any, name: str | None = None) -> Any:
+def imag(input: TensorLike, name: str | None = None) -> Dense:
     """The imaginary part; zeros for a real input."""
     x = convert_to_tensor(input)
     return _part("Imag", x, name) if kind_of(x) == "c" else raw.ZerosLike(x, name=name)
 
 
+@overload
+def angle(input: R, name: str | None = None) -> R: ...
+@overload
+def angle(input: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def angle(input: Any, name: str | None = None) -> Any:
+def angle(input: TensorLike, name: str | None = None) -> Dense:
     """The argument of a complex number, in [-pi, pi]; pi or 0 for a real one."""
     x = convert_to_tensor(input)
     if kind_of(x) == "c":
@@ -275,8 +321,8 @@ def angle(input: Any, name: str | None = None) -> Any:
     return raw.SelectV2(less(x, 0), np.pi, raw.ZerosLike(x), name=name)
 
 
-@elementwise(1)
-def conj(x: Any, name: str | None = None) -> Any:
+@unary
+def conj(x: TensorLike, name: str | None = None) -> Dense:
     """The complex conjugate; a real input itself."""
     x = convert_to_tensor(x)
     return raw.Conj(x, name=name) if kind_of(x) == "c" else x

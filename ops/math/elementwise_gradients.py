@@ -8,8 +8,9 @@ from typing import Any
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Node
+from opreg.graph import Node, Tensor
 from opreg.ops.math.broadcasting import unbroadcast
+from opreg.ops.types import Gradient, Gradients
 from opreg.registry import gradient, not_differentiable
 
 __all__: list[str] = []
@@ -21,7 +22,7 @@ def register_derivatives(rules: dict[str, Callable[..., Any]]) -> None:
     It takes the op's other attrs by keyword.
     """
 
-    def maker(op: Node, grad: Any) -> Any:
+    def maker(op: Node, grad: Tensor) -> Gradients:
         attrs = {name: value for name, value in op.attrs.items() if name != "T"}
         grads = rules[op.type](grad, *op.inputs, *op.outputs, **attrs)
         return grads if len(op.inputs) == 1 else list(map(unbroadcast, grads, op.inputs))
@@ -30,51 +31,51 @@ def register_derivatives(rules: dict[str, Callable[..., Any]]) -> None:
         gradient(op)(maker)
 
 
-def _route(first_wins: Any, g: Any) -> tuple[Any, Any]:
+def _route(first_wins: Tensor, g: Tensor) -> tuple[Tensor, Tensor]:
     """Selects rather than multiplies, so that an infinite gradient does not turn the loser's 0 into NaN."""
     return raw.SelectV2(first_wins, g, 0), raw.SelectV2(first_wins, 0, g)
 
 
-def _pow(g: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+def _pow(g: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     # x**0 is flat at 0 too, where the formula gives 0 * inf. For x <= 0 there is no real logarithm.
     exponent = raw.SelectV2(raw.Equal(x, 0) & raw.Equal(y, 0), y, y - 1)
     is_positive = x > 0
     return g * y * x**exponent, g * raw.SelectV2(is_positive, z, 0) * raw.Log(raw.SelectV2(is_positive, x, 1))
 
 
-def _clip(g: Any, t: Any, low: Any, high: Any, _: Any) -> tuple[Any, Any, Any]:
+def _clip(g: Tensor, t: Tensor, low: Tensor, high: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     d_low, rest = _route(raw.Minimum(t, high) < low, g)
     d_high, d_t = _route((t > high) | (low >= high), rest)
     return d_t, d_low, d_high
 
 
-def _opposites(d_x: Any) -> tuple[Any, Any]:
+def _opposites(d_x: Tensor) -> tuple[Tensor, Tensor]:
     return d_x, -d_x
 
 
-def _quotient(g: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+def _quotient(g: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     return g / y, -g * (z / y)
 
 
-def _atan2(g: Any, y: Any, x: Any, _: Any) -> tuple[Any, Any]:
+def _atan2(g: Tensor, y: Tensor, x: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
     scale = g / (x * x + y * y)
     return x * scale, -y * scale
 
 
-def _truncate_mod(g: Any, x: Any, y: Any, _: Any) -> tuple[Any, Any]:
+def _truncate_mod(g: Tensor, x: Tensor, y: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
     return g, -g * raw.TruncateDiv(x, y)
 
 
-def _unless_both_zero(x: Any, y: Any, value: Any) -> Any:
+def _unless_both_zero(x: Tensor, y: Tensor, value: float) -> Tensor:
     """Xlogy and Xdivy are linear in `x`, also at 0, but have no finite slope there if `y` is 0."""
     return raw.SelectV2(raw.Equal(x, 0) & raw.Equal(y, 0), value, y)
 
 
-def _xdivy(g: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+def _xdivy(g: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     return _quotient(g, x, _unless_both_zero(x, y, math.inf), z)
 
 
-def _xlogy(g: Any, x: Any, y: Any, _: Any) -> tuple[Any, Any]:
+def _xlogy(g: Tensor, x: Tensor, y: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
     y = _unless_both_zero(x, y, 1)
     return g * raw.Log(y), g * x / y
 
@@ -143,11 +144,11 @@ not_differentiable(
 
 
 @gradient("AddN", takes_slices=True)
-def add_n_grad(op: Node, grad: Any) -> Any:
+def add_n_grad(op: Node, grad: Gradient) -> Gradients:
     return [grad] * op.attr("N")
 
 
-def refuse_complex(op: Node, grad: Any) -> Any:
+def refuse_complex(op: Node, grad: Tensor) -> Gradients:
     """`not_differentiable` would pass for a gradient of zero."""
     raise DTypeError("gradients of complex tensors are not supported")
 

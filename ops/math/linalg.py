@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
-from typing import Any
+from typing import cast, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.graph import Node, convert_to_tensor
-from opreg.ops.dispatch import dispatchable
+from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.ops.array_tools import raw_op
+from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import shape_of, unbroadcast
 from opreg.ops.math.elementwise import abs, conj, convert_together, kind_of
 from opreg.ops.math.reduction import reduce, reduce_euclidean_norm, root, squared_modulus
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
+from opreg.schema.arrays import Array
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "einsum", "matmul", "norm", "tensordot"]
 
@@ -46,12 +49,12 @@ declare_op(
 
 @gradient("MatMul")
 @gradient("BatchMatMulV2")
-def matmul_grad(op: Node, grad: Any) -> Any:
+def matmul_grad(op: Node, grad: Tensor) -> Gradients:
     flags = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
     (a, b), (flip_a, flip_b) = op.inputs, map(op.attr, flags)
 
-    def product(x: Any, flip_x: bool, y: Any, flip_y: bool) -> Any:
-        return getattr(raw, op.type)(x, y, **{flags[0]: flip_x, flags[1]: flip_y})
+    def product(x: TensorLike, flip_x: bool, y: TensorLike, flip_y: bool) -> Dense:
+        return raw_op(op.type)(x, y, **{flags[0]: flip_x, flags[1]: flip_y})
 
     d_a = product(b, flip_b, grad, True) if flip_a else product(grad, False, b, not flip_b)
     if b.ndim == 2 and (a.ndim or 0) > 2:  # One matrix serves the whole stack, so sum while multiplying.
@@ -64,7 +67,7 @@ def matmul_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("Einsum")
-def einsum_grad(op: Node, grad: Any) -> Any:
+def einsum_grad(op: Node, grad: Tensor) -> Gradients:
     left, _, output = op.attr("equation").replace(" ", "").partition("->")
     operands = list(zip(left.split(","), op.inputs[0], strict=True))
     return [
@@ -73,7 +76,7 @@ def einsum_grad(op: Node, grad: Any) -> Any:
     ]
 
 
-def _einsum_operand_grad(term: str, x: Any, factors: list[tuple[str, Any]]) -> Any:
+def _einsum_operand_grad(term: str, x: Tensor, factors: list[tuple[str, Tensor]]) -> Tensor:
     """The contraction of the gradient and the other operands, onto the labels of `x`."""
     others = "".join(labels for labels, _ in factors)
     if set(term) - set(others):  # What was summed over `x` alone is repeated.
@@ -91,17 +94,17 @@ def _einsum_operand_grad(term: str, x: Any, factors: list[tuple[str, Any]]) -> A
     terms, tensors = zip(*factors, strict=True)
     # Broadcasting is undone on leading axes, so the ellipsis goes first.
     leading = "..." * ("." in term + others) + distinct.replace("...", "")
-    d_x = raw.Einsum(list(tensors), equation=f"{','.join(terms)}->{leading}")
+    d_x: Tensor = raw.Einsum(list(tensors), equation=f"{','.join(terms)}->{leading}")
     if distinct.find(".") <= 0:
         return unbroadcast(d_x, x)
     d_x = unbroadcast(d_x, raw.Einsum([x], equation=f"{distinct}->{leading}"))
     return raw.Einsum([d_x], equation=f"{leading}->{distinct}")
 
 
-@dispatchable
+@overload
 def matmul(
-    a: Any,
-    b: Any,
+    a: Ragged,
+    b: Operand,
     transpose_a: bool = False,
     transpose_b: bool = False,
     adjoint_a: bool = False,
@@ -109,7 +112,43 @@ def matmul(
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
     name: str | None = None,
-) -> Any:
+) -> RaggedOrDense: ...
+@overload
+def matmul(
+    a: TensorLike,
+    b: Ragged,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> RaggedOrDense: ...
+@overload
+def matmul(
+    a: TensorLike,
+    b: TensorLike,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Dense: ...
+@dispatchable
+def matmul(
+    a: TensorLike,
+    b: TensorLike,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Dense:
     """The matrix product over the last two axes; the others broadcast. `*_is_sparse` are hints, and ignored."""
     if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
         raise InvalidArgumentError("an operand may be transposed or adjoint, but not both")
@@ -123,21 +162,21 @@ def matmul(
 
 
 def matvec(
-    a: Any,
-    b: Any,
+    a: TensorLike,
+    b: TensorLike,
     transpose_a: bool = False,
     adjoint_a: bool = False,
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """Matrices `[..., m, k]` times vectors `[..., k]`."""
     a, b = convert_together(a, b)
     product = matmul(a, raw.ExpandDims(b, -1), transpose_a=transpose_a, adjoint_a=adjoint_a)
     return raw.Squeeze(product, squeeze_dims=[-1], name=name)
 
 
-def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: Any = None) -> Any:
+def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize: object = None) -> Dense:
     """A contraction such as `"bij,bjk->bik"`. Without `->`, the result has the labels used once, in order.
 
     The order of contraction is always chosen for speed, so `optimize` is ignored.
@@ -148,7 +187,7 @@ def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: Any =
     return raw.Einsum(list(inputs), equation=equation, name=name)
 
 
-def _contracted_axes(axes: Any, ranks: list[int]) -> list[list[int]]:
+def _contracted_axes(axes: int | Sequence[int | Sequence[int]] | Array, ranks: list[int]) -> list[list[int]]:
     if isinstance(axes, int | np.integer):
         if not 0 <= axes <= min(ranks):
             raise InvalidArgumentError(f"axes must be in [0, {min(ranks)}] for ranks {ranks}, got {axes}")
@@ -162,7 +201,9 @@ def _contracted_axes(axes: Any, ranks: list[int]) -> list[list[int]]:
     return pair
 
 
-def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Any:
+def tensordot(
+    a: TensorLike, b: TensorLike, axes: int | Sequence[int | Sequence[int]] | Array, name: str | None = None
+) -> Dense:
     """Sums products over pairs of axes: two lists of them, or the last `axes` of `a` with the first of `b`."""
     a, b = convert_together(a, b)
     if a.ndim is None or b.ndim is None:
@@ -174,7 +215,13 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Any:
     return raw.Einsum([a, b], equation=f"{''.join(first)},{''.join(second)}->{''.join(kept)}", name=name)
 
 
-def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = None, name: str | None = None) -> Any:
+def norm(
+    tensor: TensorLike,
+    ord: str | float = "euclidean",
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+) -> Dense:
     """A vector norm along `axis` (all elements by default), or a matrix norm if `axis` is a pair.
 
     `ord` is "euclidean" or any positive number up to inf for vectors; "euclidean", "fro", 1 or inf for matrices.
@@ -188,7 +235,9 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
         raise InvalidArgumentError(f"ord must be 'euclidean', {allowed}, got {ord!r}")
     sizes = abs(x)
     if is_matrix:
-        result = reduce("Max", reduce("Sum", sizes, axis[ord != 1], True), axis, keepdims)
+        result = reduce(
+            "Max", reduce("Sum", sizes, cast(Sequence[int], axis)[0 if ord == 1 else 1], True), axis, keepdims
+        )
     elif ord in (1, math.inf):
         result = reduce("Sum" if ord == 1 else "Max", sizes, axis, keepdims)
     else:
@@ -196,22 +245,34 @@ def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = 
     return raw.Cast(result, DstT=x.dtype, name=name)
 
 
-def normalize(tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None) -> tuple[Any, Any]:
+def normalize(
+    tensor: TensorLike, ord: str | float = "euclidean", axis: int | Sequence[int] | None = None, name: str | None = None
+) -> tuple[Dense, Dense]:
     """`tensor` divided by its `norm`, and that norm with its axes kept."""
     x = convert_to_tensor(tensor, dtype_hint="float32")
     length = norm(x, ord, axis, keepdims=True)
     return raw.RealDiv(x, length, name=name), length
 
 
+@overload
+def l2_normalize(x: R, axis: TensorLike | None = None, epsilon: float = 1e-12, name: str | None = None) -> R: ...
+@overload
+def l2_normalize(
+    x: TensorLike, axis: TensorLike | None = None, epsilon: float = 1e-12, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None) -> Any:
+def l2_normalize(
+    x: TensorLike, axis: TensorLike | None = None, epsilon: float = 1e-12, name: str | None = None
+) -> Dense:
     """`x / sqrt(max(sum(abs(x)**2), epsilon))`, along `axis` or over all elements."""
     x = convert_to_tensor(x, dtype_hint="float32")
     scale = raw.Rsqrt(raw.Maximum(reduce("Sum", squared_modulus(x), axis, True), epsilon))
     return raw.Mul(x, raw.Cast(scale, DstT=x.dtype) if kind_of(x) == "c" else scale, name=name)
 
 
-def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Any:
+def clip_by_norm(
+    t: TensorLike, clip_norm: TensorLike, axes: TensorLike | None = None, name: str | None = None
+) -> Dense:
     """`t`, scaled down where its Euclidean norm over `axes` is above `clip_norm`."""
     t, clip_norm = convert_together(convert_to_tensor(t, dtype_hint="float32"), clip_norm)
     squares = reduce("Sum", raw.Square(t), axes, True)
@@ -221,16 +282,19 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     return raw.Mul(t, raw.SelectV2(is_long, scale, 1), name=name)
 
 
-def global_norm(t_list: Sequence[Any], name: str | None = None) -> Any:
+def global_norm(t_list: Sequence[TensorLike | None], name: str | None = None) -> Dense:
     """The Euclidean norm of all the tensors' elements together. None is skipped."""
     squares = [reduce("Sum", raw.Square(convert_to_tensor(t))) for t in t_list if t is not None]
     return raw.Sqrt(raw.AddN(squares or [0.0]), name=name)
 
 
 def clip_by_global_norm(
-    t_list: Sequence[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
-) -> tuple[list[Any], Any]:
+    t_list: Sequence[TensorLike | None],
+    clip_norm: TensorLike,
+    use_norm: TensorLike | None = None,
+    name: str | None = None,
+) -> tuple[list[Dense | None], Dense]:
     """The tensors, scaled alike so that their `global_norm` is at most `clip_norm`; and that norm beforehand."""
-    total = global_norm(t_list, name) if use_norm is None else use_norm
+    total = global_norm(t_list, name) if use_norm is None else convert_to_tensor(use_norm)
     scale = raw.RealDiv(clip_norm, raw.Maximum(total, clip_norm))
     return [None if t is None else raw.Mul(t, scale) for t in t_list], total

@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import cast, overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
-from opreg.graph import convert_to_tensor
-from opreg.ops.array_tools import as_dtype_of, as_sizes, constant_of, sizes_of
+from opreg.graph import Dense, DTypeLike, TensorLike, convert_to_tensor
+from opreg.ops.array_tools import as_dtype_of, as_sizes, constant_of, raw_op, sizes_of
 from opreg.ops.dispatch import dispatchable
 from opreg.ops.math.elementwise import FLOAT
+from opreg.ops.types import R
 from opreg.registry import declare_op, not_differentiable
 from opreg.runtime import randomness
 from opreg.schema import as_dtype, dtype_name
@@ -60,10 +61,11 @@ _declare(
 )
 
 # Calls a stateful op, or its stateless form, with inputs and attrs by name.
-_Draw = Callable[..., Any]
+_Draw = Callable[..., Dense]
+_NoiseShape = TensorLike | Sequence[TensorLike | None] | None
 
 
-def _as_seed(seed: Any) -> int:
+def _as_seed(seed: int) -> int:
     try:
         return (operator.index(seed) + 2**63) % 2**64 - 2**63
     except TypeError:
@@ -72,18 +74,20 @@ def _as_seed(seed: Any) -> int:
 
 def _stateful(seed: int | None) -> _Draw:
     attrs = {} if seed is None else {"seed": _as_seed(seed), "seed2": 1}
-    return lambda op, **arguments: getattr(raw, op)(**arguments, **attrs)
+    return lambda op, **arguments: raw_op(op)(**arguments, **attrs)
 
 
-def _stateless(seed: Any) -> _Draw:
-    return lambda op, **arguments: getattr(raw, _STATELESS[op])(**arguments, seed=seed)
+def _stateless(seed: TensorLike) -> _Draw:
+    return lambda op, **arguments: raw_op(_STATELESS[op])(**arguments, seed=seed)
 
 
-def _spread(unit: Any, scale: Any, shift: Any, name: str | None) -> Any:
+def _spread(unit: TensorLike, scale: TensorLike, shift: TensorLike, name: str | None) -> Dense:
     return raw.AddV2(raw.Mul(unit, scale), shift, name=name)
 
 
-def _uniform(draw: _Draw, shape: Any, minval: Any, maxval: Any, dtype: Any, name: str | None) -> Any:
+def _uniform(
+    draw: _Draw, shape: TensorLike, minval: TensorLike, maxval: TensorLike | None, dtype: DTypeLike, name: str | None
+) -> Dense:
     dtype, shape = as_dtype(dtype), as_sizes(shape)
     if dtype.kind in "iu":
         if maxval is None:
@@ -95,18 +99,20 @@ def _uniform(draw: _Draw, shape: Any, minval: Any, maxval: Any, dtype: Any, name
     return _spread(draw("RandomUniform", shape=shape, dtype=dtype), raw.Sub(high, low), low, name)
 
 
-def _normal(op: str, draw: _Draw, shape: Any, mean: Any, stddev: Any, dtype: Any, name: str | None) -> Any:
+def _normal(
+    op: str, draw: _Draw, shape: TensorLike, mean: TensorLike, stddev: TensorLike, dtype: DTypeLike, name: str | None
+) -> Dense:
     return _spread(draw(op, shape=as_sizes(shape), dtype=dtype), stddev, mean, name)
 
 
 _plain_normal, _truncated_normal = partial(_normal, "RandomStandardNormal"), partial(_normal, "TruncatedNormal")
 
 
-def _categorical(draw: _Draw, logits: Any, num_samples: Any, dtype: Any, name: str | None) -> Any:
+def _categorical(draw: _Draw, logits: TensorLike, num_samples: TensorLike, dtype: DTypeLike, name: str | None) -> Dense:
     return draw("Multinomial", logits=logits, num_samples=num_samples, output_dtype=dtype, name=name)
 
 
-def _shuffle(draw: _Draw, value: Any, name: str | None) -> Any:
+def _shuffle(draw: _Draw, value: TensorLike, name: str | None) -> Dense:
     """A gather, so that gradients flow."""
     value = convert_to_tensor(value)
     if value.ndim == 0:
@@ -115,7 +121,7 @@ def _shuffle(draw: _Draw, value: Any, name: str | None) -> Any:
     return raw.GatherV2(value, order, 0, name=name)
 
 
-def _dropout(draw: _Draw, x: Any, rate: Any, noise_shape: Any, name: str | None) -> Any:
+def _dropout(draw: _Draw, x: TensorLike, rate: TensorLike, noise_shape: _NoiseShape, name: str | None) -> Dense:
     x = convert_to_tensor(x, dtype_hint="float32")
     if x.dtype is not None and x.dtype.kind != "f":
         raise DTypeError(f"dropout needs floats, got {dtype_name(x.dtype)}")
@@ -132,7 +138,8 @@ def _dropout(draw: _Draw, x: Any, rate: Any, noise_shape: Any, name: str | None)
         noise_shape = [
             sizes[i - count] if n is None else as_dtype_of(n, sizes.dtype) for i, n in enumerate(noise_shape)
         ]
-    noise = draw("RandomUniform", shape=sizes if noise_shape is None else as_sizes(noise_shape), dtype=wide)
+    noise_sizes = sizes if noise_shape is None else as_sizes(cast(TensorLike, noise_shape))
+    noise = draw("RandomUniform", shape=noise_sizes, dtype=wide)
     is_kept = raw.BroadcastTo(raw.GreaterEqual(noise, rate), sizes)
     return raw.SelectV2(is_kept, raw.RealDiv(x, as_dtype_of(raw.Sub(1, rate), x.dtype)), 0, name=name)
 
@@ -143,93 +150,130 @@ def set_seed(seed: int | None) -> None:
 
 
 def uniform(
-    shape: Any,
-    minval: Any = 0,
-    maxval: Any = None,
-    dtype: Any = "float32",
+    shape: TensorLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = "float32",
     seed: int | None = None,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """Uniform numbers in [minval, maxval). For floats, `maxval` is 1 by default."""
     return _uniform(_stateful(seed), shape, minval, maxval, dtype, name)
 
 
 def stateless_uniform(
-    shape: Any, seed: Any, minval: Any = 0, maxval: Any = None, dtype: Any = "float32", name: str | None = None
-) -> Any:
+    shape: TensorLike,
+    seed: TensorLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Dense:
     """`uniform`, decided by the two integers in `seed`."""
     return _uniform(_stateless(seed), shape, minval, maxval, dtype, name)
 
 
 def normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = "float32",
+    shape: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
     seed: int | None = None,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """Normally distributed numbers."""
     return _plain_normal(_stateful(seed), shape, mean, stddev, dtype, name)
 
 
 def stateless_normal(
-    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", name: str | None = None
-) -> Any:
+    shape: TensorLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Dense:
     """`normal`, decided by the two integers in `seed`."""
     return _plain_normal(_stateless(seed), shape, mean, stddev, dtype, name)
 
 
 def truncated_normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = "float32",
+    shape: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
     seed: int | None = None,
     name: str | None = None,
-) -> Any:
+) -> Dense:
     """`normal`, with each number drawn again until it is within two `stddev` of the mean."""
     return _truncated_normal(_stateful(seed), shape, mean, stddev, dtype, name)
 
 
 def stateless_truncated_normal(
-    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", name: str | None = None
-) -> Any:
+    shape: TensorLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Dense:
     """`truncated_normal`, decided by the two integers in `seed`."""
     return _truncated_normal(_stateless(seed), shape, mean, stddev, dtype, name)
 
 
 def categorical(
-    logits: Any, num_samples: Any, dtype: Any = None, seed: int | None = None, name: str | None = None
-) -> Any:
+    logits: TensorLike,
+    num_samples: TensorLike,
+    dtype: DTypeLike = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Dense:
     """For each row of `logits`, `num_samples` classes drawn with the probabilities `softmax(logits)`."""
     return _categorical(_stateful(seed), logits, num_samples, dtype, name)
 
 
 def stateless_categorical(
-    logits: Any, num_samples: Any, seed: Any, dtype: Any = "int64", name: str | None = None
-) -> Any:
+    logits: TensorLike, num_samples: TensorLike, seed: TensorLike, dtype: DTypeLike = "int64", name: str | None = None
+) -> Dense:
     """`categorical`, decided by the two integers in `seed`."""
     return _categorical(_stateless(seed), logits, num_samples, dtype, name)
 
 
-def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Any:
+def shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Dense:
     """The rows of `value` in a random order."""
     return _shuffle(_stateful(seed), value, name)
 
 
-def stateless_shuffle(value: Any, seed: Any, name: str | None = None) -> Any:
+def stateless_shuffle(value: TensorLike, seed: TensorLike, name: str | None = None) -> Dense:
     """`shuffle`, decided by the two integers in `seed`. Tensors of one length get the same order."""
     return _shuffle(_stateless(seed), value, name)
 
 
-def split(seed: Any, num: Any = 2) -> Any:
+def split(seed: TensorLike, num: TensorLike = 2) -> Dense:
     """`num` new seeds from one, as an int64 matrix of shape `[num, 2]`."""
     return stateless_uniform([num, 2], seed, -(2**63), 2**63 - 1, "int64")
 
 
+@overload
+def dropout(
+    x: R, rate: TensorLike, noise_shape: _NoiseShape = None, seed: int | None = None, name: str | None = None
+) -> R: ...
+@overload
+def dropout(
+    x: TensorLike,
+    rate: TensorLike,
+    noise_shape: _NoiseShape = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Dense: ...
 @dispatchable
-def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None) -> Any:
+def dropout(
+    x: TensorLike,
+    rate: TensorLike,
+    noise_shape: _NoiseShape = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Dense:
     """Zeroes each element with probability `rate`, and scales the rest by `1 / (1 - rate)`.
 
     The choices have `noise_shape`, which broadcasts to that of `x`.
@@ -237,7 +281,17 @@ def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None,
     return _dropout(_stateful(seed), x, rate, noise_shape, name)
 
 
+@overload
+def stateless_dropout(
+    x: R, rate: TensorLike, seed: TensorLike, noise_shape: _NoiseShape = None, name: str | None = None
+) -> R: ...
+@overload
+def stateless_dropout(
+    x: TensorLike, rate: TensorLike, seed: TensorLike, noise_shape: _NoiseShape = None, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def stateless_dropout(x: Any, rate: Any, seed: Any, noise_shape: Any = None, name: str | None = None) -> Any:
+def stateless_dropout(
+    x: TensorLike, rate: TensorLike, seed: TensorLike, noise_shape: _NoiseShape = None, name: str | None = None
+) -> Dense:
     """`dropout`, decided by the two integers in `seed`."""
     return _dropout(_stateless(seed), x, rate, noise_shape, name)

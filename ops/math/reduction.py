@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Protocol, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Node, convert_to_tensor
-from opreg.ops.array_tools import skip_if_shape_is_kept
-from opreg.ops.dispatch import dispatchable
+from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.ops.array_tools import raw_op, skip_if_shape_is_kept
+from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import shape_of
 from opreg.ops.math.elementwise import FLOAT, NUMBER, REAL, conj, kind_of, named, real
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 
 __all__ = [
@@ -25,10 +27,24 @@ _INDEX = "Tidx: {int32, int64} = DT_INT32"
 
 
 class Reduction(Protocol):
-    def __call__(self, input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any: ...
+    @overload
+    def __call__(
+        self, input_tensor: Ragged, axis: TensorLike, keepdims: bool = False, name: str | None = None
+    ) -> RaggedOrDense: ...
+    @overload
+    def __call__(
+        self, input_tensor: Operand, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+    ) -> Dense: ...
 
 
-def reduce(op: str, x: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+def _as_reduction(dense: Callable[[TensorLike, TensorLike | None, bool, str | None], Dense]) -> Reduction:
+    """`dispatchable`, for a function that then needs no overloads of its own."""
+    return dispatchable(dense)
+
+
+def reduce(
+    op: str, x: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Dense:
     """Calls a reduction op. An `axis` of None means all of them."""
     if axis is None:
         x = convert_to_tensor(x, dtype_hint="bool" if op in ("All", "Any") else None)
@@ -38,7 +54,7 @@ def reduce(op: str, x: Any, axis: Any = None, keepdims: bool = False, name: str 
             axis = raw.Range(0, raw.Rank(x), 1)
         else:  # Flattening shows inference that the result is a scalar.
             x, axis = raw.Reshape(x, [-1]), 0
-    return getattr(raw, op)(x, list(axis) if type(axis) is range else axis, keep_dims=bool(keepdims), name=name)
+    return raw_op(op)(x, list(axis) if type(axis) is range else axis, keep_dims=bool(keepdims), name=name)
 
 
 def _reduction(python_name: str, op: str, types: str, doc: str) -> Reduction:
@@ -52,7 +68,9 @@ def _reduction(python_name: str, op: str, types: str, doc: str) -> Reduction:
     )
     rewrite(op)(skip_if_shape_is_kept)
 
-    def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+    def function(
+        input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+    ) -> Dense:
         return reduce(op, input_tensor, axis, keepdims, name)
 
     return dispatchable(named(function, python_name, f"{doc} Without `axis`, all axes are reduced.", __name__))
@@ -114,23 +132,23 @@ declare_op(
 not_differentiable("All", "Any", "ArgMax", "ArgMin")
 
 
-def _spread(op: Node, reduced: Any) -> Any:
+def _spread(op: Node, reduced: TensorLike) -> Dense:
     x, axes = op.inputs
     return raw.SumGrad(reduced, shape_of(x), axes, keep_dims=op.attr("keep_dims"))
 
 
 @gradient("Sum")
-def sum_grad(op: Node, grad: Any) -> Any:
+def sum_grad(op: Node, grad: Tensor) -> Gradients:
     return _spread(op, grad), None
 
 
 @gradient("SumGrad")
-def sum_grad_grad(op: Node, grad: Any) -> Any:
+def sum_grad_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.Sum(grad, op.inputs[2], keep_dims=op.attr("keep_dims")), None, None
 
 
 @gradient("Mean")
-def mean_grad(op: Node, grad: Any) -> Any:
+def mean_grad(op: Node, grad: Tensor) -> Gradients:
     x, axes = op.inputs
     if x.ndim is not None and axes.spec.is_constant:
         count = math.prod(x.shape[axis] for axis in axes.spec.value.ravel().tolist())
@@ -142,7 +160,7 @@ def mean_grad(op: Node, grad: Any) -> Any:
 
 @gradient("Max")
 @gradient("Min")
-def extremum_grad(op: Node, grad: Any) -> Any:
+def extremum_grad(op: Node, grad: Tensor) -> Gradients:
     """Ties share the gradient equally."""
     x, axes = op.inputs
     wins = raw.Equal(x, _spread(op, op.outputs[0]))
@@ -152,19 +170,19 @@ def extremum_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("Prod")
-def prod_grad(op: Node, grad: Any) -> Any:
+def prod_grad(op: Node, grad: Tensor) -> Gradients:
     before, after = (raw.ExclusiveCumprod(*op.inputs, reverse=reverse) for reverse in (False, True))
     return _spread(op, grad) * before * after, None
 
 
 @gradient("Cumsum")
-def cumsum_grad(op: Node, grad: Any) -> Any:
+def cumsum_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.Cumsum(grad, op.inputs[1], exclusive=op.attr("exclusive"), reverse=not op.attr("reverse")), None
 
 
 @gradient("Cumprod")
 @gradient("ExclusiveCumprod")
-def cumprod_grad(op: Node, grad: Any) -> Any:
+def cumprod_grad(op: Node, grad: Tensor) -> Gradients:
     (x, axes), reverse = op.inputs, op.attr("reverse")
     if op.attrs.get("exclusive", True):
         return op.outputs[0] * raw.DiscountedCumsum(grad, x, axes, reverse=not reverse), None
@@ -173,37 +191,79 @@ def cumprod_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("DiscountedCumsum")
-def discounted_cumsum_grad(op: Node, grad: Any) -> Any:
+def discounted_cumsum_grad(op: Node, grad: Tensor) -> Gradients:
     d_x = raw.DiscountedCumsum(grad, *op.inputs[1:], reverse=not op.attr("reverse"))
     return d_x, d_x * op.outputs[0], None
 
 
+@overload
+def argmax(
+    input: Ragged, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def argmax(
+    input: TensorLike, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> Dense: ...
 @dispatchable
-def argmax(input: Any, axis: Any = None, output_type: Any = "int64", name: str | None = None) -> Any:
+def argmax(
+    input: TensorLike, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> Dense:
     """The position of the first largest element along `axis`, which is 0 by default."""
     return raw.ArgMax(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
+@overload
+def argmin(
+    input: Ragged, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def argmin(
+    input: TensorLike, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> Dense: ...
 @dispatchable
-def argmin(input: Any, axis: Any = None, output_type: Any = "int64", name: str | None = None) -> Any:
+def argmin(
+    input: TensorLike, axis: TensorLike | None = None, output_type: DTypeLike = "int64", name: str | None = None
+) -> Dense:
     """The position of the first smallest element along `axis`, which is 0 by default."""
     return raw.ArgMin(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
+@overload
+def cumsum(
+    x: R, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> R: ...
+@overload
+def cumsum(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def cumsum(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Any:
+def cumsum(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Dense:
     """The running sums along `axis`: `[a, a+b, a+b+c]`, or `[0, a, a+b]` if `exclusive`."""
     return raw.Cumsum(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
+@overload
+def cumprod(
+    x: R, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> R: ...
+@overload
+def cumprod(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def cumprod(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Any:
+def cumprod(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Dense:
     """The running products along `axis`: `[a, a*b, a*b*c]`, or `[1, a, a*b]` if `exclusive`."""
     return raw.Cumprod(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
-@dispatchable
-def reduce_logsumexp(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+@_as_reduction
+def reduce_logsumexp(
+    input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Dense:
     """`log(reduce_sum(exp(input_tensor)))`, without overflow."""
     x = convert_to_tensor(input_tensor, dtype_hint="float32")
     peak = raw.StopGradient(reduce("Max", x, axis, True))
@@ -212,13 +272,15 @@ def reduce_logsumexp(input_tensor: Any, axis: Any = None, keepdims: bool = False
     return raw.AddV2(raw.Log(total), shift if keepdims else reduce("Sum", shift, axis), name=name)
 
 
-def squared_modulus(x: Any) -> Any:
+def squared_modulus(x: TensorOrArray) -> Dense:
     """`abs(x)**2`, which is real."""
     return real(raw.Mul(x, conj(x))) if kind_of(x) == "c" else raw.Square(x)
 
 
-@dispatchable
-def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+@_as_reduction
+def reduce_variance(
+    input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Dense:
     """The mean squared distance from the mean. The input must be floats or complex numbers."""
     x = convert_to_tensor(input_tensor, dtype_hint="float32")
     if kind_of(x) in "iu":
@@ -226,30 +288,54 @@ def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: bool = False,
     return reduce("Mean", squared_modulus(raw.Sub(x, reduce("Mean", x, axis, True))), axis, keepdims, name)
 
 
-@dispatchable
-def reduce_std(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+@_as_reduction
+def reduce_std(
+    input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Dense:
     """The square root of `reduce_variance`."""
     return raw.Sqrt(reduce_variance(input_tensor, axis, keepdims), name=name)
 
 
-def root(total: Any, degree: float, name: str | None = None) -> Any:
+def root(total: TensorLike, degree: float, name: str | None = None) -> Dense:
     """`total ** (1 / degree)`, with a gradient of 0 at 0, where the slope is infinite."""
     is_zero = raw.Equal(total, 0)
     safe = raw.SelectV2(is_zero, 1, total)
     return raw.SelectV2(is_zero, 0, raw.Sqrt(safe) if degree == 2 else raw.Pow(safe, 1 / degree), name=name)
 
 
-@dispatchable
-def reduce_euclidean_norm(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Any:
+@_as_reduction
+def reduce_euclidean_norm(
+    input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Dense:
     """The square root of the sum of squared moduli."""
     x = convert_to_tensor(input_tensor, dtype_hint="float32")
     return root(reduce("Sum", raw.Mul(x, conj(x)), axis, keepdims), 2, name)
 
 
+@overload
+def count_nonzero(
+    input: Ragged,
+    axis: TensorLike | None = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> RaggedOrDense: ...
+@overload
+def count_nonzero(
+    input: TensorLike,
+    axis: TensorLike | None = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Dense: ...
 @dispatchable
 def count_nonzero(
-    input: Any, axis: Any = None, keepdims: bool | None = None, dtype: Any = "int64", name: str | None = None
-) -> Any:
+    input: TensorLike,
+    axis: TensorLike | None = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Dense:
     """How many elements are not 0, False or the empty string."""
     x = convert_to_tensor(input)
     zeros: dict[str, bool | bytes] = {"b": False, "O": b""}

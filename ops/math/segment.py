@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol, overload
 
 from opreg import builtin_ops as raw
-from opreg.graph import IndexedSlices, Node, convert_to_tensor
+from opreg.graph import Dense, IndexedSlices, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.ops.array.gather import shape64
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.array_tools import raw_op
+from opreg.ops.dispatch import Ragged, dispatchable
+from opreg.ops.math.elementwise import named
+from opreg.ops.types import Gradients, Operand, RaggedOrDense
 from opreg.registry import declare_op, gradient
 
 __all__ = [
@@ -77,42 +80,42 @@ for _kind, _types, _what in (
 class _Segments:
     """Moves values between the slices of a node's data and its segments."""
 
-    def __init__(self, op: Node, ids: Any) -> None:
+    def __init__(self, op: Node, ids: TensorLike) -> None:
         self.ids, self.count = ids, shape64(op.outputs[0])[0]
         self.may_drop = op.type.startswith("Unsorted")
 
-    def total(self, values: Any) -> Any:
+    def total(self, values: TensorLike) -> Dense:
         return raw.UnsortedSegmentSum(values, self.ids, self.count)
 
-    def spread(self, values: Any) -> Any:
+    def spread(self, values: TensorOrArray) -> Dense:
         """Each slice's segment's row of `values`; zeros for a slice that was dropped."""
         if not self.may_drop:
             return raw.Gather(values, self.ids)
-        zeros = raw.Fill(raw.ConcatV2([[1], shape64(values)[1:]], 0), values.dtype.type(0))
+        zeros = raw.Fill(raw.ConcatV2([[1], shape64(values)[1:]], 0), 0, T=values.dtype)
         rows = raw.Maximum(raw.Cast(self.ids, DstT="int64"), -1) + 1
         return raw.Gather(raw.ConcatV2([zeros, values], 0), rows)
 
 
-def _share_of_sum(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+def _share_of_sum(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
     return segments.spread(grad)
 
 
-def _share_of_mean(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+def _share_of_mean(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
     return segments.spread(grad / _counts(grad, segments.ids, segments.count))
 
 
-def _share_of_sqrt_n(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+def _share_of_sqrt_n(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
     return segments.spread(grad / raw.Sqrt(_counts(grad, segments.ids, segments.count)))
 
 
-def _share_of_extremum(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+def _share_of_extremum(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
     """Ties share equally."""
     is_chosen = raw.Equal(data, segments.spread(output))
     ties = raw.Maximum(segments.total(raw.Cast(is_chosen, DstT=data.dtype)), 1)
     return raw.SelectV2(is_chosen, segments.spread(grad / ties), 0)
 
 
-def _share_of_product(segments: _Segments, data: Any, output: Any, grad: Any) -> Any:
+def _share_of_product(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
     """The product of the other factors, without dividing by zero."""
     is_zero = raw.Equal(data, 0)
     nonzero, zero = raw.SelectV2(is_zero, 1, data), raw.SelectV2(is_zero, data, 0)
@@ -124,7 +127,7 @@ def _share_of_product(segments: _Segments, data: Any, output: Any, grad: Any) ->
     return segments.spread(grad) * others * raw.SelectV2(raw.Equal(other_zeros, 0), 1, single)
 
 
-def _counts(like: Any, ids: Any, num_segments: Any) -> Any:
+def _counts(like: TensorOrArray, ids: TensorLike, num_segments: TensorLike) -> Dense:
     """The size of each segment, at least 1, in a shape that broadcasts with the output `like`."""
     ones = raw.OnesLike(raw.Cast(ids, DstT="int64"))
     counts = raw.Maximum(raw.UnsortedSegmentSum(ones, ids, num_segments), 1)
@@ -132,11 +135,11 @@ def _counts(like: Any, ids: Any, num_segments: Any) -> Any:
     return raw.Cast(raw.Reshape(counts, column), DstT=like.dtype)
 
 
-_Share = Callable[[_Segments, Any, Any, Any], Any]
+_Share = Callable[[_Segments, Tensor, Tensor, Tensor], Tensor]
 
 
-def _segment_gradient(share: _Share) -> Callable[[Node, Any], Any]:
-    def segment_grad(op: Node, grad: Any) -> Any:
+def _segment_gradient(share: _Share) -> Callable[[Node, Tensor], Gradients]:
+    def segment_grad(op: Node, grad: Tensor) -> Gradients:
         data, is_sparse = op.inputs[0], op.type.startswith("Sparse")
         rows = share(_Segments(op, op.inputs[1 + is_sparse]), data, op.outputs[0], grad)
         first = IndexedSlices(rows, op.inputs[1], shape64(data)) if is_sparse else raw.CheckShape(rows, shape64(data))
@@ -159,42 +162,70 @@ for _kind, _share, _names in (
         gradient(_name.format(_kind))(_segment_gradient(_share))
 
 
-def _sorted(kind: str) -> Callable[..., Any]:
-    def reduce(data: Any, segment_ids: Any, name: str | None = None) -> Any:
-        return getattr(raw, f"Segment{kind}")(data, segment_ids, name=name)
-
-    return _named(reduce, f"segment_{kind.lower()}", f"{kind} of the rows of `data` for each of the sorted ids.")
+class _Sorted(Protocol):
+    def __call__(self, data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Dense: ...
 
 
-def _unsorted(kind: str) -> Callable[..., Any]:
-    def reduce(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
-        return getattr(raw, f"UnsortedSegment{kind}")(data, segment_ids, num_segments, name=name)
+class _Unsorted(Protocol):
+    @overload
+    def __call__(
+        self, data: Ragged, segment_ids: Operand, num_segments: TensorLike, name: str | None = None
+    ) -> RaggedOrDense: ...
+    @overload
+    def __call__(
+        self, data: TensorLike, segment_ids: Operand, num_segments: TensorLike, name: str | None = None
+    ) -> Dense: ...
 
-    doc = f"{kind} of the slices of `data` for each id below `num_segments`. Negative ids are dropped."
-    return dispatchable(_named(reduce, f"unsorted_segment_{kind.lower()}", doc))
 
-
-def _sparse(kind: str, suffix: str) -> Callable[..., Any]:
-    def reduce(
-        data: Any,
-        indices: Any,
-        segment_ids: Any,
-        num_segments: Any = None,
+class _Sparse(Protocol):
+    def __call__(
+        self,
+        data: TensorLike,
+        indices: TensorLike,
+        segment_ids: TensorLike,
+        num_segments: TensorLike | None = None,
         name: str | None = None,
         sparse_gradient: bool = False,
-    ) -> Any:
+    ) -> Dense: ...
+
+
+def _as_unsorted(dense: Callable[[TensorLike, TensorLike, TensorLike, str | None], Dense]) -> _Unsorted:
+    """`dispatchable`, for a function that then needs no overloads of its own."""
+    return dispatchable(dense)
+
+
+def _sorted(kind: str) -> _Sorted:
+    def reduce(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Dense:
+        return raw_op(f"Segment{kind}")(data, segment_ids, name=name)
+
+    doc = f"{kind} of the rows of `data` for each of the sorted ids."
+    return named(reduce, f"segment_{kind.lower()}", doc, __name__)
+
+
+def _unsorted(kind: str) -> _Unsorted:
+    def reduce(data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, name: str | None = None) -> Dense:
+        return raw_op(f"UnsortedSegment{kind}")(data, segment_ids, num_segments, name=name)
+
+    doc = f"{kind} of the slices of `data` for each id below `num_segments`. Negative ids are dropped."
+    return _as_unsorted(named(reduce, f"unsorted_segment_{kind.lower()}", doc, __name__))
+
+
+def _sparse(kind: str, suffix: str) -> _Sparse:
+    def reduce(
+        data: TensorLike,
+        indices: TensorLike,
+        segment_ids: TensorLike,
+        num_segments: TensorLike | None = None,
+        name: str | None = None,
+        sparse_gradient: bool = False,
+    ) -> Dense:
         if num_segments is None:
-            return getattr(raw, f"SparseSegment{kind}")(data, indices, segment_ids, name=name)
-        op = getattr(raw, f"SparseSegment{kind}WithNumSegments")
+            return raw_op(f"SparseSegment{kind}")(data, indices, segment_ids, name=name)
+        op = raw_op(f"SparseSegment{kind}WithNumSegments")
         return op(data, indices, segment_ids, num_segments, name=name)
 
-    return _named(reduce, f"sparse_segment_{suffix}", f"{kind} of the rows `data[indices]` for each of the sorted ids.")
-
-
-def _named(function: Callable[..., Any], name: str, doc: str) -> Callable[..., Any]:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
-    return function
+    doc = f"{kind} of the rows `data[indices]` for each of the sorted ids."
+    return named(reduce, f"sparse_segment_{suffix}", doc, __name__)
 
 
 segment_sum, segment_prod, segment_mean = _sorted("Sum"), _sorted("Prod"), _sorted("Mean")
@@ -205,15 +236,19 @@ sparse_segment_sum, sparse_segment_mean = _sparse("Sum", "sum"), _sparse("Mean",
 sparse_segment_sqrt_n = _sparse("SqrtN", "sqrt_n")
 
 
-@dispatchable
-def unsorted_segment_mean(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+@_as_unsorted
+def unsorted_segment_mean(
+    data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, name: str | None = None
+) -> Dense:
     """Mean of the slices of `data` for each id below `num_segments`. An empty segment gives 0."""
     total = unsorted_segment_sum(data, segment_ids, num_segments, name)
     return total / _counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments)
 
 
-@dispatchable
-def unsorted_segment_sqrt_n(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Any:
+@_as_unsorted
+def unsorted_segment_sqrt_n(
+    data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, name: str | None = None
+) -> Dense:
     """Sum of the slices of `data` for each id, over the square root of their number."""
     total = unsorted_segment_sum(data, segment_ids, num_segments, name)
     return total / raw.Sqrt(_counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments))

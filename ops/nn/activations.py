@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from typing import Protocol, overload
 
 from opreg import builtin_ops as raw
-from opreg.errors import InvalidArgumentError
-from opreg.graph import Node, convert_to_tensor
-from opreg.ops.array_tools import as_dtype_of
-from opreg.ops.dispatch import dispatchable, elementwise
+from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.graph import Dense, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.ops.array_tools import as_dtype_of, raw_op
+from opreg.ops.dispatch import Ragged, dispatchable, elementwise
 from opreg.ops.math.broadcasting import shape_of, unbroadcast
-from opreg.ops.math.elementwise import FLOAT, NUMBER, REAL, convert_together, declare, kind_of, named
+from opreg.ops.math.elementwise import FLOAT, NUMBER, REAL, convert_together, declare, kind_of, named, unary
 from opreg.ops.math.elementwise_gradients import register_derivatives
 from opreg.ops.math.reduction import reduce
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, rewrite
 
 __all__: list[str] = []
 
 
 class Activation(Protocol):
-    def __call__(self, features: Any, name: str | None = None) -> Any: ...
+    @overload
+    def __call__(self, features: R, name: str | None = None) -> R: ...
+    @overload
+    def __call__(self, features: TensorLike, name: str | None = None) -> Dense: ...
 
 
 def _declare_activation(op: str, types: str, doc: str, reads: str, *attrs: str) -> None:
@@ -31,8 +35,8 @@ def _declare_activation(op: str, types: str, doc: str, reads: str, *attrs: str) 
 def _activation(op: str, types: str, doc: str, reads: str = "features") -> Activation:
     _declare_activation(op, types, doc, reads)
 
-    def function(features: Any, name: str | None = None) -> Any:
-        return getattr(raw, op)(features, name=name)
+    def function(features: TensorLike, name: str | None = None) -> Dense:
+        return raw_op(op)(features, name=name)
 
     return elementwise(1)(named(function, op.lower(), doc, __name__))
 
@@ -89,11 +93,11 @@ declare_op(
 )
 
 
-def _softmax_grad(g: Any, probabilities: Any) -> Any:
+def _softmax_grad(g: Tensor, probabilities: Tensor) -> Tensor:
     return (g - raw.Sum(g * probabilities, -1, keep_dims=True)) * probabilities
 
 
-def _exponential_side(g: Any, dy: Any, y: Any) -> Any:
+def _exponential_side(g: Tensor, dy: Tensor, y: Tensor) -> Tensor:
     """Below 0 the slope of Elu and Selu is their output plus a constant, and above 0 a constant."""
     return raw.SelectV2(y < 0, g * dy, 0)
 
@@ -121,22 +125,22 @@ register_derivatives(
 
 
 @rewrite("Relu")
-def relu_as_maximum(op: Node) -> Any:
+def relu_as_maximum(op: Node) -> Tensor | None:
     """Maximum is a ufunc, which a plan can run in place."""
     return raw.Maximum(op.inputs[0], 0)
 
 
 @gradient("BiasAdd")
-def bias_add_grad(op: Node, grad: Any) -> Any:
+def bias_add_grad(op: Node, grad: Tensor) -> Gradients:
     return grad, raw.BiasAddGrad(grad, data_format=op.attr("data_format"))
 
 
 @gradient("BiasAddGrad")
-def bias_add_grad_grad(op: Node, grad: Any) -> Any:
+def bias_add_grad_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.BiasAdd(raw.ZerosLike(op.inputs[0]), grad, data_format=op.attr("data_format"))
 
 
-def _through_backprop(d_features: Any, d_backprop: Any, features: Any) -> Any:
+def _through_backprop(d_features: Tensor, d_backprop: Tensor, features: Tensor) -> Tensor:
     """Adds what flows in through the `backprop` output, which only higher orders use."""
     if d_backprop.op.type == "ZerosLike":
         return d_features
@@ -144,12 +148,12 @@ def _through_backprop(d_features: Any, d_backprop: Any, features: Any) -> Any:
 
 
 @gradient("SparseSoftmaxCrossEntropyWithLogits")
-def sparse_cross_entropy_grad(op: Node, d_loss: Any, d_backprop: Any) -> Any:
+def sparse_cross_entropy_grad(op: Node, d_loss: Tensor, d_backprop: Tensor) -> Gradients:
     return _through_backprop(raw.ExpandDims(d_loss, -1) * op.outputs[1], d_backprop, op.inputs[0]), None
 
 
 @gradient("SoftmaxCrossEntropyWithLogits")
-def cross_entropy_grad(op: Node, d_loss: Any, d_backprop: Any) -> Any:
+def cross_entropy_grad(op: Node, d_loss: Tensor, d_backprop: Tensor) -> Gradients:
     features, labels = (raw.BroadcastTo(x, shape_of(op.outputs[1])) for x in op.inputs)
     d_loss = raw.ExpandDims(d_loss, -1)
     # `backprop` is the slope only for labels that sum to 1.
@@ -159,19 +163,27 @@ def cross_entropy_grad(op: Node, d_loss: Any, d_backprop: Any) -> Any:
     return unbroadcast(d_features, op.inputs[0]), unbroadcast(d_labels, op.inputs[1])
 
 
-def _floats(x: Any) -> Any:
+def _floats(x: TensorLike) -> Dense:
     return convert_to_tensor(x, dtype_hint="float32")
 
 
+@overload
+def leaky_relu(features: R, alpha: float = 0.2, name: str | None = None) -> R: ...
+@overload
+def leaky_relu(features: TensorLike, alpha: float = 0.2, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Any:
+def leaky_relu(features: TensorLike, alpha: float = 0.2, name: str | None = None) -> Dense:
     """`features` if positive, else `alpha * features`."""
     x = _floats(features)
     return raw.LeakyRelu(raw.Cast(x, DstT="float32") if kind_of(x) in "iu" else x, alpha=alpha, name=name)
 
 
+@overload
+def gelu(features: R, approximate: bool = False, name: str | None = None) -> R: ...
+@overload
+def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Dense: ...
 @elementwise(1)
-def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Any:
+def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Dense:
     """`features` times the normal distribution function of it; `approximate` uses tanh, which is faster."""
     x = _floats(features)
     if approximate:
@@ -182,8 +194,12 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> A
     return raw.Mul(raw.Mul(x, 0.5), doubled, name=name)
 
 
+@overload
+def silu(features: R, beta: TensorLike = 1.0) -> R: ...
+@overload
+def silu(features: TensorLike, beta: TensorLike = 1.0) -> Dense: ...
 @elementwise(1)
-def silu(features: Any, beta: Any = 1.0) -> Any:
+def silu(features: TensorLike, beta: TensorLike = 1.0) -> Dense:
     """`features * sigmoid(beta * features)`."""
     x = _floats(features)
     return raw.Mul(x, raw.Sigmoid(raw.Mul(x, beta)))
@@ -192,29 +208,33 @@ def silu(features: Any, beta: Any = 1.0) -> Any:
 swish = silu
 
 
-@elementwise(1)
-def log_sigmoid(x: Any, name: str | None = None) -> Any:
+@unary
+def log_sigmoid(x: TensorLike, name: str | None = None) -> Dense:
     """`log(sigmoid(x))`, without underflow."""
     return raw.Neg(raw.Softplus(raw.Neg(_floats(x))), name=name)
 
 
-def bias_add(value: Any, bias: Any, data_format: str | None = None, name: str | None = None) -> Any:
+def bias_add(value: TensorLike, bias: TensorLike, data_format: str | None = None, name: str | None = None) -> Dense:
     """Adds the vector `bias` along the last axis, or along axis 1 if `data_format` starts with "NC"."""
     if data_format is not None and not (data_format.startswith("N") and "C" in (data_format[1:2], data_format[-1])):
         raise InvalidArgumentError(f"data_format must look like 'N...C' or 'NC...', got {data_format!r}")
     return raw.BiasAdd(value, bias, data_format="NCHW" if (data_format or "")[:2] == "NC" else "NHWC", name=name)
 
 
-def _is_last(axis: Any, x: Any) -> bool:
+def _is_last(axis: TensorLike | None, x: TensorOrArray) -> bool:
     return axis is None or (isinstance(axis, int) and axis in (-1, (x.ndim or 0) - 1))
 
 
-def _below_peak(x: Any, axis: Any) -> Any:
+def _below_peak(x: TensorLike, axis: TensorLike | None) -> Dense:
     return raw.Sub(x, raw.StopGradient(reduce("Max", x, axis, True)))
 
 
+@overload
+def softmax(logits: R, axis: TensorLike | None = None, name: str | None = None) -> R: ...
+@overload
+def softmax(logits: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Any:
+def softmax(logits: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense:
     """`exp(logits)`, scaled to sum to 1 along `axis`, the last by default."""
     x = _floats(logits)
     if _is_last(axis, x):
@@ -223,8 +243,12 @@ def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Any:
     return raw.RealDiv(weights, reduce("Sum", weights, axis, True), name=name)
 
 
+@overload
+def log_softmax(logits: R, axis: TensorLike | None = None, name: str | None = None) -> R: ...
+@overload
+def log_softmax(logits: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def log_softmax(logits: Any, axis: Any = None, name: str | None = None) -> Any:
+def log_softmax(logits: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense:
     """The logarithm of `softmax`, without underflow."""
     x = _floats(logits)
     if _is_last(axis, x):
@@ -233,26 +257,52 @@ def log_softmax(logits: Any, axis: Any = None, name: str | None = None) -> Any:
     return raw.Sub(shifted, raw.Log(reduce("Sum", raw.Exp(shifted), axis, True)), name=name)
 
 
-def softmax_cross_entropy_with_logits(labels: Any, logits: Any, axis: Any = -1, name: str | None = None) -> Any:
+def softmax_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, axis: TensorLike = -1, name: str | None = None
+) -> Dense:
     """`-sum(labels * log_softmax(logits))` along `axis`. A class whose label is 0 may have the logit -inf."""
     logits = _floats(logits)
     labels = as_dtype_of(labels, logits.dtype)
     return raw.Sub(0, reduce("Sum", raw.MulNoNan(log_softmax(logits, axis), labels), axis), name=name)
 
 
+@overload
+def sparse_softmax_cross_entropy_with_logits(
+    labels: Ragged, logits: Operand, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def sparse_softmax_cross_entropy_with_logits(
+    labels: TensorLike, logits: Ragged, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def sparse_softmax_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: str | None = None) -> Any:
+def sparse_softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike, name: str | None = None) -> Dense:
     """`-log_softmax(logits)[..., label]`, for class numbers with the shape of `logits` less its last axis."""
     return raw.SparseSoftmaxCrossEntropyWithLogits(logits, labels, name=name)[0]
 
 
+@overload
+def sigmoid_cross_entropy_with_logits(labels: R, logits: Operand, name: str | None = None) -> R: ...
+@overload
+def sigmoid_cross_entropy_with_logits(labels: TensorLike, logits: R, name: str | None = None) -> R: ...
+@overload
+def sigmoid_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike, name: str | None = None) -> Dense: ...
 @elementwise(2)
-def sigmoid_cross_entropy_with_logits(labels: Any = None, logits: Any = None, name: str | None = None) -> Any:
+def sigmoid_cross_entropy_with_logits(
+    labels: TensorLike | None = None, logits: TensorLike | None = None, name: str | None = None
+) -> Dense:
     """`-labels*log(sigmoid(logits)) - (1-labels)*log(sigmoid(-logits))`, for two tensors of one shape."""
+    if labels is None or logits is None:
+        raise DTypeError("sigmoid_cross_entropy_with_logits needs both labels and logits")
     return weighted_cross_entropy_with_logits(labels, logits, None, name)
 
 
-def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any, name: str | None = None) -> Any:
+def weighted_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, pos_weight: TensorLike | None, name: str | None = None
+) -> Dense:
     """`sigmoid_cross_entropy_with_logits`, with the term of the true labels multiplied by `pos_weight`."""
     logits, labels = convert_together(_floats(logits), labels)
     if_true, if_false = raw.Softplus(raw.Neg(logits)), raw.Softplus(logits)
@@ -262,12 +312,18 @@ def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any
     return raw.AddV2(raw.MulNoNan(if_true, labels), raw.MulNoNan(if_false, raw.Sub(1, labels)), name=name)
 
 
-def l2_loss(t: Any, name: str | None = None) -> Any:
+def l2_loss(t: TensorLike, name: str | None = None) -> Dense:
     """`sum(t**2) / 2`."""
     return raw.RealDiv(reduce("Sum", raw.Square(_floats(t))), 2, name=name)
 
 
-def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: str | None = None) -> tuple[Any, Any]:
+def moments(
+    x: TensorLike,
+    axes: TensorLike | None,
+    shift: TensorLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> tuple[Dense, Dense]:
     """The mean and the variance over `axes`. `shift` is ignored."""
     x = _floats(x)
     squares = raw.SquaredDifference(x, reduce("Mean", x, axes, True))
@@ -275,8 +331,14 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: 
 
 
 def batch_normalization(
-    x: Any, mean: Any, variance: Any, offset: Any, scale: Any, variance_epsilon: Any, name: str | None = None
-) -> Any:
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike | None,
+    scale: TensorLike | None,
+    variance_epsilon: TensorLike,
+    name: str | None = None,
+) -> Dense:
     """`(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`. `scale` and `offset` may be None."""
     x, mean, variance = convert_together(_floats(x), mean, variance)
     factor = raw.Rsqrt(raw.AddV2(variance, variance_epsilon))

@@ -87,7 +87,7 @@ def _join(b: Builder, x: Value) -> Call:
 def _rearrange(b: Builder, x: Value) -> Call:
     axis, multiples = _axis(b, x.real), b.random.choices((0, 1, 1, 1, 2), k=x.real.ndim)
     order = b.random.sample(range(x.real.ndim), x.real.ndim)
-    functions = [
+    functions: list[Callable[..., Any]] = [
         lambda x: opreg.expand_dims(x, axis),
         lambda x: opreg.reverse(x, [axis]),
         lambda x: opreg.tile(x, multiples),
