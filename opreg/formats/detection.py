@@ -29,7 +29,6 @@ _SAVED_MODEL = (
 )
 _IMPOSTORS = {
     b"saved_model_schema_version": _SAVED_MODEL,
-    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"\x93NUMPY": "a NumPy array, not a graph",
     b"\x89HDF": "an HDF5 file; export the model to ONNX",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
@@ -40,6 +39,12 @@ _ONNX_TAGS = b"\x08\x12\x1a\x28\x32\x3a\x42"
 # Version 1, then a message that starts with a message, where ONNX has the producer's name.
 _SAVED_MODEL_START = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f]\x0a")
 _GRAPHDEF_TAGS = b"\x0a\x22"
+
+
+def refuse_lfs_pointer(head: bytes, what: str) -> None:
+    """A clone made without Git LFS has a few lines of text in place of each large file."""
+    if head.removeprefix(codecs.BOM_UTF8).startswith(b"version https://git-lfs"):
+        raise FormatError(f"{what} is a Git LFS pointer; fetch the real file with `git lfs pull`")
 
 
 def _encoding(data: bytes) -> str:
@@ -73,6 +78,7 @@ def detect_format(path: str) -> Format:
         raise FormatError(f"{path} is empty")
     if head.startswith(b"PK\x03\x04"):
         return "opz"
+    refuse_lfs_pointer(head, path)
     for start, what in _IMPOSTORS.items():
         if head.startswith(start):
             raise FormatError(f"{path} is {what}")

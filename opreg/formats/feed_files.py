@@ -13,7 +13,7 @@ import numpy as np
 
 from opreg.errors import FormatError, InvalidArgumentError, OpError
 from opreg.formats.atomic import atomic_write
-from opreg.formats.detection import decode_text
+from opreg.formats.detection import decode_text, refuse_lfs_pointer
 from opreg.formats.json_values import dump_json, parse_json, to_json
 from opreg.formats.npy import Archive, read_npy
 from opreg.graph.composite import Composite, leaves_of
@@ -34,6 +34,7 @@ def read_feed_file(path: str) -> Any:
             raise FormatError(f"{path} is larger than the limit of {MAX_TEXT_BYTES} bytes for JSON; use .npy")
         data = head + file.read(-1 if is_binary or os.path.isfile(path) else MAX_TEXT_BYTES)
     if not is_binary:
+        refuse_lfs_pointer(data[:100], path)
         return parse_json(decode_text(data, path), path)
     try:
         if head == _NPY:

@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
 
 from opreg.errors import FormatError
 from opreg.limits import MAX_NESTING, MAX_NODES
+from opreg.printable import listed
+
+M = TypeVar("M", bound=Message)
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # Protobuf's own limit.
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def open_message(path: Path) -> Iterator[tuple[BufferedReader, int]]:
+    """The open file, and its size."""
     try:
-        if (size := path.stat().st_size) > MAX_MESSAGE_BYTES:
-            raise FormatError(f"the file has {size} bytes, above protobuf's limit of {MAX_MESSAGE_BYTES}")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            if (size := os.fstat(file.fileno()).st_size) > MAX_MESSAGE_BYTES:
+                raise FormatError(f"the file has {size} bytes, above protobuf's limit of {MAX_MESSAGE_BYTES}")
+            yield file, size
     except OSError as error:
         raise FormatError(f"cannot read {path}: {error.strerror}") from error
 
 
-def parse_binary(message: Any, data: bytes, what: str) -> Any:
-    from google.protobuf.message import DecodeError
+def read_bytes(path: Path) -> bytes:
+    with open_message(path) as (file, size):
+        return file.read(size)
 
+
+def parse_binary(message: M, data: bytes, what: str) -> M:
     try:
         message.ParseFromString(data)
     except (DecodeError, UnicodeDecodeError) as error:
@@ -56,8 +70,7 @@ def dependency_order(sources: Sequence[Iterable[int]], describe: Callable[[int],
                 order.append(node)
             elif source in path:
                 cycle = list(path)[list(path).index(source) :]
-                names = ", ".join([*map(describe, cycle[:8]), *["..."] * (len(cycle) > 8)])
-                raise FormatError(f"the graph has a cycle, through {names}")
+                raise FormatError(f"the graph has a cycle, through {listed(list(map(describe, cycle)), 8)}")
             else:
                 path[source] = iter(sources[source])
     return order

@@ -16,7 +16,7 @@ from opreg.graph.node import Node, Tensor, user_location
 from opreg.graph.snapshots import Snapshots
 from opreg.graph.weights import read_weights
 from opreg.isolation import with_settings
-from opreg.limits import MAX_NESTING, MAX_PLANS
+from opreg.limits import MAX_LIST_LENGTH, MAX_NESTING, MAX_PLANS
 from opreg.registry.binding import bind, map_args
 from opreg.registry.inference import infer, unknown_outputs
 from opreg.registry.store import Cache
@@ -264,6 +264,8 @@ class Graph:
 
     def _infer(self, node: Node, specs: Sequence[Any], captures: Sequence[Tensor] | None) -> None:
         op_def = node.op_def
+        if len(node.flat_inputs) > MAX_LIST_LENGTH:
+            _check_list_lengths(op_def, specs)
         key = cache_key(op_def, specs, node.attrs) if op_def.pure and not node.bodies else None
         if (inferred := self._inferred.get(key)) is None:
             binding, names = bind(op_def, specs, node.attrs), len(self.symbols.named)
@@ -400,6 +402,12 @@ def symbolic_axes(shape: Shape) -> Iterator[tuple[str, int, int]]:
         if isinstance(dim, Dim):
             variable, constant = split_constant(dim)
             yield key_of(variable), axis, constant
+
+
+def _check_list_lengths(op_def: OpDef, args: Sequence[object]) -> None:
+    for arg, value in zip(op_def.inputs, args, strict=False):
+        if isinstance(value, list) and len(value) > MAX_LIST_LENGTH:
+            raise InvalidArgumentError(f"{arg.name} has {len(value)} tensors, above the limit of {MAX_LIST_LENGTH}")
 
 
 def _spec_of(tensor: Tensor) -> TensorSpec:

@@ -111,7 +111,7 @@ class Node:
     def attr(self, name: str) -> Any:
         if name not in self.attrs:
             raise NotFoundError(self.op_def.unknown_name(name, "attr"))
-        return self.attrs[name]
+        return self.op_def.visible_attrs(self.attrs)[name]
 
     def captures_of(self, body: Graph) -> tuple[Tensor, ...]:
         """The outer tensors that one of the node's bodies reads."""

@@ -52,6 +52,7 @@ class Kernel:
         """The kernel as a function of the inputs alone."""
         key = id(self), op_def  # The entry keeps the kernel alive, whose function may not be hashable.
         _, names = _taken_attrs.get(key) or _taken_attrs.put(key, (self, _attr_parameters(self, op_def)))
+        attrs = op_def.visible_attrs(attrs)
         wanted = attrs if names is None else {name: attrs[name] for name in names if name in attrs}
         return partial(self.function, **wanted) if wanted else self.function
 

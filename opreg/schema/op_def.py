@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 from opreg.errors import FormatError, did_you_mean
 from opreg.schema.arguments import ArgDef, AttrDef
 from opreg.schema.spec_parser import parse_arg, parse_attr
 
+T = TypeVar("T")
+
 _OP_NAME = re.compile(r"([\w.\-]+::)?[A-Za-z_][\w>]*")
+NUM_OUTPUTS = "num_outputs"
 _IMPLICIT_MINIMUM = 1  # As in TensorFlow, a list argument holds at least one tensor unless its attr says otherwise.
 
 
@@ -102,6 +105,12 @@ class OpDef:
             "Opaque", ["inputs: N * any"], ["outputs: num_outputs * any"], ["N: int >= 0", "num_outputs: int >= 0 = 1"]
         )
         return cls(name, like.inputs, like.outputs, like.attrs, version=version, is_opaque=True)
+
+    def visible_attrs(self, attrs: Mapping[str, T]) -> Mapping[str, T]:
+        """`attrs` as rules and kernels read them. A file's own `N` is kept as `N_`, but wins over an opaque op's."""
+        if not self.is_opaque:
+            return attrs
+        return {**attrs, **{name: attrs[f"{name}_"] for name in self.attr_defs if f"{name}_" in attrs}}
 
     @property
     def doc(self) -> str:

@@ -62,7 +62,7 @@ class InferenceContext:
         """The attr's value. `default` serves versions of the op that lack the attr."""
         if name not in self.attrs and default is _REQUIRED:
             raise NotFoundError(self.op_def.unknown_name(name, "attr"))
-        return self.attrs.get(name, default)
+        return self.op_def.visible_attrs(self.attrs).get(name, default)
 
     def _position(self, name: str | int) -> int:
         if isinstance(name, int):

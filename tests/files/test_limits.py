@@ -36,3 +36,10 @@ def test_a_large_fill_that_inference_skips_is_still_checked_in_a_run():
         y = opreg.reshape(opreg.placeholder("float32", [1], "x"), opreg.constant(1, shape=[200_000]))
     with pytest.raises(opreg.errors.ShapeError, match="rank 200000 is above the limit"):
         g.run(y, {"x": [1.0]})
+
+
+def test_a_node_takes_no_list_past_the_limit():
+    with opreg.Graph():
+        x = opreg.placeholder("float32", [1])
+        with pytest.raises(opreg.errors.InvalidArgumentError, match="100001 tensors, above the limit"):
+            opreg.raw_ops.AddN([x] * (opreg.limits.MAX_LIST_LENGTH + 1))

@@ -114,3 +114,13 @@ def test_two_gigabytes_of_weights_check_in_200_megabytes(tmp_path):
     env = os.environ | {"PYTHONPATH": str(Path(opreg.__file__).parents[1])}
     status = subprocess.run([sys.executable, "-c", script, path], env=env, capture_output=True, text=True, check=True)
     assert int(status.stdout.partition("VmHWM:")[2].split()[0]) < 200_000
+
+
+@pytest.mark.parametrize("rows", [2, 2000])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_git_lfs_pointer_is_not_taken_for_weights(tmp_path, rows, newline):
+    lines = ["version https://git-lfs.github.com/spec/v1", f"oid sha256:{'0' * 64}", f"size {12 * rows}", ""]
+    (tmp_path / "w.bin").write_bytes(newline.join(lines).encode())
+    assert_checks_but_cannot_run(lookup(tmp_path, "w.bin", (rows, 3)), r"'w\.bin' is a Git LFS pointer.*git lfs pull")
+    with pytest.raises(opreg.errors.FormatError, match="is a Git LFS pointer"):
+        opreg.load(tmp_path / "w.bin")

@@ -96,6 +96,23 @@ def test_an_unknown_op_is_one_warning_until_it_has_a_shape_function(tmp_path):
         assert shape_of(opreg.load(path)) == "[n,18]"
 
 
+@pytest.mark.parametrize("name", ["N", "num_outputs"])
+@pytest.mark.parametrize("rule", ["kernel", "decomposition"])
+def test_the_attrs_of_an_unknown_op_may_have_any_name(tmp_path, name, rule):
+    path = save(tmp_path, [node("my::Scale", "x", **{name: 7})], [value("x", [2, 3])])
+    opreg.load(path).save(tmp_path / "saved.opg")
+    (tmp_path / "typed.opg").write_text(f"opreg = 1\nx: float32[2,3]\ny = my.Scale(x, {name}=7)")
+    with opreg.registry_scope():
+        if rule == "kernel":
+            opreg.shape_fn("my::Scale")(lambda c: [opreg.TensorSpec([2, c.attr(name) - 4], "float32")])
+            opreg.kernel("my::Scale")(lambda inputs, *, N, num_outputs: [inputs[0] * N * num_outputs])
+        else:
+            opreg.decomposition("my::Scale")(lambda op: op.inputs[0] * op.attr(name))
+        graphs = [opreg.load(tmp_path / file) for file in ("model.onnx", "saved.opg", "typed.opg")]
+        for found in [*graphs, pickle.loads(pickle.dumps(graphs[0]))]:
+            assert found.run("y", {"x": X}).tolist() == (7 * X).tolist()
+
+
 def test_a_declared_custom_op_runs(tmp_path):
     with opreg.registry_scope():
         opreg.register_op("my::Scale", ["x: T"], ["y: T"], ["T: type", "by: float"])

@@ -19,12 +19,9 @@ __all__ = ["load_onnx", "unwrap", "wrap", "write_annotated"]
 def load_onnx(path: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
     """The model's graph. External weights are mapped rather than read, and may be missing."""
     import_extra("onnx", "onnx")
-    from opreg.formats.onnx.importer import import_model
-    from opreg.formats.onnx.model_file import read_model, with_graph
+    from opreg.formats.onnx.importer import import_file, import_proto
 
-    if not isinstance(path, str | os.PathLike):
-        return import_model(with_graph(path), None)
-    return import_model(read_model(Path(path)), Path(path))
+    return import_file(Path(path)) if isinstance(path, str | os.PathLike) else import_proto(path)
 
 
 def write_annotated(path: str | os.PathLike[str], inferred_graph: Graph, out_path: str | os.PathLike[str]) -> None:

@@ -7,9 +7,9 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import onnx
+from google.protobuf.message import Message
 
 from opreg.errors import AlreadyExistsError, FormatError
 from opreg.formats.atomic import atomic_write
@@ -48,7 +48,7 @@ def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
         file.write(model.SerializeToString())
 
 
-def _write_type(value: Any, spec: TensorSpec, texts: dict[str, str]) -> None:
+def _write_type(value: onnx.ValueInfoProto, spec: TensorSpec, texts: dict[str, str]) -> None:
     """What inference does not know stays as the file has it, down to whole shapes."""
     if spec.dtype not in CODES or value.type.WhichOneof("value") not in (None, "tensor_type"):
         return
@@ -65,14 +65,14 @@ def _write_type(value: Any, spec: TensorSpec, texts: dict[str, str]) -> None:
                 written.dim_param = texts.get(str(dim), str(dim))
 
 
-def _stored_tensors(message: Any) -> Iterator[Any]:
+def _stored_tensors(message: Message) -> Iterator[onnx.TensorProto]:
     for field, content in message.ListFields():
         if field.message_type is not None and field.message_type.name != "ValueInfoProto":
             for item in [content] if hasattr(content, "ListFields") else content:
                 yield from [item] if isinstance(item, onnx.TensorProto) else _stored_tensors(item)
 
 
-def _bring_external_data(model: Any, path: Path, out_path: Path) -> None:
+def _bring_external_data(model: onnx.ModelProto, path: Path, out_path: Path) -> None:
     """A model finds its data only inside its own folder, so a copy in another folder needs a copy of the data."""
     entries = [entry for tensor in _stored_tensors(model) if is_external(tensor) for entry in tensor.external_data]
     out_folder, locations = out_path.parent.resolve(), {}

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TypeAlias
 
+import attrs
 import numpy as np
 import onnx
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
 from opreg.formats.onnx.header import read_header, type_text
-from opreg.formats.onnx.model_file import check_size, local_functions, subgraphs
-from opreg.formats.onnx.schemas import FIRST_OPSET, NUM_OUTPUTS, STORED_TENSOR, all_schemas, op_name
+from opreg.formats.onnx.model_file import check_size, local_functions, read_lean_model, subgraphs, with_graph
+from opreg.formats.onnx.schemas import FIRST_OPSET, STORED_TENSOR, all_schemas, op_name
 from opreg.formats.onnx.tensors import TensorReader
 from opreg.formats.onnx.types import TypeReader, dtype_of
 from opreg.formats.protobuf import check_nesting, check_node_count, dependency_order
 from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.graph.weights import DEFAULT_SUFFIX
 from opreg.registry.ops import find_op, get_op
-from opreg.schema.arrays import as_array, frozen
+from opreg.schema.arrays import Array, as_array, frozen
 from opreg.schema.dtypes import STRING, DType
+from opreg.schema.flat_calls import fit_attrs, group_inputs, output_counter
 from opreg.schema.op_def import OpDef
 from opreg.shapes.dim import wildcard
 from opreg.shapes.spec import TensorSpec
@@ -36,42 +38,52 @@ _FIRST_IR_WITH_DEFAULTS = 4
 _BACKPORTED = ("onnx::LayerNormalization", "onnx::MeanVarianceNormalization", "onnx::ThresholdedRelu")
 
 
-class _Scope(NamedTuple):
+_Attributes: TypeAlias = Mapping[str, tuple[onnx.AttributeProto, "_Scope"]]  # Each with the scope that wrote it.
+_Plain: TypeAlias = int | float | str | list[int | float | str]
+_AttrValue: TypeAlias = _Plain | DType | Array | Graph | list[Array] | list[Graph]
+_Tensors: TypeAlias = Sequence[Tensor | None]
+
+
+@attrs.frozen
+class _Scope:
     """Where nodes go and what their names mean: a graph, a body, or one call of a function."""
 
     graph: Graph
     tensors: MutableMapping[str, Tensor | None]  # None: an optional input that the call left out.
     opsets: Mapping[str, int]
-    arguments: Mapping[str, tuple[Any, _Scope]]  # A call's attributes, each with the scope that wrote it.
+    arguments: _Attributes  # Those of the call.
     prefix: str
     depth: int
 
 
-def import_model(model: Any, path: Path | None) -> Graph:
-    """`path` is where the model's file lies, if it has one."""
-    check_size(model)
-    return _Importer(model, path).run()
+def import_file(path: Path) -> Graph:
+    model, payloads = read_lean_model(path)
+    return _Importer(model, TensorReader(path, payloads)).run()
 
 
-def _opsets(imports: Any) -> dict[str, int]:
+def import_proto(model: onnx.ModelProto) -> Graph:
+    return _Importer(with_graph(model), TensorReader(None, {})).run()
+
+
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     opsets = {op_name(entry.domain, ""): entry.version for entry in imports}
     if (version := opsets.get("onnx::", 0)) > (newest := onnx.defs.onnx_opset_version()):
         raise FormatError(f"the model has opset {version}, but onnx {onnx.__version__} ends at {newest}; upgrade onnx")
     return opsets
 
 
-def _reads(node: Any) -> Iterator[str]:
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
     """The names that a node, or a body of it, takes from outside."""
     yield from node.input
     for graph in subgraphs(node.attribute):
-        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)
         used = [*(name for inner in graph.node for name in _reads(inner)), *(value.name for value in graph.output)]
         yield from (name for name in used if name not in own)
 
 
-def _in_order(nodes: Any) -> list[Any]:
-    nodes = list(nodes)
+def _in_order(protos: Iterable[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    nodes = list(protos)
     producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
     sources = [[producers[name] for name in _reads(node) if name in producers] for node in nodes]
     order = dependency_order(sources, lambda position: repr(nodes[position].name or nodes[position].op_type))
@@ -86,9 +98,10 @@ def _text(value: str | bytes) -> str:
 
 
 class _Importer:
-    def __init__(self, model: Any, path: Path | None) -> None:
+    def __init__(self, model: onnx.ModelProto, tensors: TensorReader) -> None:
+        check_size(model)
         self._model, self._functions = model, local_functions(model)
-        self._types, self._tensors = TypeReader(model.graph.input), TensorReader(path)
+        self._types, self._tensors = TypeReader(model.graph.input), tensors
         self._op_defs: dict[tuple[str, int], OpDef] = {}
         self._node_count = 0
 
@@ -102,9 +115,11 @@ class _Importer:
         graph.header = read_header(self._model, (t.name for t in graph.inputs if t.op.type == core_ops.PLACEHOLDER))
         return graph
 
-    def _fill(self, scope: _Scope, proto: Any) -> None:
+    def _fill(self, scope: _Scope, proto: onnx.GraphProto) -> None:
         graph = scope.graph
-        stored = {_text(tensor.name): tensor for tensor in proto.initializer}
+        stored: dict[str, onnx.TensorProto | onnx.SparseTensorProto] = {
+            _text(tensor.name): tensor for tensor in proto.initializer
+        }
         stored |= {_text(tensor.values.name): tensor for tensor in proto.sparse_initializer}
         has_defaults = graph.parent is None and self._model.ir_version >= _FIRST_IR_WITH_DEFAULTS
         for value in proto.input:
@@ -117,13 +132,13 @@ class _Importer:
                 default = self._add_stored(graph, stored.pop(name), name + DEFAULT_SUFFIX)
                 # The stored value has sizes of its own, whatever the labels claim.
                 shape = spec.shape.map(lambda dim: dim if isinstance(dim, int) else wildcard())
-                op_def, attrs = get_op(core_ops.PLACEHOLDER_WITH_DEFAULT), {"shape": shape, "dtype": spec.dtype}
-                node = graph.add_node(op_def, [default], attrs, name, location=None, lenient_outputs=1)
+                op_def, declared = get_op(core_ops.PLACEHOLDER_WITH_DEFAULT), {"shape": shape, "dtype": spec.dtype}
+                node = graph.add_node(op_def, [default], declared, name, location=None, lenient_outputs=1)
                 self._define(scope, name, node.flat_outputs[0])
         for name, tensor in stored.items():
             self._define(scope, name, self._add_stored(graph, tensor, name))
-        for node in _in_order(proto.node):
-            self._add(scope, node)
+        for node_proto in _in_order(proto.node):
+            self._add(scope, node_proto)
         for value in proto.output:
             if (output := scope.tensors.get(value.name)) is None:
                 raise FormatError(f"nothing computes the output {value.name!r}")
@@ -136,11 +151,12 @@ class _Importer:
                 raise FormatError(f"two tensors are named {name!r}")
             scope.graph.name_tensor(tensor, name)
 
-    def _add_stored(self, graph: Graph, proto: Any, name: str) -> Tensor:
-        is_sparse = isinstance(proto, onnx.SparseTensorProto)
-        return (self._tensors.add_sparse if is_sparse else self._tensors.add)(graph, proto, name)
+    def _add_stored(self, graph: Graph, proto: onnx.TensorProto | onnx.SparseTensorProto, name: str) -> Tensor:
+        if isinstance(proto, onnx.SparseTensorProto):
+            return self._tensors.add_sparse(graph, proto, name)
+        return self._tensors.add(graph, proto, name)
 
-    def _add(self, scope: _Scope, proto: Any) -> None:
+    def _add(self, scope: _Scope, proto: onnx.NodeProto) -> None:
         self._node_count += 1
         check_node_count(self._node_count)
         graph, domain, op_type, names = scope.graph, _text(proto.domain), _text(proto.op_type), list(proto.output)
@@ -149,7 +165,7 @@ class _Importer:
         found = [scope.tensors.get(source) if source else None for source in proto.input]
         inputs = [tensor if tensor is None else graph.adopt(tensor) for tensor in found]
         attributes = self._attributes(scope, proto)
-        outputs: list[Any]
+        outputs: _Tensors
         try:
             for source in proto.input if any(tensor is None for tensor in found) else ():
                 if source and source not in scope.tensors:
@@ -171,7 +187,7 @@ class _Importer:
             if output_name:
                 self._define(scope, output_name, tensor)
 
-    def _attributes(self, scope: _Scope, proto: Any) -> dict[str, tuple[Any, _Scope]]:
+    def _attributes(self, scope: _Scope, proto: onnx.NodeProto) -> _Attributes:
         attributes = {}
         for attribute in proto.attribute:
             if not attribute.ref_attr_name:
@@ -185,7 +201,7 @@ class _Importer:
             self._op_defs[op, opset or 0] = _find_op_def(op, opset)
         return self._op_defs[op, opset or 0]
 
-    def _add_constant(self, graph: Graph, attributes: Mapping[str, tuple[Any, _Scope]], name: str) -> Tensor:
+    def _add_constant(self, graph: Graph, attributes: _Attributes, name: str) -> Tensor:
         if len(attributes) != 1:
             raise InvalidArgumentError(f"a Constant needs one value, got {list(attributes)}")
         ((key, (attribute, _)),) = attributes.items()
@@ -196,14 +212,16 @@ class _Importer:
             raise InvalidArgumentError(f"a Constant cannot take its value from the attr {key!r}")
         return graph.add_constant(frozen(as_array(value, dtype)), name, None)
 
-    def _call(self, scope: _Scope, function: Any, inputs: list[Any], attributes: Any, name: str) -> list[Any]:
+    def _call(
+        self, scope: _Scope, function: onnx.FunctionProto, inputs: _Tensors, attributes: _Attributes, name: str
+    ) -> _Tensors:
         """Writes the function's nodes out in place."""
         check_nesting(scope.depth + 1)
         if len(inputs) > len(function.input):
             raise InvalidArgumentError(f"the function takes {len(function.input)} inputs, got {len(inputs)}")
         tensors = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
         opsets = {**scope.opsets, **_opsets(function.opset_import)}
-        arguments = {default.name: (default, scope) for default in function.attribute_proto} | attributes
+        arguments = {default.name: (default, scope) for default in function.attribute_proto} | dict(attributes)
         inner = _Scope(scope.graph, tensors, opsets, arguments, f"{name}/", scope.depth + 1)
         for node in _in_order(function.node):
             self._add(inner, node)
@@ -212,34 +230,31 @@ class _Importer:
         return [tensors[output] for output in function.output]
 
     def _add_op(
-        self, scope: _Scope, op_def: OpDef, inputs: list[Any], attributes: Any, outputs: list[str], name: str
+        self, scope: _Scope, op_def: OpDef, inputs: _Tensors, attributes: _Attributes, outputs: list[str], name: str
     ) -> Node:
-        attrs = {}
+        values: dict[str, _AttrValue] = {}
         for key, (attribute, owner) in attributes.items():
-            value = self._value(attribute, owner._replace(graph=scope.graph, depth=scope.depth))
+            where = owner if owner is scope else attrs.evolve(owner, graph=scope.graph, depth=scope.depth)
+            value = self._value(attribute, where)
             kind = op_def.attr_defs[key].kind if key in op_def.attr_defs else None
-            if op_def.is_opaque and kind:
-                key += "_"  # `N` and `num_outputs` are taken.
-            elif kind in ("bool", "type") and isinstance(value, int):  # ONNX writes both as ints.
+            if kind in ("bool", "type") and isinstance(value, int):  # ONNX writes both as ints.
                 value = bool(value) if kind == "bool" else dtype_of(value)
             if op_def.is_opaque or kind or not key.startswith("__"):  # Tools keep their own notes under such names.
-                attrs[key] = value
-        count = len(outputs)
-        while count and not outputs[count - 1] and not (op_def.outputs and op_def.outputs[-1].is_list):
-            count -= 1
+                values[key] = value
+        if op_def.is_opaque:
+            values = fit_attrs(op_def, values)
+        listed = len(outputs)
+        while listed and not outputs[listed - 1] and not (op_def.outputs and op_def.outputs[-1].is_list):
+            listed -= 1
         if not any(arg.is_list for arg in op_def.outputs):
             _check_output_count(outputs, len(op_def.outputs))
-        counters = [arg.number_attr for arg in op_def.outputs[-1:] if arg.number_attr not in op_def.inferred_attrs]
-        if counters and counters[0]:
-            count_attr, count = counters[0], max(count - len(op_def.outputs) + 1, 0)
-        else:
-            count_attr = NUM_OUTPUTS
-        if count_attr in op_def.attr_defs and attrs.setdefault(count_attr, count) != count:
-            raise InvalidArgumentError(f"{count_attr} is {attrs[count_attr]}, but the node lists {count} outputs")
-        args = _arguments(op_def, inputs)
-        return scope.graph.add_node(op_def, args, attrs, name, location=None, lenient_outputs=len(outputs))
+        for counter, count in output_counter(op_def, listed).items():
+            if values.setdefault(counter, count) != count:
+                raise InvalidArgumentError(f"{counter} is {values[counter]}, but the node lists {count} outputs")
+        args = group_inputs(op_def, inputs)
+        return scope.graph.add_node(op_def, args, values, name, location=None, lenient_outputs=len(outputs))
 
-    def _value(self, attribute: Any, scope: _Scope) -> Any:
+    def _value(self, attribute: onnx.AttributeProto, scope: _Scope) -> _AttrValue:
         if (value := _plain_value(attribute)) is not None:
             return value
         if attribute.type == _Kind.TENSOR:
@@ -254,10 +269,10 @@ class _Importer:
             return type_text(attribute.tp)
         raise InvalidArgumentError(f"the attr {attribute.name!r} is of no kind that opreg reads")
 
-    def _body(self, proto: Any, scope: _Scope) -> Graph:
+    def _body(self, proto: onnx.GraphProto, scope: _Scope) -> Graph:
         check_nesting(scope.depth + 1)
         body, tensors = Graph(scope.graph), ChainMap({}, scope.tensors)
-        self._fill(scope._replace(graph=body, tensors=tensors, prefix="", depth=scope.depth + 1), proto)
+        self._fill(attrs.evolve(scope, graph=body, tensors=tensors, prefix="", depth=scope.depth + 1), proto)
         return body
 
 
@@ -284,7 +299,7 @@ def _find_op_def(op: str, opset: int | None) -> OpDef:
     return op_def
 
 
-def _plain_value(attribute: Any) -> Any:
+def _plain_value(attribute: onnx.AttributeProto) -> _Plain | None:
     """The value of an attribute that holds numbers or strings, and otherwise None."""
     kind = attribute.type
     if kind in _SCALARS:
@@ -292,20 +307,9 @@ def _plain_value(attribute: Any) -> Any:
     return list(map(_decoded, getattr(attribute, _LISTS[kind]))) if kind in _LISTS else None
 
 
-def _decoded(value: Any) -> Any:
-    return value.decode("utf-8", "surrogateescape") if type(value) is bytes else value
+def _decoded(value: int | float | bytes) -> int | float | str:
+    return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else value
 
 
-def _arguments(op_def: OpDef, inputs: list[Any]) -> list[Any]:
-    """One entry per declared input. A list takes all that are left."""
-    args: list[Any] = []
-    for arg in op_def.inputs:
-        args.append(inputs if arg.is_list else inputs[0] if inputs else None)
-        inputs = [] if arg.is_list else inputs[1:]
-    if any(tensor is not None for tensor in inputs):
-        raise InvalidArgumentError(f"the op takes at most {len(args)} inputs, got {len(args) + len(inputs)}")
-    return args
-
-
-def _by_position(node: Node) -> list[Any]:
+def _by_position(node: Node) -> _Tensors:
     return [tensor for output in node.outputs for tensor in (output if type(output) is list else [output])]

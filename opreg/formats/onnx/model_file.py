@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import onnx
 
 from opreg.errors import FormatError
-from opreg.formats.protobuf import check_nesting, check_node_count, parse_binary, read_bytes
+from opreg.formats.onnx.wire import LeanReader
+from opreg.formats.protobuf import check_nesting, check_node_count, open_message, parse_binary, read_bytes
 from opreg.limits import MAX_NODES
+from opreg.schema.arrays import Array
 
 FunctionKey = tuple[str, str, str]
 
 
-def read_model(path: Path) -> Any:
+def read_lean_model(path: Path) -> tuple[onnx.ModelProto, dict[bytes, Array]]:
+    """The model without its large tensors' data, and that data by the keys that stand in for it."""
+    with open_message(path) as (file, size):
+        reader = LeanReader(file)
+        data = reader.read(size)
+    return with_graph(parse_binary(onnx.ModelProto(), data, "an ONNX model")), reader.payloads
+
+
+def read_model(path: Path) -> onnx.ModelProto:
     return with_graph(parse_binary(onnx.ModelProto(), read_bytes(path), "an ONNX model"))
 
 
@@ -25,23 +34,23 @@ def with_graph(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def local_functions(model: Any) -> dict[FunctionKey, Any]:
+def local_functions(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
     return {(function.domain, function.name, function.overload): function for function in model.functions}
 
 
-def subgraphs(attributes: Any) -> Iterator[Any]:
+def subgraphs(attributes: Iterable[onnx.AttributeProto]) -> Iterator[onnx.GraphProto]:
     for attribute in attributes:
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
 
 
-def check_size(model: Any) -> None:
+def check_size(model: onnx.ModelProto) -> None:
     """Counts the nodes with each function call written out, without writing it out."""
     functions = local_functions(model)
     sizes: dict[FunctionKey, int] = {}
 
-    def count(nodes: Any, depth: int) -> int:
+    def count(nodes: Sequence[onnx.NodeProto], depth: int) -> int:
         check_nesting(depth)
         total = len(nodes)
         for node in nodes if total <= MAX_NODES else ():

@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import sys
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import onnx
 from onnx import numpy_helper
 
 from opreg.errors import FormatError, OpError
+from opreg.formats.detection import refuse_lfs_pointer
 from opreg.formats.onnx.schemas import STORED_TENSOR
 from opreg.formats.onnx.types import CODES, check_rank, dtype_of
 from opreg.graph import Graph, Tensor
@@ -35,7 +37,7 @@ def _bits(dtype: DType) -> int:
     return _PACKED_BITS.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)
 
 
-def _shape(dims: Any, name: str) -> tuple[int, ...]:
+def _shape(dims: Sequence[int], name: str) -> tuple[int, ...]:
     check_rank(len(dims), name)
     if any(size < 0 for size in dims) or math.prod(size or 1 for size in dims) >= 2**59:
         raise FormatError(f"the tensor {name!r} has the impossible shape {list(dims)}")
@@ -47,7 +49,7 @@ def _read_only(array: Array) -> Array:
     return array
 
 
-def inline_array(proto: Any) -> Array:
+def inline_array(proto: onnx.TensorProto) -> Array:
     """The elements of a `TensorProto` that holds them itself."""
     dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
     try:
@@ -62,14 +64,14 @@ def inline_array(proto: Any) -> Array:
         raise FormatError(f"the data of the tensor {proto.name!r} does not fit {list(shape)}: {error}") from None
 
 
-def unpack(data: Array, dtype: DType, shape: Any) -> Array:
+def unpack(data: Array, dtype: DType, shape: Sequence[Any]) -> Array:
     """The tensor whose `raw_data` is `data`."""
     if _bits(dtype) >= 8 and sys.byteorder == "little":
         return data.view(dtype).reshape(shape)
     return inline_array(onnx.TensorProto(data_type=CODES[dtype], dims=shape, raw_data=data.tobytes()))
 
 
-def is_external(proto: Any) -> bool:
+def is_external(proto: onnx.TensorProto) -> bool:
     return bool(proto.data_location == onnx.TensorProto.EXTERNAL)
 
 
@@ -95,22 +97,23 @@ def external_path(model: Path, location: str) -> Path:
 
 
 class TensorReader:
-    """Reads the tensors of the model at `path`."""
+    """Reads the tensors of the model at `path`. `payloads` has the `raw_data` that was set aside, by its stand-in."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, payloads: Mapping[bytes, Array]) -> None:
+        self._path, self._payloads = path, payloads
+        self._files: dict[str, tuple[Path, int] | str] = {}  # Each location's file and size, or what is wrong with it.
         self._maps: dict[Path, Array] = {}
 
-    def array(self, proto: Any) -> Array:
+    def array(self, proto: onnx.TensorProto) -> Array:
         if not is_external(proto):
-            return inline_array(proto)
+            return self._inline(proto)
         dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
         return unpack(self._external_bytes(proto, dtype, shape), dtype, shape)
 
-    def add(self, graph: Graph, proto: Any, name: str) -> Tensor:
+    def add(self, graph: Graph, proto: onnx.TensorProto, name: str) -> Tensor:
         """A Const, unless the data is external and either packed or unreadable."""
         if not is_external(proto):
-            return graph.add_constant(inline_array(proto), name, None)
+            return graph.add_constant(self._inline(proto), name, None)
         dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
         try:
             data = self._external_bytes(proto, dtype, shape)
@@ -120,7 +123,7 @@ class TensorReader:
             return _add_stored(graph, graph.add_constant(data, f"{name}/packed", None), dtype, shape, name)
         return graph.add_constant(unpack(data, dtype, shape), name, None)
 
-    def add_sparse(self, graph: Graph, proto: Any, name: str) -> Tensor:
+    def add_sparse(self, graph: Graph, proto: onnx.SparseTensorProto, name: str) -> Tensor:
         """The dense form: a Const if it is small, and otherwise a ScatterNd, so that only a run allocates it."""
         dtype, shape = dtype_of(proto.values.data_type), _shape(proto.dims, name)
         try:
@@ -144,15 +147,43 @@ class TensorReader:
         inputs = [graph.add_constant(_read_only(part), f"{name}/{role}", None) for role, part in parts.items()]
         return graph.add_node(get_op("ScatterNd"), inputs, {}, name, location=None).flat_outputs[0]
 
-    def _external_bytes(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
-        fields = {entry.key: entry.value for entry in proto.external_data}
-        location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
+    def _inline(self, proto: onnx.TensorProto) -> Array:
+        data = self._payloads.get(proto.raw_data) if self._payloads else None
+        if data is None or proto.data_type == onnx.TensorProto.STRING:
+            return inline_array(proto)
+        dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
+        if _bits(dtype) >= 8 and data.size != math.prod(shape) * dtype.itemsize:
+            raise FormatError(f"the data of the tensor {proto.name!r} does not fit {list(shape)}: {data.size} bytes")
+        return unpack(data, dtype, shape)
+
+    def _external_file(self, location: str) -> tuple[Path, int]:
+        if location not in self._files:
+            try:
+                self._files[location] = self._examine(location)
+            except FormatError as error:
+                self._files[location] = error.message
+        if isinstance(found := self._files[location], str):
+            raise FormatError(found)
+        return found
+
+    def _examine(self, location: str) -> tuple[Path, int]:
         if self._path is None:
             raise FormatError(f"its data is in the file {location!r}, so load the model by its path, not as a proto")
         path = external_path(self._path, location)
         try:
+            with path.open("rb") as file:
+                refuse_lfs_pointer(file.read(100), f"its data file {location!r}")
+                return path, file.seek(0, os.SEEK_END)
+        except OSError as error:
+            raise FormatError(f"its data file {location!r} cannot be read: {error}") from None
+
+    def _external_bytes(self, proto: onnx.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
+        fields = {entry.key: entry.value for entry in proto.external_data}
+        location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
+        path, file_size = self._external_file(location)
+        try:
             start, length = int(fields.get("offset") or 0), int(fields.get("length") or size)
-            if dtype == STRING or start < 0 or length != size or start + size > path.stat().st_size:
+            if dtype == STRING or start < 0 or length != size or start + size > file_size:
                 raise ValueError(f"it does not hold {size} bytes of numbers at offset {start}")
             if size <= _COPIED_BYTES:
                 with path.open("rb") as file:
@@ -172,6 +203,8 @@ class TensorReader:
         return self._maps[path]
 
 
-def _add_stored(graph: Graph, data: Tensor | None, dtype: DType, shape: Any, name: str, problem: str = "") -> Tensor:
+def _add_stored(
+    graph: Graph, data: Tensor | None, dtype: DType, shape: Sequence[int], name: str, problem: str = ""
+) -> Tensor:
     attrs = {"dtype": dtype, "shape": shape, "problem": problem}
     return graph.add_node(get_op(STORED_TENSOR), [data], attrs, name, location=None).flat_outputs[0]

@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 import onnx
 from onnx import helper
@@ -46,12 +45,12 @@ def check_rank(rank: int, name: str) -> None:
 class TypeReader:
     """Reads the types of one model, where equal texts are equal dims and different texts are different symbols."""
 
-    def __init__(self, inputs: Iterable[Any]) -> None:
+    def __init__(self, inputs: Iterable[onnx.ValueInfoProto]) -> None:
         self._input_texts = {dim.dim_param for value in inputs for dim in value.type.tensor_type.shape.dim}
         self._taken = set(self._input_texts)
         self._dims: dict[str, DimLike | None] = {}
 
-    def spec(self, value: Any) -> TensorSpec:
+    def spec(self, value: onnx.ValueInfoProto) -> TensorSpec:
         """What a `ValueInfoProto` declares."""
         kind = value.type.WhichOneof("value")
         if kind not in ("tensor_type", "sparse_tensor_type"):
@@ -63,7 +62,7 @@ class TypeReader:
         check_rank(len(tensor.shape.dim), value.name)
         return TensorSpec.of(Shape.of(tuple(map(self._dim, tensor.shape.dim))), dtype)
 
-    def _dim(self, proto: Any) -> DimLike:
+    def _dim(self, proto: onnx.TensorShapeProto.Dimension) -> DimLike:
         text = proto.dim_param
         if text not in self._dims:
             self._dims[text] = self._read(text)

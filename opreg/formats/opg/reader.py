@@ -36,8 +36,10 @@ from opreg.graph.scopes import is_ragged, ragged_input, within
 from opreg.limits import MAX_NODES
 from opreg.printable import printable, shortened
 from opreg.registry.binding import convert_inputs
+from opreg.registry.first_release import was_unknown
 from opreg.registry.ops import find_op
 from opreg.schema.dtypes import find_spec_name
+from opreg.schema.flat_calls import fit_attrs, group_inputs, output_counter
 from opreg.schema.op_def import OpDef
 from opreg.shapes.atoms import INF, INPUT, make_symbol
 from opreg.shapes.dim import of_atom
@@ -281,6 +283,9 @@ class _Reader:
         try:
             if "error" in about:
                 raise InvalidArgumentError(about["error"])
+            attrs = fit_attrs(op_def, attrs)
+            if op_def.is_opaque or was_unknown(op_def.name):  # The line of an unknown op does not count its outputs.
+                attrs = output_counter(op_def, count) | attrs
             node = self._add(op_def, _arrange(op_def, inputs, named), attrs, name, about.get("after", ()), count)
         except OpError as error:
             tensors = [x for x in leaves_of((inputs, named)) if isinstance(x, Tensor)]
@@ -305,8 +310,6 @@ class _Reader:
             return graph.declare_input(Shape(attrs["shape"]), None, name, self.location).op
         if op_def.name == core_ops.CONST and isinstance(attrs.get("value"), np.ndarray):
             attrs = {"dtype": attrs["value"].dtype} | attrs
-        if op_def.is_opaque:
-            attrs = attrs | {"N": None, "num_outputs": count}
         scope, graph.scope = graph.scope, f"{name or op_def.name}/"  # For the constants that literals become.
         try:
             inputs = convert_inputs(op_def, inputs, attrs, lambda value: lift(graph, value))
@@ -334,6 +337,8 @@ def _arrange(op_def: OpDef, positional: list[Any], named: dict[str, Any]) -> lis
             is_list = isinstance(value, list | tuple) and all(isinstance(item, Tensor) for item in value)
             operands += value if is_list else [value]
         return [operands]
+    if was_unknown(op_def.name) and not named and all(isinstance(value, Tensor | None) for value in positional):
+        return group_inputs(op_def, positional)
     if len(positional) > len(op_def.inputs):
         raise InvalidArgumentError(f"expected {len(op_def.inputs)} inputs, got {len(positional)}; attrs need a keyword")
     for key in named:
