@@ -32,14 +32,14 @@ class PlanGraph(Graph):
     """
 
     def __init__(self, fed: Iterable[Symbol], example_sizes: Mapping[Symbol, int]) -> None:
-        super().__init__(symbols=SymbolTable(may_assume=False))
+        self.specialisation = Specialisation(example_sizes)
+        super().__init__(symbols=SymbolTable(may_assume=False, specialisation=self.specialisation))
         self.fed = frozenset(fed)
         self.parameters: list[Tensor] = []
         self.effects: dict[Node, None] = {}
         self.checks: dict[Node, None] = {}
         self.demands: dict[Condition, tuple[Requirement, Node]] = {}  # Also those of the nodes that passes removed.
         self.integer_bits: dict[Dim, int] = {}  # Symbolic values, which hold only for sizes at which they fit.
-        self.specialisation = Specialisation(example_sizes)
         self.edits = 0
         self._kernels: dict[Node, Kernel | None] = {}
         self._kernels_by_call: dict[Hashable, tuple[object, Kernel | None]] = {}
@@ -65,10 +65,10 @@ class PlanGraph(Graph):
                 continue
             if kernel is not None and not kernel.replaceable:
                 spec.value = None  # The user's kernel has the last word.
-            elif spec.dtype is not None and not spec.is_constant and self.is_known(spec):
+            elif spec.dtype is not None and not spec.is_constant and spec.dtype.kind == "i":
                 bits = 8 * spec.dtype.itemsize
                 for item in spec.value.flat:
-                    if isinstance(item, Dim):
+                    if isinstance(item, Dim) and item.symbols <= self.fed:
                         self.integer_bits[item] = min(bits, self.integer_bits.get(item, bits))
         if self._inference_lacked_something(node):
             self._checked.add(node)

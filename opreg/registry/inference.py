@@ -37,7 +37,7 @@ def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     outputs = _read_answer(c, binding, answer, entry)
     if not c.is_run and entry.value.folds and c.op_def.pure:
         _fold(c, entry.value, outputs)
-    if c.symbols.may_assume and (facts := c.facts) is not NO_FACTS:
+    if c.is_check and (facts := c.facts) is not NO_FACTS:
         for spec in flatten_args(outputs):
             spec.facts = facts
     return outputs

@@ -11,15 +11,17 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, NotFoundError, OpError, ShapeError
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
 from opreg.shapes.algebra import as_call, broadcast_size
 from opreg.shapes.atoms import INF
 from opreg.shapes.conditions import Junction, Truth, any_of, equal, simplify
 from opreg.shapes.dim import Dim, DimLike, is_same, unknown
 from opreg.shapes.facts import NO_FACTS, Facts
+from opreg.shapes.overflow import NO_OVERFLOW, ORDINARY_SIZE, fits, may_overflow
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape, ShapeLike, as_shape, is_wildcard, simplest
-from opreg.shapes.simplifying import simplify_dim
+from opreg.shapes.simplifying import decide_extrema, simplify_dim
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
@@ -57,6 +59,16 @@ class InferenceContext:
     @property
     def version(self) -> int:
         return self.op_def.version
+
+    @property
+    def is_check(self) -> bool:
+        """Whether a graph is being built or checked, so that assumptions can be stated."""
+        return self.symbols.may_assume
+
+    @property
+    def is_plan(self) -> bool:
+        """Whether runs will rely on the answer, for all the sizes that meet the plan's guards."""
+        return not (self.symbols.may_assume or self.is_run)
 
     def attr(self, name: str, default: Any = _REQUIRED) -> Any:
         """The attr's value. `default` serves versions of the op that lack the attr."""
@@ -122,11 +134,24 @@ class InferenceContext:
         return self.op_def.inputs[self._position(name)].name
 
     def _value(self, spec: TensorSpec) -> Array | None:
-        return spec.value if self.is_run or not spec.is_large_fill else None
+        if spec.value is None or self.is_run:
+            return spec.value
+        is_readable = not spec.is_large_fill and (spec.is_constant or spec.dtype is None or spec.dtype.kind == "i")
+        return spec.value if is_readable else None
 
     def _elements(self, spec: TensorSpec, symbol: str | None) -> list[DimLike] | None:
         value = self._value(spec) if spec.value is not None else self.invent_value(spec, symbol)
-        return None if value is None else value.ravel().tolist()
+        if value is None:
+            return None
+        items: list[DimLike] = value.ravel().tolist()
+        if spec.dtype is None or spec.is_constant:
+            return items
+        return [item if self._fits(item, spec.dtype) else self.symbols.fresh(symbol, -INF) for item in items]
+
+    def _fits(self, item: DimLike, dtype: DType) -> bool:
+        if not isinstance(item, Dim) or item.as_symbol is not None:
+            return True
+        return not may_overflow(self.symbols, item, dtype, ORDINARY_SIZE) or self.assume(fits(item, dtype), NO_OVERFLOW)
 
     def invent_value(self, spec: TensorSpec, symbol: str | None = None) -> Array | None:
         """Symbols for the elements of a small tensor whose value is unknown."""
@@ -143,7 +168,7 @@ class InferenceContext:
     @property
     def facts(self) -> Facts:
         """What this node and those before it have demanded or assumed. Plans prove without it."""
-        if not self.symbols.may_assume:
+        if not self.is_check:
             return NO_FACTS
         facts = NO_FACTS
         for arg in self.specs:
@@ -158,13 +183,22 @@ class InferenceContext:
             truth = self.facts.reduce(truth)
         return truth if isinstance(truth, bool) else None
 
+    def decide(self, condition: Truth) -> bool | None:
+        """Like `prove`. But a plan may go by the sizes that it is made for, and then serves only those that agree."""
+        if (verdict := self.prove(condition)) is not None or self.symbols.specialisation is None:
+            return verdict
+        truth = simplify(condition)
+        return truth if isinstance(truth, bool) else self.symbols.specialisation.decide(truth)
+
     def simplify(self, dim: DimLike) -> DimLike:
         """`dim` without the min and max calls that make no difference in the runs that get this far."""
-        return simplify_dim(dim, self.facts) if isinstance(dim, Dim) else dim
+        if not isinstance(dim, Dim):
+            return dim
+        return simplify_dim(decide_extrema(dim, self.decide) if self.is_plan else dim, self.facts)
 
     def presume(self, condition: Truth, reason: str = "") -> bool:
         """Whether `condition` is proven, or else fails only for empty inputs and is now assumed."""
-        if (verdict := self.prove(condition)) is not None or not self.symbols.may_assume:
+        if (verdict := self.decide(condition)) is not None or not self.is_check:
             return bool(verdict)
         return self.facts.reduce(simplify(condition), nonempty=True) is True and self.assume(condition, reason)
 
@@ -181,14 +215,16 @@ class InferenceContext:
         self.requirements += [Requirement(part, self.node, reason, error=error) for part in parts]
 
     def assume(self, condition: Truth, reason: str = "") -> bool:
-        """Whether the shape function may rely on `condition`, a size not being zero. If not, it must stay vague."""
+        """Whether the shape function may rely on `condition`, which ordinary sizes meet. If not, it must stay vague.
+
+        A check reports the assumption, and a plan makes it a guard.
+        """
         condition = simplify(condition)
-        if isinstance(condition, bool):
-            return condition
-        if self.symbols.may_assume:
-            parts = condition.parts if isinstance(condition, Junction) and condition.is_all else (condition,)
-            self.requirements += [Requirement(part, self.node, reason, is_assumption=True) for part in parts]
-        return self.symbols.may_assume
+        if isinstance(condition, bool) or not self.is_check:
+            return bool(self.decide(condition))
+        parts = condition.parts if isinstance(condition, Junction) and condition.is_all else (condition,)
+        self.requirements += [Requirement(part, self.node, reason, is_assumption=True) for part in parts]
+        return True
 
     def warn(self, message: str) -> None:
         """Has `check` report something doubtful that does not stop a run."""
@@ -291,18 +327,21 @@ class InferenceContext:
             if as_call(wide, "broadcast") and is_same(broadcast_size(wide, narrow), wide):
                 return wide
         same, a_is_one, b_is_one = equal(a, b), equal(a, 1), equal(b, 1)
-        fits = any_of(same, a_is_one, b_is_one)
-        self.require(fits, reason)
-        if fits != same:
+        can_broadcast = any_of(same, a_is_one, b_is_one)
+        self.require(can_broadcast, reason)
+        if can_broadcast != same:
             facts = self.facts
             same, a_is_one, b_is_one = facts.reduce(same), facts.reduce(a_is_one), facts.reduce(b_is_one)
-            fits = any_of(same, a_is_one, b_is_one)
-        if fits == same:
+            can_broadcast = any_of(same, a_is_one, b_is_one)
+        if can_broadcast == same:
             return simplest(a, b)
-        if a_is_one is False or fits == any_of(same, b_is_one):
+        if a_is_one is False or can_broadcast == any_of(same, b_is_one):
             return a
-        if b_is_one is False or fits == any_of(same, a_is_one):
+        if b_is_one is False or can_broadcast == any_of(same, a_is_one):
             return b
+        for case, size in ((same, simplest(a, b)), (a_is_one, b), (b_is_one, a)) if self.is_plan else ():
+            if self.decide(case):
+                return size
         return broadcast_size(a, b)
 
     # Graph-valued attrs.

@@ -24,6 +24,18 @@ class Specialisation:
         if not isinstance(truth, bool) and truth not in self.guards:
             self.guards.append(truth)
 
+    def decide(self, condition: conditions.Condition) -> bool | None:
+        """Whether it holds at these sizes, which becomes a guard. None if they do not tell."""
+        if condition.symbols <= self.sizes.keys():
+            if condition.holds(self.sizes):
+                self.guard(condition)
+                return True
+            opposite = conditions.negate(condition)
+            if isinstance(opposite, bool) or opposite.holds(self.sizes):  # Neither holds if it divides by zero.
+                self.guard(opposite)
+                return False
+        return None
+
 
 TRACING: ContextVar[Specialisation | None] = ContextVar("opreg_tracing", default=None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from opreg.shapes.algebra import replace_atoms
@@ -48,21 +48,27 @@ def _cases(dim: DimLike, facts: Facts) -> Iterator[tuple[DimLike, Facts]]:
             yield from _cases(replace_atoms(dim, {call: arg}.get), facts.given(parts))  # type: ignore[arg-type]
 
 
+def decide_extrema(dim: DimLike, holds: Callable[[Truth], bool | None]) -> DimLike:
+    """`dim` with each call replaced by the first argument of which it `holds` that it is the result."""
+
+    def decided(atom: Atom) -> DimLike | None:
+        if isinstance(atom, Call) and _is_extremum(atom):
+            for arg in atom.args:
+                if holds(_wins(atom, arg)):
+                    return replace_atoms(arg, decided)
+        return None
+
+    return replace_atoms(dim, decided) if any(_extrema(dim)) else dim
+
+
 def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
     """A dim that equals `dim` wherever `facts` hold."""
     if not isinstance(dim, Dim) or dim.size > _MAX_SIZE:
         return dim
 
-    def decided(atom: Atom) -> DimLike | None:
-        if isinstance(atom, Call) and _is_extremum(atom):
-            for arg in atom.args:
-                if facts.reduce(_wins(atom, arg)) is True:
-                    return replace_atoms(arg, decided)
-        return None
-
     if any(_extrema(dim)):
         try:
-            dim = replace_atoms(dim, decided)
+            dim = decide_extrema(dim, lambda truth: facts.reduce(truth) is True)
             cases = list(islice(_cases(dim, facts), _MAX_CASES + 1))
         except ZeroDivisionError:
             return dim

@@ -8,15 +8,21 @@ from opreg.errors import AlreadyExistsError
 from opreg.shapes.algebra import substitute
 from opreg.shapes.atoms import DATA, INF, INPUT, RAGGED, make_symbol
 from opreg.shapes.dim import Dim, DimLike, of_atom
+from opreg.shapes.forcing import Specialisation
 from opreg.shapes.ranges import bounds
 from opreg.shapes.shape import Shape, is_wildcard
 
 
 class SymbolTable:
-    """Gives each name one meaning. With `may_assume` off, shape functions must not assume sizes to be non-zero."""
+    """Gives each name one meaning.
 
-    def __init__(self, may_assume: bool = True) -> None:
-        self.may_assume = may_assume
+    With `may_assume` off it serves a plan or a run, whose shape functions must assume nothing. A plan's
+    `specialisation` has the sizes that it is made for, by which they may decide a condition instead.
+    """
+
+    def __init__(self, may_assume: bool = True, specialisation: Specialisation | None = None) -> None:
+        self.may_assume, self.specialisation = may_assume, specialisation
+        self.shapes_read: set[tuple[DimLike, ...]] = set()  # Those that an op has turned into values.
         self.named: dict[str, DimLike] = {}
         self._invented: set[str] = set()
         self._counts: dict[str, int] = {}
@@ -44,7 +50,8 @@ class SymbolTable:
 
     def inner(self) -> SymbolTable:
         """A table for a body, whose new names neither clash with these nor join them."""
-        table = SymbolTable(self.may_assume)
+        table = SymbolTable(self.may_assume, self.specialisation)
+        table.shapes_read = self.shapes_read
         table.named, table._counts = dict(self.named), dict(self._counts)
         return table
 

@@ -29,7 +29,7 @@ def placeholder_shape(c: InferenceContext) -> Shape:
 @shape_fn("Identity")
 @shape_fn("StopGradient")
 def identity_shape(c: InferenceContext) -> TensorSpec:
-    return TensorSpec(c.input("input"), value=c.hint("input"))
+    return TensorSpec.of(c.input("input"), None, None if c.is_run or c.specs[0].is_large_fill else c.specs[0].value)
 
 
 @shape_fn("NoOp")

@@ -10,6 +10,7 @@ from opreg.isolation import quietly
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry import shape_fn
 from opreg.shape_fns.rules.array import range_length
+from opreg.shape_fns.values.operations import range_value
 from opreg.shapes import InferenceContext, Shape, TensorSpec, all_of, any_of
 
 _BOUNDS = ("start", "limit", "delta")
@@ -51,8 +52,8 @@ def range_shape(c: InferenceContext) -> TensorSpec:
     length = range_length(c, start, limit, delta)
     arrives = any_of(all_of(delta > 0, start <= limit), all_of(delta < 0, start >= limit))
     c.require(arrives, lambda: f"steps of {delta} do not lead from {start} to {limit}")
-    is_small = isinstance(length, int) and length <= MAX_VALUE_SIZE and not c.is_run
-    return TensorSpec([length], value=[start + i * delta for i in range(length)] if is_small else None)
+    shape = Shape([length])
+    return TensorSpec.of(shape, None, None if c.is_run else range_value(start, delta, shape))
 
 
 @shape_fn("OneHot")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from opreg.registry import shape_fn
-from opreg.shapes import InferenceContext, Shape
+from opreg.shape_fns.values.operations import where_value
+from opreg.shapes import InferenceContext, Shape, TensorSpec
 
 
 @shape_fn("Where")
@@ -25,9 +26,10 @@ def select_shape(c: InferenceContext) -> Shape:
     return c.merge(shape, condition, "the shapes of t and condition") if condition.rank else shape
 
 
-@shape_fn("SelectV2", moves=["t", "e"])
-def select_v2_shape(c: InferenceContext) -> Shape:
-    return c.broadcast(Shape(c.input("condition")), c.input("t"), c.input("e"))
+@shape_fn("SelectV2")
+def select_v2_shape(c: InferenceContext) -> TensorSpec:
+    shape = c.broadcast(Shape(c.input("condition")), c.input("t"), c.input("e"))
+    return TensorSpec.of(shape, None, where_value(c, c.specs, shape))
 
 
 @shape_fn("MatrixBandPart")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.registry import shape_fn
 from opreg.schema import dtype_name
 from opreg.shape_fns.rules.array import constant_ints, expanded, reshaped, squeezed, transposed
-from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, any_of, bounds, equal
+from opreg.shape_fns.values.operations import cast_value
+from opreg.shape_fns.values.tensors import measure
+from opreg.shapes import InferenceContext, Shape, TensorSpec, any_of, equal
 
 
 def _vector_of(shape: Shape) -> TensorSpec:
@@ -19,17 +17,17 @@ def _vector_of(shape: Shape) -> TensorSpec:
 
 @shape_fn("Shape")
 def shape_shape(c: InferenceContext) -> TensorSpec:
-    return _vector_of(c.input("input"))
+    return _vector_of(measure(c, c.input("input")))
 
 
 @shape_fn("ShapeN")
 def shape_n_shape(c: InferenceContext) -> list[TensorSpec]:
-    return [_vector_of(shape) for shape in c.input("input")]
+    return [_vector_of(measure(c, shape)) for shape in c.input("input")]
 
 
 @shape_fn("Size")
 def size_shape(c: InferenceContext) -> TensorSpec:
-    return TensorSpec([], value=c.input("input").num_elements())
+    return TensorSpec([], value=measure(c, c.input("input")).num_elements())
 
 
 @shape_fn("Rank")
@@ -106,16 +104,8 @@ def ensure_shape_shape(c: InferenceContext) -> Shape:
 
 @shape_fn("Cast")
 def cast_shape(c: InferenceContext) -> TensorSpec:
-    source, target, value = c.attr("SrcT"), c.attr("DstT"), c.hint("x")
+    source, target, spec = c.attr("SrcT"), c.attr("DstT"), c.specs[0]
     if source is not None and source.hasobject != target.hasobject:
         raise DTypeError(f"cannot cast {dtype_name(source)} to {dtype_name(target)}")
-    if source is None or value is None or not (value.dtype.hasobject and source.kind == target.kind == "i"):
-        return TensorSpec(c.input("x"))
-
-    def narrow(item: DimLike) -> DimLike:
-        """Data may wrap around. A size that overflows is an error wherever it is computed."""
-        is_data = any(symbol.low < 0 for symbol in getattr(item, "symbols", ()))
-        wraps = is_data or bounds(item)[0] > np.iinfo(target).max
-        return c.symbols.fresh(None, -math.inf) if wraps and target.itemsize < source.itemsize else item
-
-    return TensorSpec(c.input("x"), value=np.array([narrow(x) for x in value.flat], object).reshape(value.shape))
+    is_symbolic = spec.value is not None and not spec.is_constant  # The kernel folds constants.
+    return TensorSpec.of(spec.shape, None, cast_value(c, spec, target) if is_symbolic else None)

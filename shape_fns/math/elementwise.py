@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from opreg.registry import shape_fn
-from opreg.shape_fns.rules.math import elementwise
+from opreg.shape_fns.values.operations import elementwise_value
 from opreg.shapes import InferenceContext, Shape, TensorSpec, all_of, any_of, equal
 
 _VALUE_RULES = {
@@ -18,7 +18,9 @@ _VALUE_RULES = {
     "Abs": "abs",
     "FloorDiv": "floor_divide",
     "FloorMod": "floor_mod",
-    "Div": "truncate_divide",
+    "Div": "divide",
+    "RealDiv": "real_divide",
+    "Reciprocal": "reciprocal",
     "TruncateDiv": "truncate_divide",
     "Mod": "truncate_mod",
     "TruncateMod": "truncate_mod",
@@ -28,15 +30,24 @@ _VALUE_RULES = {
     "LessEqual": "less_equal",
     "Greater": "greater",
     "GreaterEqual": "greater_equal",
+    "LogicalAnd": "logical_and",
+    "LogicalOr": "logical_or",
+    "LogicalNot": "logical_not",
+    "Pow": "power",
+    "Sign": "sign",
+    "Relu": "relu",
+    "Floor": "floor",
+    "Ceil": "ceil",
+    "Rint": "round",
+    "Round": "round",
 }
 _WITHOUT_VALUES = (
-    *("Sign", "Sqrt", "Rsqrt", "Reciprocal", "Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Erf", "Erfc"),
+    *("Sqrt", "Rsqrt", "Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Erf", "Erfc"),
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Atan2"),
-    *("Floor", "Ceil", "Rint", "Round", "IsNan", "IsInf", "IsFinite", "LogicalNot", "LogicalAnd", "LogicalOr"),
-    *("RealDiv", "DivNoNan", "MulNoNan", "Xlogy", "Xdivy", "Pow", "SquaredDifference"),
+    *("IsNan", "IsInf", "IsFinite", "DivNoNan", "MulNoNan", "Xlogy", "Xdivy", "SquaredDifference"),
     *("Invert", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"),
     *("Real", "Imag", "Angle", "ComplexAbs", "Conj", "Complex"),
-    *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"),
+    *("Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"),
 )
 _GRADIENTS = (
     *("Tanh", "Sigmoid", "Sqrt", "Rsqrt", "Reciprocal"),
@@ -44,8 +55,14 @@ _GRADIENTS = (
 )
 
 
+def _broadcast(c: InferenceContext, rule: str | None) -> TensorSpec:
+    specs = c.specs
+    shape = c.broadcast(*[spec.shape for spec in specs]) if len(specs) > 1 else specs[0].shape
+    return TensorSpec.of(shape, None, None if rule is None else elementwise_value(c, rule, specs, shape))
+
+
 def elementwise_shape(c: InferenceContext) -> TensorSpec:
-    return elementwise(c, _VALUE_RULES.get(c.op_def.name))
+    return _broadcast(c, _VALUE_RULES.get(c.op_def.name))
 
 
 def backprop_shape(c: InferenceContext) -> Shape:
@@ -68,14 +85,17 @@ def equal_shape(c: InferenceContext) -> TensorSpec | Shape:
         fits = all_of(*(any_of(equal(a, b), equal(a, 1), equal(b, 1)) for a, b in pairs))
         if fits is not True:
             return Shape(() if fits is False else None)
-    return elementwise(c, "equal" if c.op_def.name == "Equal" else "not_equal")
+    return _broadcast(c, "equal" if c.op_def.name == "Equal" else "not_equal")
 
 
 @shape_fn("AddN")
 def add_n_shape(c: InferenceContext) -> TensorSpec:
     shape = functools.reduce(c.merge, c.input("inputs"))
-    has_values = any(value is not None for value in c.hint("inputs"))
-    return TensorSpec(shape, value=elementwise(c, "add").value if has_values else None)
+
+    def add(a: TensorSpec, b: TensorSpec) -> TensorSpec:
+        return TensorSpec.of(shape, a.dtype, elementwise_value(c, "add", [a, b], shape))
+
+    return TensorSpec.of(shape, None, None if c.is_run else functools.reduce(add, c.specs[0]).value)
 
 
 @shape_fn("ClipByValue")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from opreg.registry import shape_fn
-from opreg.shape_fns.rules.math import reduced_shape, reduced_value
+from opreg.shape_fns.rules.math import reduced_shape
+from opreg.shape_fns.values.operations import reduced_value
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of
 
 _VALUE_RULES = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
@@ -19,7 +20,7 @@ def reduction_shape(c: InferenceContext) -> TensorSpec:
     axes, keep_dims = _axes(c, "reduction_indices"), c.attr("keep_dims")
     shape = reduced_shape(c, c.input("input"), axes, keep_dims)
     rule = _VALUE_RULES.get(c.op_def.name)
-    return TensorSpec.of(shape, None, reduced_value(c, rule, c.specs[0], axes, keep_dims) if rule else None)
+    return TensorSpec.of(shape, None, reduced_value(c, rule, c.specs[0], axes, shape) if rule else None)
 
 
 for _op in (*_VALUE_RULES, "Mean", "All", "Any"):

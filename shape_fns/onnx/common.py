@@ -136,7 +136,7 @@ def as_sizes(c: InferenceContext, name: str) -> Shape:
 
 def as_runtimes_agree(c: InferenceContext, in_onnx_runtime: DimLike, in_reference: DimLike) -> DimLike:
     """Where the two differ, a check follows ONNX Runtime, and a plan leaves the size to its kernel."""
-    return in_onnx_runtime if c.symbols.may_assume or is_same(in_onnx_runtime, in_reference) else c.new_dim()
+    return in_onnx_runtime if c.is_check or is_same(in_onnx_runtime, in_reference) else c.new_dim()
 
 
 def vague(c: InferenceContext, rank: int | None) -> Shape:

@@ -10,8 +10,8 @@ import numpy as np
 from opreg.formats.onnx.schemas import NUM_OUTPUTS
 from opreg.schema.dtypes import dtype_name
 from opreg.shape_fns.onnx.common import BOOL, INT64, data_size, expect_single, measured, rule, single
-from opreg.shape_fns.onnx.elements import select
 from opreg.shape_fns.onnx.sequences import Items, common_shape, sequence
+from opreg.shape_fns.values.choices import select
 from opreg.shape_fns.values.tensors import holds_sizes, is_data, object_array
 from opreg.shapes import (
     DimLike,

@@ -11,28 +11,43 @@ import numpy as np
 from opreg.errors import DTypeError
 from opreg.isolation import quietly
 from opreg.schema.arrays import Array
-from opreg.shape_fns.onnx import elements
 from opreg.shape_fns.onnx.common import BOOL, dtype_attr, expect_single, listed, operands, rule, typed
-from opreg.shape_fns.onnx.contents import Span, content_of, shifted
-from opreg.shape_fns.values.tensors import followed_value, holds_sizes, is_plain, object_array
+from opreg.shape_fns.values.contents import Span, content_of, elementwise_span, span_in
+from opreg.shape_fns.values.operations import cast_value, elementwise_value, where_value
+from opreg.shape_fns.values.tensors import followed_value, is_plain
 from opreg.shapes import InferenceContext, Shape, TensorSpec
 from opreg.shapes.spec import is_small
 
-_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
-    **{"Abs": np.abs, "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Neg": np.negative, "Sign": np.sign},
-    **{"Floor": np.floor, "Ceil": np.ceil, "Round": np.round, "Sqrt": np.sqrt, "Reciprocal": np.reciprocal},
-    **{"Max": np.maximum, "Min": np.minimum, "Pow": np.power, "Relu": lambda x: np.maximum(x, 0)},
-    **{"Equal": np.equal, "Less": np.less, "LessOrEqual": np.less_equal},
-    **{"Greater": np.greater, "GreaterOrEqual": np.greater_equal},
-    **{"And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor, "Not": np.logical_not},
-    "Div": lambda x, y: x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y,
+# For each op, the rule for symbolic elements and the function for constants.
+_ARITHMETIC: dict[str, tuple[str, Callable[..., Array]]] = {
+    "Abs": ("abs", np.abs),
+    "Add": ("add", np.add),
+    "And": ("logical_and", np.logical_and),
+    "Ceil": ("ceil", np.ceil),
+    "Div": ("divide", lambda x, y: x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y),
+    "Equal": ("equal", np.equal),
+    "Floor": ("floor", np.floor),
+    "Greater": ("greater", np.greater),
+    "GreaterOrEqual": ("greater_equal", np.greater_equal),
+    "Less": ("less", np.less),
+    "LessOrEqual": ("less_equal", np.less_equal),
+    "Max": ("maximum", np.maximum),
+    "Min": ("minimum", np.minimum),
+    "Mod": ("floor_mod", np.mod),
+    "Mul": ("multiply", np.multiply),
+    "Neg": ("negative", np.negative),
+    "Not": ("logical_not", np.logical_not),
+    "Or": ("logical_or", np.logical_or),
+    "Pow": ("power", np.power),
+    "Reciprocal": ("reciprocal", np.reciprocal),
+    "Relu": ("relu", lambda x: np.maximum(x, 0)),
+    "Round": ("round", np.round),
+    "Sign": ("sign", np.sign),
+    "Sqrt": ("sqrt", np.sqrt),
+    "Sub": ("subtract", np.subtract),
+    "Xor": ("not_equal", np.logical_xor),
 }
 _PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
-
-
-def _mapped(function: Callable[..., Any], values: Sequence[Array], shape: Any) -> Array | None:
-    columns = [(x if x.shape == shape else np.broadcast_to(x, shape)).ravel().tolist() for x in values]
-    return object_array(list(map(function, *columns)), shape)
 
 
 def _divides_by_zero(divisor: TensorSpec, result: Shape) -> bool:
@@ -41,44 +56,34 @@ def _divides_by_zero(divisor: TensorSpec, result: Shape) -> bool:
     return not divisor.value.all() and result.num_elements() != 0
 
 
-def _constant_value(c: InferenceContext, op: str, values: Sequence[Array]) -> Array | None:
-    function = (np.fmod if c.attr("fmod") else np.mod) if op == "Mod" else _ON_CONSTANTS.get(op)
-    if function is None or (op == "Pow" and values[0].dtype.kind != "f" and (values[1] < 0).any()):
-        return None
-    dtype = BOOL if op in _PREDICATES else values[0].dtype
-    return quietly(lambda: np.asarray(function(*values)).astype(dtype, copy=False))()
-
-
 def apply(c: InferenceContext, op: str, specs: Sequence[TensorSpec]) -> TensorSpec:
     """The result of `op` on operands that broadcast, with its value if that is small and known."""
     shape = c.broadcast(*[spec.shape for spec in specs]) if len(specs) > 1 else specs[0].shape
-    dtype, value = specs[0].dtype, None
-    if not c.is_run and any(spec.value is not None for spec in specs) and is_small(shape):
-        values: list[Any] = [followed_value(c, spec) for spec in specs]
-        if op in ("Div", "Mod") and _divides_by_zero(specs[1], shape):
-            c.foresee("integer division by zero")
-        elif all(spec.is_constant and is_plain(spec.dtype) for spec in specs):
-            value = _constant_value(c, op, values)
-        elif all(x is not None for x in values) and (function := elements.find_rule(op, dtype)):
-            value = _mapped(functools.partial(function, c, dtype), values, shape.dims)
-    return TensorSpec.of(shape, BOOL if op in _PREDICATES else dtype, value)
+    result = TensorSpec.of(shape, BOOL if op in _PREDICATES else specs[0].dtype)
+    if c.is_run:
+        return result
+    name, on_constants = ("truncate_mod", np.fmod) if op == "Mod" and c.attr("fmod") else _ARITHMETIC[op]
+    result.content = elementwise_span(c, name, specs)
+    if not is_small(shape):
+        return result
+    constants = [spec.value for spec in specs if spec.value is not None and spec.is_constant and is_plain(spec.dtype)]
+    if op in ("Div", "Mod") and _divides_by_zero(specs[1], shape):
+        c.foresee("integer division by zero")
+    elif len(constants) < len(specs):
+        result.value = elementwise_value(c, name, specs, shape, assumes=True)
+    elif op != "Pow" or constants[0].dtype.kind == "f" or (constants[1] >= 0).all():
+        result.value = quietly(lambda: np.asarray(on_constants(*constants)).astype(result.dtype, copy=False))()
+    return result
 
 
 def _op(c: InferenceContext) -> str:
     return c.op_def.name.removeprefix("onnx::")
 
 
-@rule("Abs Neg Sign Floor Ceil Round Sqrt Reciprocal Relu Not Mul Div Mod Pow And Or Xor")
+@rule("Abs Neg Sign Floor Ceil Round Sqrt Reciprocal Relu Not Add Sub Mul Div Mod Pow And Or Xor")
 @rule("Equal Less LessOrEqual Greater GreaterOrEqual")
 def arithmetic_shape(c: InferenceContext) -> TensorSpec:
     return apply(c, _op(c), c.specs)
-
-
-@rule("Add Sub")
-def sum_shape(c: InferenceContext) -> TensorSpec:
-    result = apply(c, _op(c), c.specs)
-    result.content = shifted(c.specs[0], c.specs[1], 1 if _op(c) == "Add" else -1)
-    return result
 
 
 @rule("Max Min Sum")
@@ -127,33 +132,20 @@ def dropout_shape(c: InferenceContext) -> tuple[Any, ...]:
 
 @rule("Where")
 def where_shape(c: InferenceContext) -> TensorSpec:
-    shape, dtype, value = c.broadcast(*[spec.shape for spec in c.specs]), c.dtype("X"), None
-    if c.hint("condition") is not None and is_small(shape):
-        values: list[Any] = [followed_value(c, spec) for spec in c.specs]
-        if all(spec.is_constant for spec in c.specs):
-            value = np.where(*values)
-        elif is_plain(dtype) and all(x is not None for x in values):
-            value = _mapped(functools.partial(elements.where, c, dtype), values, shape.dims)
-    return TensorSpec.of(shape, None, value)
+    shape = c.broadcast(*[spec.shape for spec in c.specs])
+    return TensorSpec.of(shape, None, where_value(c, c.specs, shape, assumes=True))
 
 
 @rule("Cast CastLike")
 def cast_shape(c: InferenceContext) -> TensorSpec:
-    spec, value = c.specs[0], None
+    spec = c.specs[0]
     target = c.dtype(1) if len(c.specs) > 1 else dtype_attr(c, "to")
     if target is None and len(c.specs) == 1:
         raise DTypeError("to must name a data type")
-    known = followed_value(c, spec) if is_plain(spec.dtype) and is_plain(target) else None
-    if known is not None and target is not None:
-        if target == spec.dtype:
-            value = known
-        elif is_small(spec.shape) and spec.is_constant:
-            value = quietly(known.astype)(target)
-        # Plans follow no floats, as they assume nothing.
-        elif is_small(spec.shape) and (c.symbols.may_assume or target.kind != "f"):
-            value = _mapped(functools.partial(elements.cast, c, spec.dtype, target), [known], known.shape)
-    is_kept = target == spec.dtype or (holds_sizes(target) and isinstance(spec.content, Span))
-    return TensorSpec.of(spec.shape, target, value, content_of(spec) if is_kept else None)
+    content = content_of(spec) if target == spec.dtype else None
+    if isinstance(spec.content, Span):
+        content = span_in(c, spec.content, target)
+    return TensorSpec.of(spec.shape, target, cast_value(c, spec, target, assumes=True), content)
 
 
 @rule("Bernoulli RandomNormalLike RandomUniformLike")

@@ -10,7 +10,7 @@ import numpy as np
 from opreg.errors import OutOfRangeError
 from opreg.schema.arrays import Array
 from opreg.shape_fns.onnx.common import expect, rule
-from opreg.shape_fns.onnx.contents import Span
+from opreg.shape_fns.values.contents import Span
 from opreg.shape_fns.values.tensors import is_data, moved, sizes_of
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, all_of, any_of, equal
 from opreg.shapes.spec import is_small
@@ -27,7 +27,7 @@ def require_indices(c: InferenceContext, sizes: Sequence[DimLike], name: str = "
                 c.foresee(reason)
             else:
                 c.require(fits, reason, OutOfRangeError)
-    elif len(sizes) == 1 and c.symbols.may_assume:
+    elif len(sizes) == 1 and c.is_check:
         (size,) = sizes
         spans = [Span(x, x) for x in indices.flat] if indices is not None else [spec.content]
         is_empty = any_of(*(equal(dim, 0) for dim in spec.shape.dims or ()))
@@ -117,8 +117,10 @@ def gather_nd_shape(c: InferenceContext) -> TensorSpec:
 @rule("ScatterND")
 def scatter_nd_shape(c: InferenceContext) -> TensorSpec:
     expect(c, "updates", _slices_shape(c, 0))
-    data, indices, updates = map(c.hint, range(3))
-    can_place = c.specs[1].is_constant and c.attr("reduction", "none") == "none" and not c.data_errors
+    data, indices, updates = c.specs[0].value, c.hint("indices"), c.specs[2].value
+    can_place = (
+        indices is not None and c.specs[1].is_constant and c.attr("reduction", "none") == "none" and not c.data_errors
+    )
     if data is None or updates is None or not can_place or not is_small(c.input("data")) or not indices.shape[-1]:
         return TensorSpec.of(c.input("data"), None)
     value = data.astype(np.result_type(data, updates))  # Exporters write `sizes[i] = n` this way.

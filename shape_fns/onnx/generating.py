@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from opreg.isolation import quietly
-from opreg.limits import MAX_VALUE_SIZE
-from opreg.shape_fns.onnx import reals
 from opreg.shape_fns.onnx.common import (
     FLOAT32,
     as_runtimes_agree,
@@ -22,9 +20,11 @@ from opreg.shape_fns.onnx.common import (
     rule,
     typed,
 )
-from opreg.shape_fns.onnx.contents import Span
 from opreg.shape_fns.rules.array import range_length
-from opreg.shape_fns.values.tensors import holds_sizes, is_data, object_array
+from opreg.shape_fns.values import reals
+from opreg.shape_fns.values.contents import Span
+from opreg.shape_fns.values.operations import range_value
+from opreg.shape_fns.values.tensors import holds_sizes, is_data, read_value
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, equal
 from opreg.shapes.spec import is_small
 
@@ -44,7 +44,8 @@ def _element(c: InferenceContext, name: str) -> Any:
     expect_single(c, name)
     if c.dtype(name) is not None and c.dtype(name).kind == "i":
         return (c.ints(name) or [None])[0]
-    return None if c.value(name) is None else c.value(name).item()
+    value = read_value(c, name)
+    return None if value is None else value.item()
 
 
 def _float_range_length(c: InferenceContext, start: Any, limit: Any, delta: Any) -> DimLike:
@@ -74,11 +75,9 @@ def range_shape(c: InferenceContext) -> TensorSpec:
         length = measured(c, (length, None))
     if not holds_sizes(c.dtype(0)) or not isinstance(delta, int):
         return typed([length], None)
-    value = None
-    if isinstance(length, int) and length <= MAX_VALUE_SIZE:
-        value = object_array([start + i * delta for i in range(length)], length)
+    shape = Shape.of((length,))
     ends = start, (limit - delta if abs(delta) == 1 else start + (length - 1) * delta)
-    return TensorSpec.of(Shape.of((length,)), None, value, Span(*ends[:: 1 if delta > 0 else -1]))
+    return TensorSpec.of(shape, None, range_value(start, delta, shape), Span(*ends[:: 1 if delta > 0 else -1]))
 
 
 @rule("OneHot")

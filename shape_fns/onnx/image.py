@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from opreg.shape_fns.onnx import reals
 from opreg.shape_fns.onnx.common import (
     FLOAT32,
     as_runtimes_agree,
@@ -20,6 +19,8 @@ from opreg.shape_fns.onnx.common import (
     rule,
 )
 from opreg.shape_fns.rules.array import distinct_axes
+from opreg.shape_fns.values import reals
+from opreg.shape_fns.values.tensors import read_value
 from opreg.shapes import DimLike, InferenceContext, Shape, equal
 
 
@@ -75,7 +76,7 @@ def resize_shape(c: InferenceContext) -> Shape:
         new = [as_size(c, size, "a size") for size in sizes]
         if (policy := c.attr("keep_aspect_ratio_policy", "stretch")) != "stretch":
             new = _keeping_ratio(c, old, new, policy)
-    elif has_scales and (scales := c.value("scales")) is not None:
+    elif has_scales and (scales := read_value(c, "scales")) is not None:
         new = [_scaled(c, size, scale) for size, scale in zip(old, scales.ravel().tolist(), strict=True)]
     else:
         new = [data_size(c) for _ in axes]

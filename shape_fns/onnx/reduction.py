@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import operator
 from typing import Any
 
-from opreg.schema.arrays import Array
-from opreg.shape_fns.onnx import reals
 from opreg.shape_fns.onnx.common import expect, integers, listed, numbers, rule, single
-from opreg.shape_fns.onnx.elementwise import apply
-from opreg.shape_fns.rules.math import reduced_shape, reduced_value
-from opreg.shape_fns.values.tensors import holds_sizes, object_array
+from opreg.shape_fns.rules.math import reduced_shape
+from opreg.shape_fns.values.operations import reduced_value, running_value
 from opreg.shapes import InferenceContext, Shape, TensorSpec
-from opreg.shapes.dim import is_same
-from opreg.shapes.spec import is_small
 
 _VALUE_RULES = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
-_FLOAT_STEPS = {"maximum": "Max", "minimum": "Min"}
 
 
 @rule("ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum")
@@ -38,21 +29,8 @@ def reduce_shape(c: InferenceContext) -> TensorSpec:
     elif axes is not None and len(axes) > 1:
         axes = None  # Some may be the same.
     result = reduced_shape(c, shape, axes, keep_dims)
-    value = None
-    if value_rule and reals.is_followed(spec.dtype) and c.hint(0) is not None and is_small(shape):
-        value = _reduced_floats(c, _FLOAT_STEPS.get(value_rule), spec, result)
-    elif value_rule:
-        value = reduced_value(c, value_rule, spec, axes, keep_dims)
+    value = reduced_value(c, value_rule, spec, axes, result, assumes=True) if value_rule else None
     return TensorSpec.of(result, None, value)
-
-
-def _reduced_floats(c: InferenceContext, op: str | None, spec: TensorSpec, result: Shape) -> Array | None:
-    """The least or greatest of a few floats, as in `min(height, width)`. A sum would depend on its order."""
-    if op is None or spec.value is None or not spec.value.size or not is_same(result.num_elements(), 1):
-        return None
-    items = [TensorSpec.of(Shape.of(()), spec.dtype, spec.value.reshape(-1)[i, ...]) for i in range(spec.value.size)]
-    value = functools.reduce(lambda a, b: apply(c, op, [a, b]), items).value
-    return None if value is None else value.reshape([1] * len(result))
 
 
 @rule("ArgMax ArgMin")
@@ -70,14 +48,14 @@ def along_axis_shape(c: InferenceContext) -> Shape:
 
 @rule("CumSum CumProd")
 def cumulative_shape(c: InferenceContext) -> TensorSpec:
-    shape, axis, value = c.with_rank_at_least(c.input(0), 1), single(c, "axis"), c.hint(0)
+    shape, axis = c.with_rank_at_least(c.input(0), 1), single(c, "axis")
     if shape.dims is not None and isinstance(axis, int):
         c.axis(axis, len(shape))
-    is_plain = not (c.attr("exclusive") or c.attr("reverse")) and shape.rank == 1 and isinstance(axis, int)
-    if value is None or not (is_plain and holds_sizes(c.dtype(0)) and is_small(shape)):
+    if c.attr("exclusive") or c.attr("reverse") or not isinstance(axis, int):
         return TensorSpec.of(shape, None)
-    step = operator.add if c.op_def.name.endswith("Sum") else operator.mul
-    return TensorSpec.of(shape, None, object_array(list(itertools.accumulate(value.tolist(), step)), value.shape))
+    return TensorSpec.of(
+        shape, None, running_value(c, "add" if c.op_def.name.endswith("Sum") else "multiply", c.specs[0])
+    )
 
 
 @rule("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss")

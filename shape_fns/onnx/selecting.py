@@ -8,8 +8,8 @@ import numpy as np
 
 from opreg.registry.binding import Identity
 from opreg.shape_fns.onnx.common import INT64, as_size, data_size, expect, expect_single, listed, measured, rule, single
-from opreg.shape_fns.onnx.contents import Mask, Span
 from opreg.shape_fns.rules.array import with_dim
+from opreg.shape_fns.values.contents import Mask, Span
 from opreg.shape_fns.values.tensors import is_data, is_plain
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, dim_max, dim_min
 from opreg.shapes.dim import is_same

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from opreg.shape_fns.onnx.common import as_size, as_sizes, data_size, integers, numbers, rule
-from opreg.shape_fns.onnx.contents import rearranged, repeated
 from opreg.shape_fns.rules.array import expanded, reshaped, squeezed, tiled, transposed
-from opreg.shape_fns.values.tensors import is_data, object_array, sizes_of
+from opreg.shape_fns.values.contents import rearranged, repeated
+from opreg.shape_fns.values.tensors import is_data, measure, object_array, sizes_of
 from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, equal
 from opreg.shapes.dim import is_same
 
@@ -18,7 +18,7 @@ _ZERO_COPIES = "in Reshape, a size of 0 would mean the input's size"
 
 @rule("Shape")
 def shape_shape(c: InferenceContext) -> TensorSpec:
-    shape = c.input(0)
+    shape = measure(c, c.input(0))
     if shape.dims is None:
         return TensorSpec([c.new_dim()])
     dims = shape.dims[c.attr("start", 0) : c.attr("end", None)]
@@ -27,7 +27,7 @@ def shape_shape(c: InferenceContext) -> TensorSpec:
 
 @rule("Size")
 def size_shape(c: InferenceContext) -> TensorSpec:
-    return TensorSpec.of(Shape.of(()), None, object_array([c.input(0).num_elements()], ()))
+    return TensorSpec.of(Shape.of(()), None, object_array([measure(c, c.input(0)).num_elements()], ()))
 
 
 def _target_size(c: InferenceContext, shape: Shape, axis: int, size: DimLike) -> DimLike:
@@ -45,7 +45,7 @@ def _target_size(c: InferenceContext, shape: Shape, axis: int, size: DimLike) ->
     if is_data(size):
         # It may be 0 or -1 as well as a size, unless another node has already taken it for one.
         known = c.symbols.measured.get((dim_max(size, 0), None))
-        if known is None or not c.symbols.may_assume:
+        if known is None or not c.is_check:
             return data_size(c)
         size = known
     least = 1 if copies else 0

@@ -79,7 +79,7 @@ def slice_shape(c: InferenceContext) -> TensorSpec:
 def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
     """`concatenated`, but ONNX Runtime overlooks an empty input whose other sizes do not fit."""
     full = [shape for shape in shapes if not any(is_same(dim, 0) for dim in shape.dims or ())]
-    if 0 < len(full) < len(shapes) and (first := full[0]).dims and c.symbols.may_assume:
+    if 0 < len(full) < len(shapes) and (first := full[0]).dims and c.is_check:
         position = c.axis(axis, len(first))
         pattern = with_dim(first, position, Shape.unknown(1)[0])
         odd = [s for s in shapes if s.rank == first.rank and s not in full and not s.is_compatible_with(pattern)]
@@ -170,7 +170,7 @@ def pad_shape(c: InferenceContext) -> TensorSpec:
         if c.attr("mode") != "constant":
             is_fed = (dim_max(before, after) <= 0) | (dims[axis] + dim_min(before, 0) + dim_min(after, 0) > 0)
             c.require(is_fed, f"axis {axis} of {shape} has no element to pad with")
-        if c.attr("mode") == "reflect" and c.symbols.may_assume:
+        if c.attr("mode") == "reflect" and c.is_check:
             _limit_reflection(c, dims[axis], dim_max(before, after))
         dims[axis] = as_size(c, before + dims[axis] + after, f"the padded size of axis {axis}")
     result = Shape.of(tuple(dims))

@@ -25,6 +25,7 @@ from opreg.shapes import (
 )
 from opreg.shapes.algebra import as_call
 from opreg.shapes.dim import is_same
+from opreg.shapes.simplifying import decide_extrema
 
 _LARGEST_SIZE = 2**63 - 2
 _LARGEST_INT32 = 2**31 - 1
@@ -53,6 +54,11 @@ def distinct_axes(c: InferenceContext, axes: Sequence[int], rank: int, what: str
 def with_dim(shape: Shape, axis: int, dim: DimLike) -> Shape:
     """`shape` with `dim` at an axis counted from the front."""
     return shape[:axis] + [dim] + shape[axis + 1 :] if shape.dims is not None else shape
+
+
+def _decided(c: InferenceContext, length: DimLike) -> DimLike:
+    """A plan does without the clamps in a length, so that `table[:n]` has as many rows as what it is added to."""
+    return decide_extrema(length, c.decide) if c.is_plan else length
 
 
 def _position(c: InferenceContext, index: DimLike, size: DimLike, floor: int, assume: bool) -> Any:
@@ -99,7 +105,7 @@ def slice_length(
     if low is None or high is None:
         return c.new_dim(max=size)
     # min(high, ceiling) - max(low, floor), spread out so that the size cancels.
-    span = dim_max(dim_min(high - low, high - floor, ceiling - low, size), 0)
+    span = _decided(c, dim_max(dim_min(high - low, high - floor, ceiling - low, size), 0))
     return (span + step - 1) // step
 
 
@@ -107,8 +113,8 @@ def range_length(c: InferenceContext, start: DimLike, limit: DimLike, delta: Dim
     """`len(range(start, limit, delta))`."""
     c.require(negate(equal(delta, 0)), "delta cannot be 0")
     if prove(delta >= 0):
-        return dim_max((limit - start + delta - 1) // delta, 0)
-    return dim_max(-((start - limit) // delta), 0)
+        return _decided(c, dim_max((limit - start + delta - 1) // delta, 0))
+    return _decided(c, dim_max(-((start - limit) // delta), 0))
 
 
 def _missing_size(c: InferenceContext, shape: Shape, others: list[DimLike], assume: bool) -> DimLike:

@@ -1,160 +1,20 @@
-"""Symbolic values of arithmetic, and the shapes of reductions and contractions."""
+"""The shapes of reductions and contractions."""
 
 from __future__ import annotations
 
-import functools
-import math
-import operator
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Sequence
 
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.limits import MAX_VALUE_SIZE
-from opreg.schema.arrays import Array
+from opreg.shape_fns.rules.array import distinct_axes
 from opreg.shapes import (
-    Dim,
     DimLike,
     InferenceContext,
     Shape,
-    TensorSpec,
     all_of,
-    dim_max,
-    dim_min,
     equal,
-    negate,
-    prove,
 )
 from opreg.shapes.dim import is_same
-
-# From the elements of the operands to an element of the result, or to None where that is not known.
-ValueRule = Callable[..., Any]
-
-
-def _stands_for_data(element: DimLike) -> bool:
-    """Whether it depends on an unknown integer, which may be anything, rather than on sizes alone."""
-    return isinstance(element, Dim) and any(symbol.low < 0 for symbol in element.symbols)
-
-
-def _unless_wrapped(rule: ValueRule) -> ValueRule:
-    """Sums and products of data may wrap around, as hashes do, after which their order and remainders are unknown."""
-
-    def guarded(*elements: Any) -> Any:
-        return None if any(_stands_for_data(x) and x.as_symbol is None for x in elements) else rule(*elements)
-
-    return guarded
-
-
-def _dividing(c: InferenceContext, rule: ValueRule) -> ValueRule:
-    def divide(x: DimLike, y: DimLike) -> Any:
-        if _stands_for_data(y):
-            return None
-        c.require(negate(equal(y, 0)), "integer division by zero")
-        return rule(x, y)
-
-    return divide
-
-
-def _truncated_quotient(x: DimLike, y: DimLike) -> DimLike | None:
-    signs = [1 if prove(v >= 0) else -1 if prove(v <= 0) else 0 for v in (x, y)]
-    return signs[0] * signs[1] * ((signs[0] * x) // (signs[1] * y)) if all(signs) else None
-
-
-def _truncated_remainder(x: DimLike, y: DimLike) -> DimLike | None:
-    quotient = _truncated_quotient(x, y)
-    return None if quotient is None else x - y * quotient
-
-
-_RING_RULES: dict[str, ValueRule] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "negative": operator.neg,
-    "square": lambda x: x * x,
-}
-_DIVISIONS: dict[str, ValueRule] = {
-    "floor_divide": operator.floordiv,
-    "floor_mod": operator.mod,
-    "truncate_divide": _truncated_quotient,
-    "truncate_mod": _truncated_remainder,
-}
-_ORDER_RULES: dict[str, ValueRule] = {
-    "abs": lambda x: dim_max(x, -x),
-    "maximum": dim_max,
-    "minimum": dim_min,
-    "equal": lambda x, y: prove(equal(x, y)),
-    "not_equal": lambda x, y: prove(negate(equal(x, y))),
-    "less": lambda x, y: prove(x < y),
-    "less_equal": lambda x, y: prove(x <= y),
-    "greater": lambda x, y: prove(x > y),
-    "greater_equal": lambda x, y: prove(x >= y),
-}
-
-
-def _value_rule(c: InferenceContext, name: str) -> ValueRule:
-    if name in _RING_RULES:
-        return _RING_RULES[name]
-    return _unless_wrapped(_dividing(c, _DIVISIONS[name]) if name in _DIVISIONS else _ORDER_RULES[name])
-
-
-def _is_small(shape: Sequence[int]) -> bool:
-    return math.prod(size or 1 for size in shape) <= MAX_VALUE_SIZE
-
-
-def _holds_sizes(spec: TensorSpec) -> bool:
-    return spec.dtype is not None and spec.dtype.kind == "i" and spec.dtype.itemsize >= 4
-
-
-def _as_value(elements: list[Any], shape: Sequence[int]) -> Array | None:
-    if any(element is None for element in elements):
-        return None
-    value = np.empty(len(elements), object)
-    value[:] = elements
-    return value.reshape(shape)
-
-
-def elementwise_value(c: InferenceContext, rule: str, operands: Sequence[TensorSpec]) -> Array | None:
-    """The symbolic value of an op on small int32 or int64 operands that broadcast; None in a run, or if unknown.
-
-    `rule` is a key of the three tables above. An operand of unknown value gets symbols if another one is known.
-    """
-    if c.is_run or all(spec.value is None for spec in operands) or not all(map(_holds_sizes, operands)):
-        return None
-    shapes: list[Any] = [spec.shape.dims for spec in operands]
-    if not all(spec.shape.is_fully_defined() for spec in operands) or not all(map(_is_small, shapes)):
-        return None
-    shape = np.broadcast_shapes(*shapes)
-    if not _is_small(shape):
-        return None
-    values: list[Any] = [c.invent_value(spec) if spec.value is None else spec.value for spec in operands]
-    columns = [(x if x.shape == shape else np.broadcast_to(x, shape)).ravel().tolist() for x in values]
-    return _as_value(list(map(_value_rule(c, rule), *columns)), shape)
-
-
-def elementwise(c: InferenceContext, rule: str | None = None) -> TensorSpec:
-    """The result of an op whose inputs all broadcast, with its value under `rule`. A list input is folded."""
-    specs = [spec for arg in c.specs for spec in (arg if isinstance(arg, list) else [arg]) if spec is not None]
-    shape = c.broadcast(*[spec.shape for spec in specs]) if len(specs) > 1 else specs[0].shape
-    if rule is None or c.is_run:
-        return TensorSpec.of(shape, None)
-    if not isinstance(c.specs[0], list):
-        return TensorSpec.of(shape, None, elementwise_value(c, rule, specs))
-
-    def combine(a: TensorSpec, b: TensorSpec) -> TensorSpec:
-        value = elementwise_value(c, rule, [a, b])
-        return TensorSpec.of(Shape.of(None if value is None else value.shape), a.dtype, value)
-
-    return TensorSpec.of(shape, None, functools.reduce(combine, specs).value)
-
-
-def normalise_axes(c: InferenceContext, axes: Sequence[int], rank: int) -> list[int]:
-    """The axes counted from the front. None may be named twice."""
-    positions = [c.axis(axis, rank) for axis in axes]
-    if len(set(positions)) != len(positions):
-        raise ShapeError(f"the axes {list(axes)} name an axis twice, for rank {rank}")
-    return positions
 
 
 def reduced_shape(c: InferenceContext, shape: Shape, axes: Sequence[DimLike] | None, keep_dims: bool) -> Shape:
@@ -162,7 +22,7 @@ def reduced_shape(c: InferenceContext, shape: Shape, axes: Sequence[DimLike] | N
     if shape.dims is None:
         return shape
     rank = len(shape.dims)
-    fixed = normalise_axes(c, [axis for axis in axes or () if isinstance(axis, int)], rank)
+    fixed = distinct_axes(c, [axis for axis in axes or () if isinstance(axis, int)], rank)
     if axes is not None:
         c.require(len(axes) <= rank, f"cannot reduce {len(axes)} axes of {shape}")
         symbolic = [axis for axis in axes if not isinstance(axis, int)]
@@ -177,25 +37,6 @@ def reduced_shape(c: InferenceContext, shape: Shape, axes: Sequence[DimLike] | N
     if keep_dims:
         return Shape([1 if axis in fixed or is_same(dim, 1) else None for axis, dim in enumerate(shape)])
     return Shape.unknown(0 if rank == 0 else None if axes is None else rank - len(axes))
-
-
-def reduced_value(
-    c: InferenceContext, rule: str, spec: TensorSpec, axes: Sequence[DimLike] | None, keep_dims: bool
-) -> Array | None:
-    """The symbolic value of a reduction by "add", "multiply", "maximum" or "minimum", over axes already checked."""
-    value = spec.value
-    if c.is_run or value is None or axes is None or not _holds_sizes(spec) or not _is_small(value.shape):
-        return None
-    reduced = [axis % value.ndim for axis in axes if isinstance(axis, int)]
-    if len(reduced) != len(axes):
-        return None
-    kept = [axis for axis in range(value.ndim) if axis not in reduced]
-    sizes = [[value.shape[axis] for axis in group] for group in (kept, reduced)]
-    rows = value.transpose(kept + reduced).reshape([math.prod(group) for group in sizes]).tolist()
-    step, empty = _value_rule(c, rule), {"add": 0, "multiply": 1}.get(rule)
-    totals = [functools.reduce(lambda a, b: a if a is None else step(a, b), row) if row else empty for row in rows]
-    ones = [1 if axis in reduced else size for axis, size in enumerate(value.shape)]
-    return _as_value(totals, ones if keep_dims else sizes[0])
 
 
 def matmul_shape(

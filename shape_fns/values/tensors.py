@@ -53,6 +53,20 @@ def followed_value(c: InferenceContext, spec: TensorSpec) -> Array | None:
     return c.invent_value(spec) if is_few else None
 
 
+def read_value(c: InferenceContext, name: str) -> Array | None:
+    """Like `c.value`, for a rule that also understands floats and bools that depend on sizes."""
+    value: Array | None = c.value(name)
+    spec: TensorSpec = c.specs[c.op_def.input_index[name]]
+    return spec.value if value is None and not spec.is_constant else value
+
+
+def measure(c: InferenceContext, shape: Shape) -> Shape:
+    """`shape`, for an op that turns it into a value."""
+    if shape.dims is not None and not c.is_run:
+        c.symbols.shapes_read.add(shape.dims)
+    return shape
+
+
 def moved(c: InferenceContext, shape: Shape, move: Callable[..., Array], *sources: TensorSpec) -> Array | None:
     """The value of a small output, which `move` makes of the values of `sources` without looking at the elements."""
     if c.data_errors or not is_small(shape) or not all(is_small(spec.shape) for spec in sources):

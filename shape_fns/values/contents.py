@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+
+import attrs
 
 from opreg.schema.arrays import Array
-from opreg.shape_fns.onnx.common import BOOL
-from opreg.shape_fns.values.tensors import moved, sizes_of
+from opreg.schema.dtypes import DType
+from opreg.shape_fns.values.tensors import holds_sizes, moved, sizes_of
 from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same, symbols_of
+from opreg.shapes.overflow import SMALL_SIZE, may_overflow
 from opreg.shapes.shape import is_wildcard
 from opreg.shapes.spec import Content
 
 
-@dataclass(frozen=True, eq=False)
+@attrs.frozen(eq=False)
 class Span:
     """Unless the tensor is empty, it holds both `least` and `most`, and nothing outside them."""
 
@@ -31,7 +33,7 @@ class Span:
         return None if any(map(is_wildcard, ends)) else Span(*ends)
 
 
-@dataclass(frozen=True, eq=False)
+@attrs.frozen(eq=False)
 class Mask:
     """A bool tensor with the elements of `origin` in any order, and so with as many that are true."""
 
@@ -44,7 +46,7 @@ class Mask:
 
 def content_of(spec: TensorSpec) -> Content | None:
     """What carries over to a copy."""
-    return spec.content or (Mask(spec) if spec.dtype == BOOL else None)
+    return spec.content or (Mask(spec) if spec.dtype == bool else None)
 
 
 def rearranged(c: InferenceContext, shape: Shape, move: Callable[[Array], Array] | None = None) -> TensorSpec:
@@ -61,11 +63,32 @@ def repeated(c: InferenceContext, shape: Shape, move: Callable[[Array], Array]) 
     return TensorSpec.of(shape, None, moved(c, shape, move, c.specs[0]), content)
 
 
-def shifted(a: TensorSpec, b: TensorSpec, sign: int) -> Span | None:
-    """The span of `a + sign*b`, where one of them is a single known number."""
-    if sign > 0 and isinstance(b.content, Span) and a.value is not None and a.value.size == 1:
-        a, b = b, a
-    if not isinstance(a.content, Span) or b.value is None or b.value.size != 1:
+def span_in(c: InferenceContext, span: Span, dtype: DType | None) -> Span | None:
+    """The span, if this type holds it."""
+    if dtype is None or not holds_sizes(dtype):
         return None
-    offset = sign * b.value.item()
-    return Span(a.content.least + offset, a.content.most + offset)
+    return None if any(may_overflow(c.symbols, end, dtype, SMALL_SIZE) for end in (span.least, span.most)) else span
+
+
+def elementwise_span(c: InferenceContext, rule: str, specs: Sequence[TensorSpec]) -> Span | None:
+    """The span of a sum, difference or product with a single known number, or of a negation."""
+    if rule == "negative":
+        return _mapped_span(c, specs[0], -1, 0)
+    if rule not in ("add", "subtract", "multiply"):
+        return None
+    for spanned, other in ((0, 1), (1, 0)):
+        if isinstance(specs[spanned].content, Span) and (value := specs[other].value) is not None and value.size == 1:
+            number = value.item()
+            if rule == "multiply":
+                return _mapped_span(c, specs[spanned], number, 0)
+            signs = 1, (-1 if rule == "subtract" else 1)
+            return _mapped_span(c, specs[spanned], signs[spanned], signs[other] * number)
+    return None
+
+
+def _mapped_span(c: InferenceContext, spec: TensorSpec, scale: DimLike, offset: DimLike) -> Span | None:
+    """The span of `scale*x + offset`."""
+    if not isinstance(spec.content, Span) or (rises := c.prove(scale >= 0)) is None:
+        return None
+    least, most = (scale * end + offset for end in (spec.content.least, spec.content.most))
+    return span_in(c, Span(least, most) if rises else Span(most, least), spec.dtype)

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Literal, TypeAlias
+
+import attrs
 
 from opreg.schema.dtypes import DType
 from opreg.shapes import Dim, DimLike, InferenceContext, all_of, dim_max
@@ -21,24 +23,18 @@ _MAX_DENOMINATOR = 4096
 _EXACT = "float32 arithmetic on larger sizes may round differently"
 
 
+@attrs.frozen(repr=False, eq=False)
 class Real:
     """`numerator / denominator`, the latter positive. `peaks` are the numbers that passed through float32.
 
     One that `leans_high` may lie just above a whole number, so only its floor is known.
     """
 
-    __slots__ = ("denominator", "leans_high", "numerator", "peaks", "roundings")
-
-    def __init__(
-        self,
-        numerator: DimLike,
-        denominator: DimLike = 1,
-        roundings: int = 0,
-        peaks: frozenset[DimLike] = frozenset(),
-        leans_high: bool = False,
-    ) -> None:
-        self.numerator, self.denominator = numerator, denominator
-        self.roundings, self.peaks, self.leans_high = roundings, peaks, leans_high
+    numerator: DimLike
+    denominator: DimLike = 1
+    roundings: int = 0
+    peaks: frozenset[DimLike] = frozenset()
+    leans_high: bool = False
 
     @property
     def symbols(self) -> frozenset[Symbol]:
@@ -48,7 +44,12 @@ class Real:
         return f"({self.numerator})/({self.denominator})"
 
 
-class Factor(NamedTuple):
+Number: TypeAlias = Real | DimLike | float | None
+Rounding: TypeAlias = Literal["floor", "ceil", "trunc"]
+
+
+@attrs.frozen
+class Factor:
     """The plain fraction that a float constant stands for, and the constant's relative error."""
 
     fraction: Fraction
@@ -59,8 +60,8 @@ def is_followed(dtype: DType | None) -> bool:
     return dtype is not None and dtype.kind == "f" and dtype.itemsize in _PRECISION
 
 
-def _factor(number: float, invert: bool = False) -> Factor | None:
-    if not math.isfinite(number) or not 1 / _MAX_DENOMINATOR <= abs(number) <= 2**24:
+def _factor(number: Number, invert: bool = False) -> Factor | None:
+    if not isinstance(number, float) or not math.isfinite(number) or not 1 / _MAX_DENOMINATOR <= abs(number) <= 2**24:
         return None
     exact = 1 / Fraction(number) if invert else Fraction(number)
     if not (fraction := exact.limit_denominator(_MAX_DENOMINATOR)):
@@ -68,7 +69,7 @@ def _factor(number: float, invert: bool = False) -> Factor | None:
     return Factor(fraction, exact / fraction - 1)
 
 
-def lift(element: Any) -> Real | None:
+def lift(element: Number) -> Real | None:
     """An element of a value as a `Real`; None for a float that is no short binary fraction."""
     if isinstance(element, Real | Dim | int):
         return element if isinstance(element, Real) else Real(element)
@@ -92,21 +93,20 @@ def _result(dtype: DType, numerator: DimLike, denominator: DimLike, extra: int, 
     return Real(numerator, denominator, roundings, peaks)
 
 
-def convert(element: Any, dtype: DType) -> Real | None:
+def convert(element: Number, dtype: DType) -> Real | None:
     """What a Cast to a float type gives."""
     x = lift(element)
     return x and _result(dtype, x.numerator, x.denominator, bool(x.roundings), x)
 
 
-def add(dtype: DType, a: Any, b: Any, sign: int = 1) -> Real | None:
+def add(dtype: DType, a: Number, b: Number, sign: int = 1) -> Real | None:
     x, y = lift(a), lift(b)
     if x is None or y is None or (x.roundings and y.roundings):
         return None
     scales = (1, 1) if is_same(x.denominator, y.denominator) else (y.denominator, x.denominator)
     left, right = x.numerator * scales[0], sign * y.numerator * scales[1]
     if x.roundings or y.roundings:  # The error of a term counts even where the sum cancels.
-        term = Real(left if x.roundings else right)
-        y = Real(y.numerator, y.denominator, y.roundings, y.peaks | {term.numerator}, y.leans_high)
+        y = attrs.evolve(y, peaks=y.peaks | {left if x.roundings else right})
     return _result(dtype, left + right, x.denominator * scales[0], bool(x.roundings or y.roundings), x, y)
 
 
@@ -117,12 +117,10 @@ def _scaled(dtype: DType, x: Real, factor: Factor | None) -> Real | None:
         return None
     fraction = factor.fraction
     result = _result(dtype, x.numerator * fraction.numerator, x.denominator * fraction.denominator, 2, x)
-    if result is not None:
-        result.leans_high = factor.error > half_ulp
-    return result
+    return result and attrs.evolve(result, leans_high=factor.error > half_ulp)
 
 
-def multiply(dtype: DType, a: Any, b: Any) -> Real | None:
+def multiply(dtype: DType, a: Number, b: Number) -> Real | None:
     x, y = lift(a), lift(b)
     if x is None or y is None:
         other = x or y
@@ -132,7 +130,7 @@ def multiply(dtype: DType, a: Any, b: Any) -> Real | None:
     return _result(dtype, x.numerator * y.numerator, x.denominator * y.denominator, 0, x, y)
 
 
-def divide(c: InferenceContext, dtype: DType, a: Any, b: Any) -> Real | None:
+def divide(c: InferenceContext, dtype: DType, a: Number, b: Number) -> Real | None:
     x, y = lift(a), lift(b)
     if x is None or y is None:
         return x and _scaled(dtype, x, _factor(b, invert=True))
@@ -143,14 +141,18 @@ def divide(c: InferenceContext, dtype: DType, a: Any, b: Any) -> Real | None:
     return _result(dtype, sign * x.numerator * y.denominator, sign * x.denominator * y.numerator, extra, x, y)
 
 
-def whole(c: InferenceContext, x: Real, how: str) -> DimLike | None:
+def assume_exact(c: InferenceContext, peaks: frozenset[DimLike], roundings: int = 0) -> bool:
+    """Whether these numbers may be taken as small enough for a float32."""
+    limit = 2**24 >> roundings
+    return c.assume(all_of(*(all_of(peak <= limit, peak >= -limit) for peak in sorted(peaks, key=str))), _EXACT)
+
+
+def whole(c: InferenceContext, x: Real, how: Rounding) -> DimLike | None:
     """The "floor", "ceil" or "trunc" of `x`, for sizes that a float32 holds well enough, which is assumed."""
     numerator, denominator = x.numerator, x.denominator
     if x.leans_high and (how == "ceil" or not c.prove(numerator >= 0)):
         return None
-    limit = 2**24 >> x.roundings
-    fits = all_of(*(all_of(peak <= limit, peak >= -limit) for peak in sorted(x.peaks, key=str)))
-    if not (c.presume(denominator > 0, "a divisor is not 0") and c.assume(fits, _EXACT)):
+    if not (c.presume(denominator > 0, "a divisor is not 0") and assume_exact(c, x.peaks, x.roundings)):
         return None
     if how == "floor" or (how == "trunc" and c.prove(numerator >= 0)):
         return numerator // denominator
