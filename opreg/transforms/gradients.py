@@ -21,6 +21,7 @@ from opreg.registry.store import Origin
 from opreg.schema.arguments import ArgDef
 from opreg.schema.dtypes import dtype_name
 from opreg.transforms.decomposition import expand, has_decomposition
+from opreg.transforms.refusals import check_refusals
 
 Gradient: TypeAlias = Tensor | IndexedSlices
 _CAPTURES = ArgDef("the captures", number_attr="N")
@@ -67,6 +68,7 @@ def _propagate(graph: Graph, outputs: list[Tensor], xs: list[Any], seeds: list[A
     outputs, sources = list(map(graph.adopt, outputs)), [graph.adopt(_values_of(x, "xs")) for x in xs]
     nodes = ancestors(tensor.op for tensor in outputs)
     active, sums = _reached_from(sources, nodes), _Sums()
+    check_refusals(nodes, active, outputs)
     for y, seed in zip(outputs, seeds, strict=True):
         if y in active:
             sums.add(y, _seed(y, seed))
