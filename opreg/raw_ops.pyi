@@ -99,6 +99,9 @@ def BitwiseOr(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | 
 def BitwiseXor(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The bits set in exactly one of `x` and `y`."""
 
+def BlockQuantizedMatMul(a: TensorLike, b: TensorLike, scales: TensorLike, zero_points: TensorLike | None = None, block_ids: TensorLike | None = None, *, bits: int = 4, T: DTypeLike = None, Tzero: DTypeLike = None, name: str | None = None) -> Dense:
+    """`a @ w`, where `w` is `(b - zero_points) * scales`, with one scale and zero point per block of a column."""
+
 def BroadcastArgs(s0: TensorLike, s1: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The shape that two broadcast to."""
 
@@ -281,6 +284,9 @@ def If(cond: TensorLike, input: Sequence[TensorLike], *, Tcond: DTypeLike = None
 
 def Imag(input: TensorLike, *, T: DTypeLike = None, Tout: DTypeLike = 'float32', name: str | None = None) -> Dense:
     """The imaginary part."""
+
+def IntegerMatMul(a: TensorLike, b: TensorLike, a_zero_point: TensorLike, b_zero_point: TensorLike, *, Ta: DTypeLike = None, Tb: DTypeLike = None, name: str | None = None) -> Dense:
+    """`(a - a_zero_point) @ (b - b_zero_point)`, exactly. The leading dims broadcast, and a sum past 32 bits wraps."""
 
 def Invert(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x` with every bit flipped."""
