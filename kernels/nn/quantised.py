@@ -21,7 +21,8 @@ def integer_mat_mul(a: Array, b: Array, a_zero_point: Array, b_zero_point: Array
         terms = slice(start, start + _EXACT_TERMS)
         left = np.subtract(a[..., terms], a_zero_point, dtype=np.float32)
         right = np.subtract(b[..., terms, :], b_zero_point, dtype=np.float32)
-        return np.matmul(left, right).astype(np.int32)
+        sums: Array = np.matmul(left, right)
+        return sums.astype(np.int32)
 
     product = partial_sums(0)
     for start in range(_EXACT_TERMS, a.shape[-1], _EXACT_TERMS):
@@ -50,16 +51,17 @@ def block_quantized_mat_mul(
     def weights_of(slab: slice) -> Array:
         numbers, zero, scale = _unpack(b[slab], bits), zero_points[slab], scales[slab]
         flat = len(numbers), blocks * numbers.shape[2]
-        if block_ids is not None:
-            weights: Array = np.subtract(numbers.reshape(flat)[:, :depth], zero[:, block_ids], dtype=dtype)
-            weights *= scale[:, block_ids]
-            return weights
-        weights = np.subtract(numbers, zero[..., None], dtype=dtype)
-        weights *= scale[..., None]
-        return weights.reshape(flat)[:, :depth]
+        if block_ids is None:
+            zero, scale = zero[..., None], scale[..., None]
+        else:
+            numbers, zero, scale = numbers.reshape(flat)[:, :depth], zero[:, block_ids], scale[:, block_ids]
+        weights: Array = np.subtract(numbers, zero, dtype=dtype)
+        weights *= scale
+        return weights.reshape(flat)[:, :depth] if block_ids is None else weights
 
     rows = a.reshape(math.prod(a.shape[:-1]), depth).astype(dtype, copy=False)
-    product, step = np.empty((len(rows), columns), a.dtype), max(_SLAB_WEIGHTS // max(depth, 1), 1)
+    product: Array = np.empty((len(rows), columns), a.dtype)
+    step = max(_SLAB_WEIGHTS // max(depth, 1), 1)
     for start in range(0, columns, step):
         product[:, start : start + step] = rows @ weights_of(slice(start, start + step)).T
     return product.reshape(*a.shape[:-1], columns)
