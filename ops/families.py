@@ -7,12 +7,14 @@ from opreg.ops.array import (
     gather,
     generating,
     joining,
+    lexical,
     partitioning,
     scatter,
     selecting,
     shaping,
     slicing,
     sorting,
+    wrapping,
 )
 from opreg.ops.control import debugging, flow, graphdef_helpers, tensor_lists
 from opreg.ops.math import (
@@ -20,7 +22,9 @@ from opreg.ops.math import (
     derived,
     elementwise,
     elementwise_gradients,
+    fourier,
     linalg,
+    log_scan,
     matrices,
     random,
     reduction,

@@ -5,10 +5,12 @@ from opreg.kernels.array import (  # noqa: F401
     gather,
     generating,
     joining,
+    lexical,
     partitioning,
     scatter,
     selecting,
     shaping,
     slicing,
     sorting,
+    wrapping,
 )

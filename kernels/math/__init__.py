@@ -1,3 +1,13 @@
 """Reference kernels of the ops that compute. Importing a module registers its contents."""
 
-from opreg.kernels.math import broadcasting, elementwise, linalg, matrices, random, reduction, segment  # noqa: F401
+from opreg.kernels.math import (  # noqa: F401
+    broadcasting,
+    elementwise,
+    fourier,
+    linalg,
+    log_scan,
+    matrices,
+    random,
+    reduction,
+    segment,
+)

@@ -98,7 +98,7 @@ def argmin(input: Array, dimension: Array, *, output_type: DType) -> Any:
     return input.argmin(int(dimension)).astype(output_type, copy=False)
 
 
-def _scan(ufunc: np.ufunc, x: Array, axis: Array | int, *, exclusive: bool, reverse: bool) -> Array:
+def running_total(ufunc: np.ufunc, x: Array, axis: Array | int, *, exclusive: bool, reverse: bool) -> Array:
     result = np.empty(x.shape, _accumulator(x.dtype))
     source, target = (array.swapaxes(int(axis), -1)[..., :: -1 if reverse else 1] for array in (x, result))
     if exclusive:
@@ -108,8 +108,8 @@ def _scan(ufunc: np.ufunc, x: Array, axis: Array | int, *, exclusive: bool, reve
     return result.astype(x.dtype, copy=False)
 
 
-reference("Cumsum")(partial(_scan, np.add))
-reference("Cumprod")(partial(_scan, np.multiply))
+reference("Cumsum")(partial(running_total, np.add))
+reference("Cumprod")(partial(running_total, np.multiply))
 
 
 def _along_merged_axes(scan: Callable[..., Array], arrays: list[Array], axes: Array, reverse: bool) -> Array:
@@ -124,7 +124,8 @@ def _along_merged_axes(scan: Callable[..., Array], arrays: list[Array], axes: Ar
 
 @reference("ExclusiveCumprod")
 def exclusive_cumprod(x: Array, axes: Array, *, reverse: bool) -> Array:
-    return _along_merged_axes(partial(_scan, np.multiply, axis=-1, exclusive=True, reverse=False), [x], axes, reverse)
+    scan = partial(running_total, np.multiply, axis=-1, exclusive=True, reverse=False)
+    return _along_merged_axes(scan, [x], axes, reverse)
 
 
 def _discounted_rows(x: Array, factors: Array) -> Array:

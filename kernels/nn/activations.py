@@ -64,7 +64,11 @@ def softmax(logits: Array) -> Any:
 @reference("LogSoftmax")
 def log_softmax(logits: Array) -> Any:
     shifted = _below_peak(logits)
-    shifted -= np.log(np.add.reduce(np.exp(shifted), -1, keepdims=True))
+    if shifted.size:
+        # The peak's own 1 is left out of the sum, which keeps the digits of a probability near 1.
+        weights = np.exp(shifted).reshape(-1, shifted.shape[-1])
+        weights[np.arange(len(weights)), weights.argmax(-1)] -= 1
+        shifted -= np.log1p(np.add.reduce(weights, -1)).reshape(*shifted.shape[:-1], 1)
     return shifted.astype(logits.dtype, copy=False)
 
 

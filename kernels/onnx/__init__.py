@@ -11,14 +11,14 @@ from opreg.errors import NotFoundError
 from opreg.formats.onnx.schemas import STORED_TENSOR, declared_schemas
 from opreg.formats.onnx.tensors import unpack
 from opreg.kernels.common import reference
-from opreg.kernels.onnx import arithmetic, control_flow, equivalents, gather, layout, recurrent, windows
+from opreg.kernels.onnx import casting, control_flow, equivalents, recurrent, selecting, strings, windows  # noqa: F401
 from opreg.kernels.onnx.evaluator import run_with_onnx
 from opreg.registry.rules import DECOMPOSITIONS
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shapes import Shape
 
-_FAMILIES = (arithmetic, control_flow, equivalents, gather, layout, recurrent, windows)
+_FAMILIES = (control_flow, equivalents, recurrent, windows)
 _OWN = {op: kernel for family in _FAMILIES for op, kernel in family.KERNELS.items()}
 
 
@@ -28,12 +28,13 @@ def attach(name: str) -> None:
         reference(name)(stored_tensor)
     own = _OWN.get(name.removeprefix("onnx::"))
     for version, schema in declared_schemas(name).items():
+        if any(since <= version for since in DECOMPOSITIONS.defaults.get(name, {})):
+            continue
         theirs = update_wrapper(partial(run_with_onnx, name, version), run_with_onnx, ("__name__",))
         del theirs.__wrapped__
         if own is not None:
             reference(name, version=version)(_by_name(own, schema, theirs) if inspect.isfunction(own) else own)
-        if not any(since <= version for since in DECOMPOSITIONS.defaults.get(name, {})):
-            reference(name, version=version, priority=-20)(theirs)
+        reference(name, version=version, priority=-20)(theirs)
 
 
 def _by_name(function: Callable[..., Any], schema: Any, otherwise: Callable[..., Any]) -> Callable[..., Any]:

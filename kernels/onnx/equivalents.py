@@ -8,36 +8,16 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import NotFoundError
-from opreg.formats.onnx.types import CODES
 from opreg.graph.scopes import eagerly
-from opreg.kernels.onnx.layout import flatten
 from opreg.runtime.dispatch import call_op
 from opreg.schema.arrays import Array
 
-_FIRST_ONE_AXIS_SOFTMAX = 13
 _FIRST_RESIZE_WITH_ROI = 11
 _FIRST_IMPLEMENTED_DEQUANTIZE = 19
 
 
 def _newest(op: str, *inputs: Any, **attrs: Any) -> Any:
     return eagerly(call_op)(f"onnx::{op}", inputs, attrs)
-
-
-def _softmax(op: str) -> Callable[..., Any]:
-    def softmax(data: Array, axis: int, version: int) -> Any:
-        if version >= _FIRST_ONE_AXIS_SOFTMAX:
-            return NotImplemented
-        return _newest(op, flatten(data, axis), axis=-1).reshape(data.shape)
-
-    return softmax
-
-
-def cast_like(data: Array, target_type: Array, saturate: int | None, round_mode: str | None) -> Any:
-    return _newest("Cast", data, to=CODES[target_type.dtype], saturate=saturate, round_mode=round_mode)
-
-
-def scatter(data: Array, indices: Array, updates: Array, axis: int) -> Any:
-    return _newest("ScatterElements", data, indices, updates, axis=axis)
 
 
 def resize(X: Array, scales: Array, mode: str, version: int) -> Any:
@@ -69,19 +49,9 @@ def dequantize_linear(x: Array, x_scale: Array, x_zero_point: Array | None, axis
     return _newest("DequantizeLinear", x, x_scale, x_zero_point, axis=axis)
 
 
-def stft(signal: Array, frame_step: Array, window: Array | None, frame_length: Array | None, onesided: int) -> Any:
-    if signal.ndim != 2:  # PyTorch exports a real signal without its last axis.
-        return NotImplemented
-    return _newest("STFT", signal[..., None], frame_step, window, frame_length, onesided=onesided)
-
-
 KERNELS: dict[str, Callable[..., Any]] = {
-    **{op: _softmax(op) for op in ("Softmax", "LogSoftmax", "Hardmax")},
     "BatchNormalization": batch_normalization,
-    "CastLike": cast_like,
     "DequantizeLinear": dequantize_linear,
     "Resize": resize,
-    "Scatter": scatter,
-    "STFT": stft,
     "Upsample": resize,
 }

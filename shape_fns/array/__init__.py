@@ -5,10 +5,12 @@ from opreg.shape_fns.array import (  # noqa: F401
     gather,
     generating,
     joining,
+    lexical,
     partitioning,
     scatter,
     selecting,
     shaping,
     slicing,
     sorting,
+    wrapping,
 )

@@ -1,3 +1,13 @@
 """Shape functions of the ops that compute. Importing a module registers its contents."""
 
-from opreg.shape_fns.math import broadcasting, elementwise, linalg, matrices, random, reduction, segment  # noqa: F401
+from opreg.shape_fns.math import (  # noqa: F401
+    broadcasting,
+    elementwise,
+    fourier,
+    linalg,
+    log_scan,
+    matrices,
+    random,
+    reduction,
+    segment,
+)

@@ -230,6 +230,7 @@ def _axes(c: InferenceContext, name: str, count: int) -> list[int]:
 
 @rule("Scan")
 def scan_shape(c: InferenceContext) -> list[TensorSpec]:
+    c.require(c.version > 8, "the batched Scan of opset 8 is not supported")
     inputs, scanned = c.specs[0], c.attr("num_scan_inputs")
     c.require(0 < scanned <= len(inputs), f"num_scan_inputs must be in [1, {len(inputs)}], got {scanned}")
     carried, slices = [_Carried(spec) for spec in inputs[:-scanned]], []

@@ -127,6 +127,8 @@ def identity_shape(c: InferenceContext) -> TensorSpec:
 def dropout_shape(c: InferenceContext) -> tuple[Any, ...]:
     expect_single(c, "ratio")
     expect_single(c, "training_mode")
+    mode = c.specs[2] if len(c.specs) > 2 else None
+    c.has_effects = mode is not None and not (mode.is_constant and not np.any(mode.value))  # Only training draws.
     return listed(c, c.input(0), c.input(0))
 
 

@@ -14,8 +14,8 @@ from opreg.formats.onnx import unwrap, wrap
 onnx = pytest.importorskip("onnx")
 
 EXCUSED = re.compile(
-    "bernoulli"  # These expect particular random draws.
-    "|small_log_probability.*expanded"  # They expect more precision than their own nodes can give.
+    "bernoulli|training_dropout(_default)?(_mask)?$"  # These expect particular random draws.
+    "|(small_log_probability|causal_fp16).*expanded"  # They expect more precision than their own nodes can give.
     "|large_count_include_pad_is_1_ceil_mode_is_True"  # ONNX Runtime gives what opreg does.
 )
 

@@ -3,38 +3,36 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
-from onnx import defs
+from onnx.defs import OpSchema, get_all_schemas_with_history
 
-FIRST_OPSET = 9
+FIRST_OPSET = 7  # The first with NumPy's broadcasting.
 NUM_OUTPUTS = "num_outputs"
 STORED_TENSOR = "onnx::StoredTensor"
-_FIRST_NUMPY_BROADCASTING = 7
-_Option = defs.OpSchema.FormalParameterOption
+_Option = OpSchema.FormalParameterOption
 
 
 def op_name(domain: str, op_type: str) -> str:
     return f"{'onnx' if domain in ('', 'ai.onnx') else domain}::{op_type}"
 
 
-def is_variadic(parameter: Any) -> bool:
+def is_variadic(parameter: OpSchema.FormalParameter) -> bool:
     return bool(parameter.option == _Option.Variadic)
 
 
-def is_optional(parameter: Any) -> bool:
+def is_optional(parameter: OpSchema.FormalParameter) -> bool:
     return bool(parameter.option == _Option.Optional)
 
 
 @cache
-def _history() -> dict[str, dict[int, Any]]:
-    history: dict[str, dict[int, Any]] = {}
-    for schema in defs.get_all_schemas_with_history():
+def _history() -> dict[str, dict[int, OpSchema]]:
+    history: dict[str, dict[int, OpSchema]] = {}
+    for schema in get_all_schemas_with_history():
         history.setdefault(op_name(schema.domain, schema.name), {})[schema.since_version] = schema
     return history
 
 
-def all_schemas(name: str) -> dict[int, Any]:
+def all_schemas(name: str) -> dict[int, OpSchema]:
     """Each version of the op, by the opset that brought it."""
     return _history().get(name, {})
 
@@ -43,15 +41,8 @@ def declared_names() -> list[str]:
     return list(_history())
 
 
-def declared_schemas(name: str) -> dict[int, Any]:
-    """The versions in use from `FIRST_OPSET` on, and those of the two opsets before that take the same inputs."""
+def declared_schemas(name: str) -> dict[int, OpSchema]:
+    """The versions in use from `FIRST_OPSET` on. Other domains number their opsets apart, and keep them all."""
     schemas = all_schemas(name)
-    if not name.startswith("onnx::") or min(schemas, default=FIRST_OPSET) >= FIRST_OPSET:
-        return schemas
-    first = max(version for version in schemas if version <= FIRST_OPSET)
-    oldest = max((version for version in schemas if version <= _FIRST_NUMPY_BROADCASTING), default=0)
-
-    def inputs(version: int) -> list[str]:
-        return [parameter.name for parameter in schemas[version].inputs]
-
-    return {v: schemas[v] for v in sorted(schemas) if v >= first or (v >= oldest and inputs(v) == inputs(first))}
+    oldest = max((version for version in schemas if version <= FIRST_OPSET), default=0)
+    return {v: schemas[v] for v in sorted(schemas) if v >= oldest or not name.startswith("onnx::")}
