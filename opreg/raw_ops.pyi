@@ -189,6 +189,9 @@ def Cumprod(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse
 def Cumsum(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """The running sums along an axis."""
 
+def CumulativeLogsumexp(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
+    """`log(cumsum(exp(x), axis))`, without overflow."""
+
 def DenseBincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, Tidx: DTypeLike = None, T: DTypeLike = None, binary_output: bool = False, name: str | None = None) -> Dense:
     """Per row, the sum of the weights in each bin, or whether it occurs. Bins from `size` on are dropped."""
 
@@ -318,6 +321,9 @@ def Less(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None 
 def LessEqual(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x <= y`."""
 
+def LexicalArgSort(rows: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
+    """The positions of the rows, sorted by their first elements, then their second, and so on. It is stable."""
+
 class _ListDiffOutputs(NamedTuple):
     out: Dense
     idx: Dense
@@ -435,6 +441,9 @@ def Pad(input: TensorLike, paddings: TensorLike, *, T: DTypeLike = None, Tpaddin
 
 def PadV2(input: TensorLike, paddings: TensorLike, constant_values: TensorLike, *, T: DTypeLike = None, Tpaddings: DTypeLike = None, name: str | None = None) -> Dense:
     """Surrounds `input` with a scalar."""
+
+def PairedFFT(input: TensorLike, *, T: DTypeLike = None, inverse: bool = False, name: str | None = None) -> Dense:
+    """The discrete Fourier transform along the axis before the last. The inverse divides by `n`."""
 
 def Placeholder(*, dtype: DTypeLike, shape: ShapeLike = '?', name: str | None = None) -> Dense:
     """An input of the graph, which must be fed."""
@@ -840,6 +849,9 @@ def Where(input: TensorLike, *, T: DTypeLike = None, name: str | None = None) ->
 
 def While(input: Sequence[TensorLike], *, T: Sequence[DTypeLike] | None = None, cond: Graph, body: Graph, name: str | None = None) -> list[Dense]:
     """Replaces `input` by `body(input)` for as long as `cond(input)` holds. Shapes may change on the way."""
+
+def WrapIndices(indices: TensorLike, sizes: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
+    """Adds its size to each negative index. An index outside `[-size, size)` is an error."""
 
 def Xdivy(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x / y`, but 0 wherever `x` is 0."""
