@@ -40,9 +40,13 @@ def test_a_bare_op_lacks_every_part():
         assert len(missing_parts("Bare")) == 5
 
 
-@pytest.mark.parametrize(
-    ("op", "sample"),
-    [pytest.param(op, sample, id=f"{op}-{i}") for op in SAMPLES for i, sample in enumerate(SAMPLES[op])],
-)
+def sample_params():
+    for op, samples in SAMPLES.items():
+        # Each variant of a decomposed op's sample is planned afresh, which takes seconds in all.
+        marks = [pytest.mark.heavy] if has_decomposition(opreg.get_op(op)) else []
+        yield from (pytest.param(op, sample, id=f"{op}-{i}", marks=marks) for i, sample in enumerate(samples))
+
+
+@pytest.mark.parametrize(("op", "sample"), list(sample_params()))
 def test_sample_passes(op, sample):
     assert opreg.testing.check_op(op, **sample).cases or op in FED_NOT_COMPUTED
