@@ -30,5 +30,5 @@ from opreg.ops.math import (
     reduction,
     segment,
 )
-from opreg.ops.nn import activations, quantised, windows
+from opreg.ops.nn import activations, blocks, boxes, quantised, windows
 from opreg.ops.ragged import row_gather, row_partitions, rows

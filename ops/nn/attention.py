@@ -1,6 +1,5 @@
 """Scaled dot-product attention, its masks and rotary embeddings, as plain formulas."""
 
-# mypy: warn-return-any=False
 from __future__ import annotations
 
 import math
@@ -10,9 +9,9 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
-from opreg.graph import TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph import Dense, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.ops.math.elementwise import convert_together
-from opreg.ops.nn.common import as_floats, as_number, cast_like, count_to, dims_of, widened
+from opreg.ops.nn.common import as_floats, as_number, cast, cast_like, count_to, dims_of, widened
 from opreg.schema.dtypes import DType
 from opreg.shapes import DimLike
 from opreg.shapes.dim import is_same
@@ -29,28 +28,28 @@ class Attention:
     output: TensorOrArray
 
 
-def split_heads(x: TensorOrArray, heads: int) -> TensorOrArray:
+def split_heads(x: TensorOrArray, heads: int) -> Dense:
     """`[batch, length, heads * size]` as `[batch, heads, length, size]`."""
     batch, length, hidden = dims_of(x)
     return raw.Transpose(raw.Reshape(x, [batch, length, heads, hidden // heads]), [0, 2, 1, 3])
 
 
-def merge_heads(x: TensorOrArray) -> TensorOrArray:
+def merge_heads(x: TensorOrArray) -> Dense:
     """The inverse of `split_heads`."""
     batch, heads, length, size = dims_of(x)
     return raw.Reshape(raw.Transpose(x, [0, 2, 1, 3]), [batch, length, heads * size])
 
 
-def additive_mask(mask: TensorOrArray, dtype: DType | None) -> TensorOrArray:
+def additive_mask(mask: TensorOrArray, dtype: DType | None) -> Dense:
     """What to add to the scores: for a bool mask, 0 where it is true and -inf where it is false."""
     if mask.dtype != np.bool_:
-        return mask if mask.dtype == dtype else raw.Cast(mask, DstT=dtype)
+        return cast(mask, dtype)
     return raw.SelectV2(mask, np.zeros((), dtype), np.full((), -np.inf, dtype))
 
 
 def band(
     queries: DimLike, keys: DimLike, first: DimLike | TensorOrArray = 0, left: int | None = None, right: int | None = 0
-) -> TensorOrArray:
+) -> Dense:
     """`[..., queries, keys]`: whether a key is at most `left` before its query and `right` after it. None is no bound.
 
     The first query stands at the key `first`, which may be int64 of shape `[..., 1, 1]`. The defaults are causal.
@@ -74,7 +73,7 @@ def _in_groups(x: TensorOrArray, heads: DimLike, groups: DimLike) -> TensorOrArr
     return raw.Reshape(x, [*dims[:-3], groups, heads // groups, *dims[-2:]])
 
 
-def _out_of_groups(x: TensorOrArray) -> TensorOrArray:
+def _out_of_groups(x: TensorOrArray) -> Dense:
     *batch, groups, members, rows, columns = dims_of(x)
     return raw.Reshape(x, [*batch, groups * members, rows, columns])
 
@@ -122,7 +121,7 @@ def attend(
     return Attention(*map(_out_of_groups, stages)) if is_grouped else Attention(*stages)
 
 
-def rotate(x: TensorOrArray, cos: TensorOrArray, sin: TensorOrArray, interleaved: bool = False) -> TensorOrArray:
+def rotate(x: TensorOrArray, cos: TensorOrArray, sin: TensorOrArray, interleaved: bool = False) -> Dense:
     """Turns pairs of the first `2 * cos.shape[-1]` elements of each row of `x`, and keeps the rest.
 
     A pair is two neighbours if `interleaved`, and otherwise one element from each half.
@@ -138,7 +137,7 @@ def rotate(x: TensorOrArray, cos: TensorOrArray, sin: TensorOrArray, interleaved
         parts = [raw.Reshape(raw.Pack(parts, axis=-1), [*rows, 2 * half])]
     if not is_same(size, 2 * half):
         parts.append(x[..., 2 * half :])
-    return raw.ConcatV2(parts, -1) if len(parts) > 1 else parts[0]
+    return raw.ConcatV2(parts, -1) if len(parts) > 1 else convert_to_tensor(parts[0])
 
 
 def scaled_dot_product_attention(
@@ -151,7 +150,7 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     softcap: float = 0.0,
     name: str | None = None,
-) -> TensorOrArray:
+) -> Dense:
     """`softmax(query @ key.T * scale + mask) @ value`, for inputs of shape `[..., heads, length, size]`.
 
     `scale` is `size**-0.5` by default. A bool `mask` is true where a query may attend; a query with no such key gives

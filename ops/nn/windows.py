@@ -3,7 +3,6 @@
 All other convolutions and pools are made of these. Those that keep their channels first are transposed around them.
 """
 
-# mypy: warn-return-any=False
 from __future__ import annotations
 
 import math
@@ -11,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node, Tensor, TensorOrArray
-from opreg.ops.array_tools import rank_of, sizes_of
+from opreg.graph import Node, Tensor
+from opreg.ops.array_tools import sizes_of
 from opreg.ops.math.elementwise import FLOAT, REAL
 from opreg.registry import declare_op, gradient, not_differentiable
 from opreg.transforms import decomposition
@@ -156,14 +155,3 @@ def avg_pooling_grad(op: Node, grad: Tensor) -> Tensor:
 @gradient("AvgPoolingGrad")
 def avg_pooling_grad_grad(op: Node, grad: Tensor) -> tuple[None, Tensor]:
     return None, raw.AvgPooling(grad, **_settings(op))
-
-
-def channels_last(x: TensorOrArray) -> TensorOrArray:
-    """`[batch, channels, *space]` as `[batch, *space, channels]`."""
-    return raw.Transpose(x, [0, *range(2, rank_of(x, "moving the channels")), 1])
-
-
-def channels_first(x: TensorOrArray) -> TensorOrArray:
-    """The inverse of `channels_last`."""
-    rank = rank_of(x, "moving the channels")
-    return raw.Transpose(x, [0, rank - 1, *range(1, rank - 1)])

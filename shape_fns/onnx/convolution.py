@@ -4,58 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-from opreg.errors import InvalidArgumentError
+from opreg.formats.onnx.windows import read_windows, transposed_extents
 from opreg.shape_fns.onnx.common import as_sizes, expect, listed, numbers, optional, rule, vague
-from opreg.shapes import DimLike, InferenceContext, Shape, dim_max, dim_min, equal
-
-_PADDINGS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")
-
-
-class Window(NamedTuple):
-    """How a window moves along one axis. `reach` counts the gaps of a dilation."""
-
-    reach: DimLike
-    stride: int
-    before: int
-    after: int
-    is_same: bool
-
-    def places(self, size: DimLike, rounds_up: bool = False) -> DimLike:
-        """How many places the window takes."""
-        if self.is_same:
-            return (size + self.stride - 1) // self.stride
-        slack = self.before + self.after - self.reach
-        if rounds_up:  # A window that would start in the padding after the axis is dropped.
-            slack = dim_min(slack + self.stride, dim_max(self.before, slack)) - 1
-        return (size + slack) // self.stride + 1
-
-    def covered(self, count: DimLike) -> DimLike:
-        """The size that `count` places cover."""
-        return (count - 1) * self.stride + self.reach - self.before - self.after
-
-
-def _per_axis(c: InferenceContext, name: str, count: int, default: int, least: int) -> list[int]:
-    values: list[int] = c.attr(name, None) or [default] * count
-    c.require(len(values) == count, f"{name} must have {count} entries, got {values}")
-    c.require(min(values, default=least) >= least, f"{name} must be at least {least}, got {values}")
-    return values
+from opreg.shapes import DimLike, InferenceContext, Shape, equal
+from opreg.shapes.windows import Window
 
 
 def windows(c: InferenceContext, kernel: Sequence[DimLike]) -> list[Window]:
     """One window per spatial axis, from the attrs."""
-    rank, padding = len(kernel), c.attr("auto_pad", "NOTSET")
-    if padding not in _PADDINGS:
-        raise InvalidArgumentError(f"auto_pad must be one of {', '.join(_PADDINGS[:-1])}, got {padding!r}")
     for size in kernel:
         c.require(size > 0, f"the kernel cannot be empty, got {list(kernel)}")
-    strides, dilations = _per_axis(c, "strides", rank, 1, 1), _per_axis(c, "dilations", rank, 1, 1)
-    pads = _per_axis(c, "pads", 2 * rank, 0, 0) if padding in ("NOTSET", "") else [0] * (2 * rank)
-    return [
-        Window((size - 1) * dilations[i] + 1, strides[i], pads[i], pads[rank + i], padding.startswith("SAME"))
-        for i, size in enumerate(kernel)
-    ]
+    return read_windows(c.attrs, kernel)
 
 
 def places(c: InferenceContext, space: Shape, kernel: Sequence[DimLike]) -> list[DimLike]:
@@ -99,7 +59,9 @@ def conv_shape(c: InferenceContext) -> Shape:
 def deform_conv_shape(c: InferenceContext) -> Shape:
     result, w = convolved(c, c.input("X"), c.input("W")), c.input("W")
     if result.dims is not None and w.dims is not None:
-        taps = c.attr("offset_group") * w[2:].num_elements()
+        groups, channels = c.attr("offset_group"), w[1] * c.attr("group")
+        c.require(groups > 0 and equal(channels % groups, 0), f"{channels} channels do not split into {groups} groups")
+        taps = groups * w[2:].num_elements()
         expect(c, "offset", [result[0], taps * (len(w) - 2), *result[2:]])
         expect(c, "mask", [result[0], taps, *result[2:]])
     return result
@@ -113,19 +75,14 @@ def conv_transpose_shape(c: InferenceContext) -> Shape:
     c.require(equal(x[1], w[0]), f"the input has {x[1]} channels, but the filters {w} take {w[0]}")
     c.require(equal(w[0] % group, 0), f"{w[0]} channels do not split into {group} groups")
     expect(c, "B", [w[1] * group])
-    rank, sizes = len(x) - 2, c.attr("output_shape")
-    axes = list(zip(windows(c, list(w[2:])), x[2:], _per_axis(c, "output_padding", rank, 0, 0), strict=True))
-    if sizes:
-        c.require(len(sizes) in (rank, rank + 2), f"output_shape must have {rank} entries, got {sizes}")
-    else:
-        sizes = [n * window.stride if window.is_same else window.covered(n) + extra for window, n, extra in axes]
-    for size in sizes[-rank:]:
+    sizes = [size for _, size in transposed_extents(c.attrs, windows(c, list(w[2:])), list(x[2:]))]
+    for size in sizes:
         c.require(size > 0, lambda: f"the result would have the spatial sizes {sizes}")
-    return Shape([x[0], w[1] * group, *sizes[-rank:]])
+    return Shape([x[0], w[1] * group, *sizes])
 
 
 def _pooled(c: InferenceContext, window: Window, size: DimLike, rounds_up: bool) -> DimLike:
-    count = window.places(size, rounds_up)
+    count = (window.rounding_up() if rounds_up else window).places(size)
 
     def reason() -> str:
         return f"the size {size}, once padded, must be as large as the window of {window.reach}"
@@ -141,7 +98,7 @@ def _pooled(c: InferenceContext, window: Window, size: DimLike, rounds_up: bool)
 
 
 @rule("MaxPool AveragePool LpPool")
-def pool_shape(c: InferenceContext) -> Any:
+def pool_shape(c: InferenceContext) -> Shape | tuple[Shape | None, ...]:
     kernel = c.attr("kernel_shape")
     x = c.with_rank(c.input(0), len(kernel) + 2)
     rounds_up = bool(c.attr("ceil_mode", 0))
@@ -183,6 +140,8 @@ def col2im_shape(c: InferenceContext) -> Shape:
 @rule("CausalConvWithState")
 def causal_conv_shape(c: InferenceContext) -> tuple[Shape, Shape]:
     x, w = c.with_rank(c.input("input"), 3), c.with_rank(c.input("weight"), 3)
+    c.require(w[2] > 0, "the kernel cannot be empty")
+    c.require(c.attr("dilation", 1) > 0, "dilation must be positive")
     expect(c, "weight", [x[1], 1, w[2]])
     expect(c, "bias", [x[1]])
     return x, expect(c, "past_state", [x[0], x[1], (w[2] - 1) * c.attr("dilation", 1)])

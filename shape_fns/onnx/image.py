@@ -9,7 +9,6 @@ import numpy as np
 
 from opreg.shape_fns.onnx.common import (
     FLOAT32,
-    as_runtimes_agree,
     as_size,
     as_sizes,
     data_size,
@@ -25,13 +24,15 @@ from opreg.shapes import DimLike, InferenceContext, Shape, equal
 
 
 def _scaled(c: InferenceContext, size: DimLike, scale: Any) -> DimLike:
-    """`floor(size * scale)`, which ONNX Runtime computes in float32."""
+    """`floor(size * scale)`, which ONNX Runtime computes in float32. A power of two or a whole number is exact."""
     if isinstance(scale, float):
         c.require(0 < scale < math.inf, f"scales must be positive, got {scale}")
-        if scale == 1:
-            return size
+        if scale.is_integer():
+            return size * int(scale)
+        if math.frexp(scale)[0] == 0.5:
+            return size // round(1 / scale)
         if isinstance(size, int) and size * scale < 2**63:
-            return as_runtimes_agree(c, int(np.float32(size) * np.float32(scale)), int(size * scale))
+            return int(np.float32(size) * np.float32(scale))
     product = reals.multiply(FLOAT32, reals.convert(size, FLOAT32), scale) if c.symbols.may_assume else None
     result = None if product is None else reals.whole(c, product, "floor")
     return data_size(c) if result is None else result
@@ -42,12 +43,8 @@ def _keeping_ratio(c: InferenceContext, old: list[DimLike], new: list[DimLike], 
     if before is None or wanted is None or 0 in before:
         return [data_size(c) for _ in old]
     pick = min if policy == "not_larger" else max
-
-    def sizes(number: Any) -> list[int]:
-        scale = pick(number(a) / number(b) for a, b in zip(wanted, before, strict=True))
-        return [int(float(scale * number(size)) + 0.5) for size in before]
-
-    return [as_runtimes_agree(c, *pair) for pair in zip(sizes(np.float32), sizes(float), strict=True)]
+    scale = pick(np.float32(a) / np.float32(b) for a, b in zip(wanted, before, strict=True))
+    return [int(float(scale * np.float32(size)) + 0.5) for size in before]
 
 
 def _is_given(c: InferenceContext, name: str) -> bool | None:
@@ -56,8 +53,16 @@ def _is_given(c: InferenceContext, name: str) -> bool | None:
     return False if shape is None else c.prove(shape.num_elements() > 0)
 
 
+def _upsampled(c: InferenceContext, scales: list[float]) -> Shape:
+    """Before opset 9, the scales are attrs."""
+    shape = c.with_rank(c.input(0), len(scales))
+    return Shape([_scaled(c, size, scale) for size, scale in zip(shape, scales, strict=True)])
+
+
 @rule("Resize Upsample")
 def resize_shape(c: InferenceContext) -> Shape:
+    if "scales" not in c.op_def.input_index:
+        return _upsampled(c, c.attr("scales"))
     shape: Shape = c.input(0)
     has_scales, has_sizes = _is_given(c, "scales"), _is_given(c, "sizes")
     c.require(has_scales is None or has_scales != has_sizes, "exactly one of scales and sizes must be given")
@@ -72,6 +77,8 @@ def resize_shape(c: InferenceContext) -> Shape:
     old = [dims[axis] for axis in axes]
     if has_scales or has_sizes:
         c.require(equal(count, len(axes)), f"{name} must have {len(axes)} entries, got {count}")
+    if c.attr("coordinate_transformation_mode", "") == "tf_crop_and_resize" and _is_given(c, "roi"):
+        expect(c, "roi", [2 * len(axes)])
     if has_sizes and (sizes := c.ints("sizes")) is not None:
         new = [as_size(c, size, "a size") for size in sizes]
         if (policy := c.attr("keep_aspect_ratio_policy", "stretch")) != "stretch":
@@ -129,11 +136,13 @@ def affine_grid_shape(c: InferenceContext) -> Shape:
 @rule("RoiAlign")
 def roi_align_shape(c: InferenceContext) -> Shape:
     x, count = c.with_rank(c.input("X"), 4), c.with_rank(c.input("batch_indices"), 1)[0]
+    c.require(min(c.attr("output_height"), c.attr("output_width")) > 0, "the output's sizes must be positive")
+    c.require(c.attr("sampling_ratio") >= 0, "sampling_ratio cannot be negative")
     return Shape.of((expect(c, "rois", [count, 4])[0], x[1], c.attr("output_height"), c.attr("output_width")))
 
 
 @rule("MaxRoiPool")
 def max_roi_pool_shape(c: InferenceContext) -> Shape:
     x, rois, pooled = c.with_rank(c.input("X"), 4), c.with_rank(c.input("rois"), 2), c.attr("pooled_shape")
-    c.require(len(pooled) == 2, f"pooled_shape must have 2 entries, got {pooled}")
+    c.require(len(pooled) == 2 and min(pooled) > 0, f"pooled_shape must have 2 positive entries, got {pooled}")
     return Shape.of((expect(c, "rois", [rois[0], 5])[0], x[1], *pooled))
