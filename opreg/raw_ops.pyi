@@ -84,6 +84,12 @@ def BatchGatherGradient(DATA: TensorLike, INDICES: TensorLike, GO: TensorLike, *
 def BatchMatMulV2(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, adj_x: bool = False, adj_y: bool = False, grad_x: bool = False, grad_y: bool = False, name: str | None = None) -> Dense:
     """The products of two stacks of matrices, which broadcast. `adj_*` takes the conjugate transpose first."""
 
+def BatchNonMaxSuppression(boxes: TensorLike, scores: TensorLike, max_output_size: TensorLike, iou_threshold: TensorLike, score_threshold: TensorLike, *, name: str | None = None) -> Dense:
+    """For each image and class, picks boxes from the best score down, and skips one whose intersection over union with an earlier pick exceeds `iou_threshold`. Of equal scores, the first box comes first."""
+
+def BatchToSpaceND(input: TensorLike, block_shape: TensorLike, crops: TensorLike, *, T: DTypeLike = None, Tblock_shape: DTypeLike = None, Tcrops: DTypeLike = None, name: str | None = None) -> Dense:
+    """The inverse of SpaceToBatchND."""
+
 def BiasAdd(value: TensorLike, bias: TensorLike, *, T: DTypeLike = None, data_format: str = 'NHWC', name: str | None = None) -> Dense:
     """Adds one number per channel to rank 2 or more."""
 
@@ -194,6 +200,9 @@ def CumulativeLogsumexp(x: TensorLike, axis: TensorLike, *, exclusive: bool = Fa
 
 def DenseBincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, Tidx: DTypeLike = None, T: DTypeLike = None, binary_output: bool = False, name: str | None = None) -> Dense:
     """Per row, the sum of the weights in each bin, or whether it occurs. Bins from `size` on are dropped."""
+
+def DepthToSpace(input: TensorLike, *, T: DTypeLike = None, block_size: int, data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """Spreads each pixel over a square of pixels, each of which gets the next run of its channels."""
 
 def DiscountedCumsum(x: TensorLike, factors: TensorLike, axes: TensorLike, *, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """`out[0] = 0` and `out[i+1] = out[i]*factors[i] + x[i]`, along some axes."""
@@ -423,6 +432,9 @@ def Neg(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense
 
 def NoOp(*, name: str | None = None) -> Node | None:
     """Does nothing, after its control inputs have run."""
+
+def NonMaxSuppressionV3(boxes: TensorLike, scores: TensorLike, max_output_size: TensorLike, iou_threshold: TensorLike, score_threshold: TensorLike, *, T: DTypeLike = None, T_threshold: DTypeLike = None, name: str | None = None) -> Dense:
+    """BatchNonMaxSuppression for one image and one class."""
 
 def NotEqual(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, incompatible_shape_error: bool = True, name: str | None = None) -> Dense:
     """`x != y`."""
@@ -667,6 +679,12 @@ def SoftsignGrad(gradients: TensorLike, features: TensorLike, *, T: DTypeLike = 
 
 def Sort(input: TensorLike, *, descending: bool = False, T: DTypeLike = None, name: str | None = None) -> Dense:
     """Sorts along the last axis. NaN counts as the largest value."""
+
+def SpaceToBatchND(input: TensorLike, block_shape: TensorLike, paddings: TensorLike, *, T: DTypeLike = None, Tblock_shape: DTypeLike = None, Tpaddings: DTypeLike = None, name: str | None = None) -> Dense:
+    """Pads `input`, and makes a batch of its own from each place within a block."""
+
+def SpaceToDepth(input: TensorLike, *, T: DTypeLike = None, block_size: int, data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """The inverse of DepthToSpace."""
 
 def SparseSegmentMean(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, *, T: DTypeLike = None, Tidx: DTypeLike = None, Tsegmentids: DTypeLike = None, sparse_gradient: bool = False, name: str | None = None) -> Dense:
     """The mean of the rows `data[indices]` in each segment. An empty segment gives 0."""
