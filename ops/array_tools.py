@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.errors import InvalidArgumentError, ShapeError
+from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
 from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.shapes import Dim, Shape
 from opreg.shapes.atoms import INPUT
@@ -65,6 +65,16 @@ def constant_of(x: TensorOrArray) -> Any:
     if isinstance(x, Tensor):
         return x.spec.value.tolist() if x.spec.is_constant and x.spec.value is not None else None
     return x.tolist()
+
+
+def constant_int(x: TensorLike, what: str) -> int:
+    """An argument that must be known as the graph is built, such as an axis that decides a rank."""
+    value = x if type(x) is int else constant_of(convert_to_tensor(x))
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if type(value) is not int:
+        raise DTypeError(f"{what} must be a constant integer, got {x!r:.100}")
+    return value
 
 
 def choice(name: str, value: str, allowed: tuple[str, ...]) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
 from opreg.graph import Dense, IndexedSlices, Tensor, TensorLike
 from opreg.ops.dispatch import Ragged
+from opreg.schema import DType
 
 R = TypeVar("R", bound=Ragged)
 Operand: TypeAlias = TensorLike | Ragged
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         """A result that is ragged if a ragged axis is left, which depends on ranks. It passes for either."""
 
         shape: Any
+        dtype: DType
 
         def __iter__(self) -> Iterator[RaggedOrDense]: ...
 

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 from opreg.errors import DTypeError
 from opreg.schema.dtypes import DType
 from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
 
 # None for a leaf; otherwise (type, static data, children).
 Structure: TypeAlias = "tuple[type, Hashable, tuple[Structure, ...]] | None"
@@ -51,6 +52,16 @@ class Composite:
         """The gradient of this value, given that of its first component."""
         components, static = self._flatten()
         return self._rebuild(static, [grad._to_tensor() if isinstance(grad, Composite) else grad, *components[1:]])
+
+
+class CompositeSpec(TensorSpec):
+    """An entry of an input signature that says more of a composite than its shape and dtype do."""
+
+    __slots__ = ()
+
+    def _placeholder(self, name: str) -> object:
+        """The input of the current graph that this stands for."""
+        raise NotImplementedError
 
 
 def flatten(nest: Any, leaves: list[Any]) -> Structure:

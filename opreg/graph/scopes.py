@@ -7,7 +7,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
 from opreg.errors import InvalidArgumentError
-from opreg.graph.composite import Composite, leaves_of
+from opreg.graph.composite import Composite, CompositeSpec, leaves_of
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor
 from opreg.isolation import P, R, with_settings
@@ -15,6 +15,7 @@ from opreg.registry.plugins import load_plugins
 from opreg.schema.dtypes import DType, as_dtype
 from opreg.shapes.dim import Dim
 from opreg.shapes.shape import Shape, ShapeLike, as_shape
+from opreg.shapes.spec import TensorSpec
 
 if TYPE_CHECKING:
     from opreg.graph.types import DTypeLike
@@ -47,6 +48,11 @@ def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = No
     if is_ragged(shape):
         return cast(Tensor, ragged_input(as_dtype(dtype), shape, name))
     return graph.declare_input(shape, as_dtype(dtype), name)
+
+
+def placeholder_for(spec: TensorSpec, name: str) -> object:
+    """The input of the current graph that an entry of an input signature stands for."""
+    return spec._placeholder(name) if isinstance(spec, CompositeSpec) else placeholder(spec.dtype, spec.shape, name)
 
 
 def is_ragged(shape: Shape) -> bool:

@@ -15,7 +15,7 @@ from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_
 from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
-from opreg.graph.scopes import placeholder
+from opreg.graph.scopes import placeholder_for
 from opreg.isolation import with_settings
 from opreg.limits import MAX_PLANS
 from opreg.registry.kernels import PREFERENCE
@@ -111,7 +111,7 @@ def declare_signature(signature: Sequence[Any], names: Sequence[str]) -> list[An
     """Placeholders in the current graph, for a nest of `TensorSpec` per argument."""
 
     def declare(name: str, spec: TensorSpec) -> Any:
-        return placeholder(spec.dtype, spec.shape, name)
+        return placeholder_for(spec, name)
 
     return [map_values(partial(declare, name), item) for item, name in zip(signature, names, strict=True)]
 

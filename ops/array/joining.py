@@ -7,17 +7,18 @@ from typing import overload
 
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
-from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.graph import Dense, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.ops.array_tools import (
     as_dtype_of,
     as_int64,
+    constant_int,
     constant_of,
     resolve_axis,
     sizes_of,
     skip_if_shape_is_kept,
     with_dims_of,
 )
-from opreg.ops.dispatch import dispatchable
+from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, rewrite
 from opreg.schema import as_dtype
@@ -160,15 +161,15 @@ def concat(values: TensorLike, axis: TensorLike, name: str | None = None) -> Den
 
 
 @overload
-def stack(values: Sequence[R] | R, axis: int = 0, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+def stack(values: Sequence[R] | R, axis: int | TensorOrArray = 0, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
 @overload
-def stack(values: TensorLike, axis: int = 0, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+def stack(values: TensorLike, axis: int | TensorOrArray = 0, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
 @overload
-def stack(values: Sequence[Operand], axis: int = 0, name: str | None = None) -> RaggedOrDense: ...
+def stack(values: Sequence[Operand], axis: int | TensorOrArray = 0, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
-def stack(values: TensorLike, axis: int = 0, name: str | None = None) -> Dense:
+def stack(values: TensorLike, axis: int | TensorOrArray = 0, name: str | None = None) -> Dense:
     """Tensors of one shape, stacked along a new `axis`."""
-    items = _as_list(values)
+    items, axis = _as_list(values), constant_int(axis, "axis")
     return raw.Pack(items, axis=axis, name=name) if items or axis else convert_to_tensor(items, name=name)
 
 
@@ -180,8 +181,11 @@ def _count(size: DimLike, what: str) -> int:
         raise ShapeError(f"{what} is {size}, so the number of results is not known; pass num") from None
 
 
-def unstack(value: TensorLike, num: int | None = None, axis: int = 0, name: str | None = None) -> list[Dense]:
+def unstack(
+    value: TensorLike, num: int | None = None, axis: int | TensorOrArray = 0, name: str | None = None
+) -> list[Dense]:
     """The list of slices along `axis`. `num`, their number, is needed where the shape does not tell."""
+    axis = constant_int(axis, "axis")
     if num is None:
         value = convert_to_tensor(value)
         num = _count(Shape(value.shape)[axis], f"the size of axis {axis}")
@@ -228,9 +232,20 @@ def tile(input: TensorLike, multiples: TensorLike, name: str | None = None) -> D
     return raw.Tile(input, multiples, name=name)
 
 
-def repeat(input: TensorLike, repeats: TensorLike, axis: int | None = None, name: str | None = None) -> Dense:
+@overload
+def repeat(
+    input: Ragged, repeats: TensorLike, axis: int | TensorOrArray | None = None, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def repeat(
+    input: TensorLike, repeats: TensorLike, axis: int | TensorOrArray | None = None, name: str | None = None
+) -> Dense: ...
+@dispatchable
+def repeat(
+    input: TensorLike, repeats: TensorLike, axis: int | TensorOrArray | None = None, name: str | None = None
+) -> Dense:
     """Each slice along `axis`, `repeats` times in a row: one count, or one per slice. With no axis, each element."""
     input = convert_to_tensor(input)
     if axis is None or input.ndim == 0:
         input = raw.Reshape(input, [-1])
-    return raw.Repeat(input, repeats, axis=axis or 0, name=name)
+    return raw.Repeat(input, repeats, axis=0 if axis is None else constant_int(axis, "axis"), name=name)

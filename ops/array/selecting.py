@@ -7,7 +7,7 @@ from typing import overload
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
-from opreg.ops.array_tools import rank_of, resolve_axis, sizes_of
+from opreg.ops.array_tools import constant_int, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import unbroadcast
 from opreg.ops.types import Gradients, Operand, RaggedOrDense
@@ -88,18 +88,24 @@ def where(
 
 
 @overload
-def boolean_mask(tensor: Ragged, mask: Operand, axis: int | None = None, name: str | None = None) -> RaggedOrDense: ...
-@overload
 def boolean_mask(
-    tensor: TensorLike, mask: Ragged, axis: int | None = None, name: str | None = None
+    tensor: Ragged, mask: Operand, axis: TensorLike | None = None, name: str | None = None
 ) -> RaggedOrDense: ...
 @overload
-def boolean_mask(tensor: TensorLike, mask: TensorLike, axis: int | None = None, name: str | None = None) -> Dense: ...
+def boolean_mask(
+    tensor: TensorLike, mask: Ragged, axis: TensorLike | None = None, name: str | None = None
+) -> RaggedOrDense: ...
+@overload
+def boolean_mask(
+    tensor: TensorLike, mask: TensorLike, axis: TensorLike | None = None, name: str | None = None
+) -> Dense: ...
 @dispatchable
-def boolean_mask(tensor: TensorLike, mask: TensorLike, axis: int | None = None, name: str | None = None) -> Dense:
+def boolean_mask(
+    tensor: TensorLike, mask: TensorLike, axis: TensorLike | None = None, name: str | None = None
+) -> Dense:
     """The slices of `tensor` where `mask` is true or not 0. It covers the axes from `axis` on, which become one."""
     tensor, mask = convert_to_tensor(tensor), convert_to_tensor(mask, dtype_hint="bool")
-    first = axis or 0
+    first = 0 if axis is None else constant_int(axis, "axis")
     first = first if first >= 0 else resolve_axis(first, rank_of(tensor, "a negative axis"))
     last = first + rank_of(mask, "boolean_mask")
     if first == last or not Shape(tensor.shape)[first:last].is_compatible_with(mask.shape):

@@ -8,9 +8,10 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.graph.operators import Key, index
 from opreg.ops.array_tools import as_int64, choice, constant_of, sizes_of, skip_if_shape_is_kept, with_dims_of
-from opreg.ops.dispatch import dispatchable
-from opreg.ops.types import Gradients, R
+from opreg.ops.dispatch import Ragged, dispatchable
+from opreg.ops.types import Gradients, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, rewrite
 
 __all__ = ["pad", "reverse", "roll", "slice", "strided_slice"]
@@ -137,6 +138,16 @@ def skip_whole_slice(op: Node) -> Tensor | None:
     strides = constant_of(op.inputs[3])
     keeps_axes = not (op.attr("new_axis_mask") or op.attr("shrink_axis_mask"))
     return skip_if_shape_is_kept(op) if keeps_axes and strides is not None and set(strides) <= {1} else None
+
+
+@overload
+def subscript(tensor: Ragged, key: Key | Ragged) -> RaggedOrDense: ...
+@overload
+def subscript(tensor: TensorLike, key: Key) -> Dense: ...
+@dispatchable
+def subscript(tensor: TensorLike, key: Key) -> Dense:
+    """`tensor[key]`."""
+    return index(tensor, key)
 
 
 def slice(input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | None = None) -> Dense:

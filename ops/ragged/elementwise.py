@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
+from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
+from opreg.graph import DTypeLike, TensorLike
 from opreg.graph.composite import map_values
 from opreg.ops.array import (
     gather,
@@ -23,10 +25,26 @@ from opreg.ops.math import (
     reduction,
 )
 from opreg.ops.nn import activations as nn
+from opreg.ops.ragged.assembly import align, as_selector, fold, nest, select
 from opreg.ops.ragged.broadcasting import broadcast
-from opreg.ops.ragged.levels import align, as_tensor, flat_of, fold, is_ragged, nest, partitions_of, rank, with_count
+from opreg.ops.ragged.levels import (
+    AnyTensor,
+    after,
+    as_tensor,
+    axis_of,
+    flat_of,
+    is_ragged,
+    partitions_of,
+    peel,
+    ragged_rank,
+    rank,
+    splits_dtype,
+    with_count,
+)
 from opreg.ops.ragged.naming import positional_names, ragged_form
-from opreg.ops.ragged.sizes import size_of, static_axis
+from opreg.ops.ragged.partitions import Partition, Splits, Uniform, compose, merge
+from opreg.ops.ragged.sizes import pick, size_of
+from opreg.ops.types import Operand, RaggedOrDense
 
 
 def _register(dense: Callable[..., Any], operands: int, has_result: bool = True) -> None:
@@ -34,7 +52,7 @@ def _register(dense: Callable[..., Any], operands: int, has_result: bool = True)
     keywords, others = names[:operands], names[operands:]
 
     @ragged_form(dense)
-    def function(*args: Any, **kwargs: Any) -> Any:
+    def function(*args: Any, **kwargs: Any) -> object:
         if len(args) > len(names) or not kwargs.keys().isdisjoint(names[: len(args)]):
             return inspect.unwrap(dense)(*args, **kwargs)  # For Python's own error.
         given = {**dict(zip(names, args, strict=False)), **kwargs, "name": None}
@@ -57,16 +75,16 @@ for _claim in ("positive", "negative", "non_positive", "non_negative"):
     _register(getattr(debugging, f"assert_{_claim}"), 1, has_result=False)
 
 
-def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def map_flat_values(op: Callable[..., Operand], *args: Any, **kwargs: Any) -> RaggedOrDense:
     """Calls `op` with each ragged argument replaced by its flat values, and gives the result their partitions.
 
     The ragged arguments, which may be inside lists and dicts, must have the same partitions.
     """
-    found: list[Any] = []
+    found: list[AnyTensor] = []
     map_values(lambda x: found.append(x) if is_ragged(x) else None, (args, kwargs))
     if not found:
-        return op(*args, **kwargs)
-    if len(depths := {len(partitions_of(x)) for x in found}) > 1:
+        return cast("RaggedOrDense", op(*args, **kwargs))
+    if len(depths := {ragged_rank(x) for x in found}) > 1:
         raise ShapeError(f"the ragged arguments must have one ragged rank, got {sorted(depths)}")
     nested, flats = align(found, depths.pop())
     remaining = iter(flats)
@@ -78,51 +96,81 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 @ragged_form(elementwise.add_n)
-def add_n(inputs: Any, name: str | None = None) -> Any:
+def add_n(inputs: Sequence[Operand], name: str | None = None) -> AnyTensor:
     tensors = [as_tensor(x) for x in inputs]
     if len(set(map(rank, tensors))) > 1:
         raise ShapeError(f"add_n needs tensors of one shape, got {', '.join(str(x.shape) for x in tensors)}")
-    nested, flats = align(tensors, max(len(partitions_of(x)) for x in tensors))
+    nested, flats = align(tensors, max(ragged_rank(x) for x in tensors))
     return nest(nested, elementwise.add_n(flats))
 
 
 @ragged_form(generating.one_hot)
 def one_hot(
-    indices: Any,
-    depth: Any,
-    on_value: Any = None,
-    off_value: Any = None,
+    indices: AnyTensor,
+    depth: TensorLike,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
     axis: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     name: str | None = None,
-) -> Any:
+) -> AnyTensor:
+    indices = as_selector(indices, "int32")
     nested = partitions_of(indices)
-    if axis is not None and (axis := static_axis(axis, rank(indices) + 1) - len(nested)) < 1:
+    if axis is not None and (axis := axis_of(indices, axis, added=1) - len(nested)) < 1:
         raise ShapeError(f"the new axis must come after the ragged ones of {indices.shape}")
     return nest(nested, inspect.unwrap(generating.one_hot)(flat_of(indices), depth, on_value, off_value, axis, dtype))
 
 
-def _no_noise_shape(noise_shape: Any) -> None:
+def _no_noise_shape(noise_shape: object) -> None:
     if noise_shape is not None:
         raise InvalidArgumentError("dropout takes no noise_shape for a ragged tensor")
 
 
 @ragged_form(random.dropout)
-def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None) -> Any:
+def dropout(
+    x: AnyTensor,
+    rate: TensorLike,
+    noise_shape: TensorLike | None = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> AnyTensor:
     _no_noise_shape(noise_shape)
     return map_flat_values(random.dropout, x, rate, seed=seed)
 
 
 @ragged_form(random.stateless_dropout)
-def stateless_dropout(x: Any, rate: Any, seed: Any, noise_shape: Any = None, name: str | None = None) -> Any:
+def stateless_dropout(
+    x: AnyTensor, rate: TensorLike, seed: TensorLike, noise_shape: TensorLike | None = None, name: str | None = None
+) -> AnyTensor:
     _no_noise_shape(noise_shape)
     return map_flat_values(random.stateless_dropout, x, rate, seed)
 
 
+def _transposed(x: AnyTensor) -> RaggedOrDense:
+    """`x` with its last two axes swapped. The rows of each matrix must have one length."""
+    if rank(flat_of(x)) > 2 or not is_ragged(x):
+        return nest(partitions_of(x), shaping.matrix_transpose(flat_of(x)))
+    dtype, is_single = splits_dtype(x), rank(x) == 2
+    stack = shaping.expand_dims(as_tensor(x), 0) if is_single else x
+    (*outer, heights, widths), values = peel(stack, rank(stack) - 1, dtype)
+    matrices = compose([heights, widths])
+    # Each matrix becomes as many rows as it had columns, each as long as it had rows.
+    if isinstance(widths, Uniform):
+        columns: Partition = Uniform.of(heights.nrows, widths.width, dtype)
+    else:
+        columns = Splits.of_lengths(matrices.lengths() // raw.Maximum(heights.lengths(), 1), dtype)
+        lengths = pick(columns.lengths(), heights.row_ids(widths.nrows))
+        values = after([merge(widths, Splits.of_lengths(lengths, dtype))], values)
+    owner = columns.row_ids(columns.total())
+    starts, step = pick(matrices.starts(), owner) + columns.columns(owner), pick(columns.lengths(), owner)
+    rows = select(values, starts, starts + step * pick(heights.lengths(), owner), step, dtype)
+    return rows if is_single else nest([*outer, columns], rows)
+
+
 @ragged_form(linalg.matmul)
 def matmul(
-    a: Any,
-    b: Any,
+    a: Operand,
+    b: Operand,
     transpose_a: bool = False,
     transpose_b: bool = False,
     adjoint_a: bool = False,
@@ -130,9 +178,9 @@ def matmul(
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
     name: str | None = None,
-) -> Any:
+) -> AnyTensor:
     """Matrices that lie within the flat values take one dense product. Others are multiplied out and summed."""
-    hint = (a if is_ragged(a) else b).dtype
+    hint = next(x.dtype for x in (a, b) if is_ragged(x))
     a, b = as_tensor(a, hint), as_tensor(b, hint)
     if min(rank(a), rank(b)) < 2:
         raise ShapeError(f"matmul needs tensors of rank at least 2, got {a.shape} and {b.shape}")
@@ -143,16 +191,16 @@ def matmul(
     if not is_ragged(b) and rank(b) == 2 and rank(flat_of(a)) >= 2 + transpose_a:
         return map_flat_values(linalg.matmul, a, b, transpose_a, transpose_b)
     if transpose_a and transpose_b:
-        raise InvalidArgumentError("only one operand of a ragged matmul can be transposed")
+        b, transpose_b = _transposed(b), False
     # The new axes of `a` and of `b`, and the one that is summed.
     new_a, new_b, inner = (-1, -2, -3) if transpose_a else (-2, -3, -1) if transpose_b else (-1, -3, -2)
-    nested, flats = broadcast([shaping.expand_dims(a, new_a), shaping.expand_dims(b, new_b)], exact_axis=inner)
-    return fold(reduction.reduce_sum(nest(nested, elementwise.multiply(*flats)), inner))
+    nested, factors = broadcast([shaping.expand_dims(a, new_a), shaping.expand_dims(b, new_b)], exact_axis=inner)
+    return fold(reduction.reduce_sum(nest(nested, elementwise.multiply(factors[0], factors[1])), inner))
 
 
 @ragged_form(nn.sparse_softmax_cross_entropy_with_logits)
-def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: str | None = None) -> Any:
-    labels, logits = as_tensor(labels), as_tensor(logits)
+def sparse_softmax_cross_entropy_with_logits(labels: Operand, logits: Operand, name: str | None = None) -> AnyTensor:
+    labels, logits = as_selector(labels, "int32"), as_tensor(logits)
     if rank(labels) != rank(logits) - 1:
         raise ShapeError(f"labels must have one axis fewer than logits, got {labels.shape} and {logits.shape}")
     nested, (labels, logits) = align([labels, logits], rank(labels) - 1)

@@ -2,74 +2,76 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, OpError, ShapeError
-from opreg.graph import current_graph
+from opreg.graph import Dense, TensorLike, current_graph
 from opreg.ops import dispatch
 from opreg.ops.array import gather as dense
 from opreg.ops.array_tools import as_int64
-from opreg.ops.ragged import partitions
+from opreg.ops.ragged.assembly import align, as_selector, fold, nest, owners, take
 from opreg.ops.ragged.indexing import index
 from opreg.ops.ragged.levels import (
-    Levels,
-    align,
+    AnyTensor,
     as_tensor,
-    assemble,
+    axis_of,
     count,
     flat_of,
-    fold,
     is_ragged,
-    nest,
-    owners,
     partitions_of,
     peel,
+    ragged_rank,
     rank,
     splits_dtype,
-    take,
 )
 from opreg.ops.ragged.naming import ragged_form, takes_name
-from opreg.ops.ragged.sizes import INT32, INT64, as_indices, filled, size_of, static_axis, static_int
+from opreg.ops.ragged.partitions import Partition, Uniform
+from opreg.ops.ragged.sizes import INT32, INT64, as_indices, filled, size_of, static_int
+from opreg.ops.ragged.tensor import RaggedTensor
+from opreg.ops.types import Operand, RaggedOrDense
 from opreg.registry import get_op
 from opreg.registry.binding import bind
 from opreg.registry.kernels import PREFERENCE, choose_kernel
 from opreg.registry.store import Cache
+from opreg.schema import DType
 from opreg.schema.arrays import Array
 
 
-def _as_indices(indices: Any) -> Any:
+def _as_indices(indices: Operand) -> RaggedOrDense:
+    indices = as_selector(indices, INT64)
     return nest(partitions_of(indices), as_indices(flat_of(indices), "indices"))
 
 
-def _as_batch(x: Any, dtype: Any) -> Any:
+def _as_batch(x: AnyTensor, dtype: DType) -> AnyTensor:
     """`x` as a batch of one."""
-    return nest([partitions.uniform(1, count(x), dtype)], x) if is_ragged(x) else raw.ExpandDims(x, 0)
+    return nest([Uniform.of(1, count(x), dtype)], x) if is_ragged(x) else raw.ExpandDims(x, 0)
 
 
-def _gather_in_rows(params: Any, indices: Any, dtype: Any) -> Any:
+def _gather_in_rows(params: AnyTensor, indices: AnyTensor, dtype: DType) -> AnyTensor:
     """`result[i] = params[i][indices[i]]`."""
     if not is_ragged(params) and not is_ragged(indices):
         return dense.gather(params, indices, axis=1, batch_dims=1)
     (partition,), values = peel(params, 1, dtype)
     outer, flat = peel(indices, rank(indices) - 1, dtype)
-    positions = raw.RaggedPositions(partitions.splits(partition), owners(outer, flat), flat)
-    return fold(nest(outer, take(values, positions)), keep=len(partitions_of(indices)))
+    positions = raw.RaggedPositions(partition.splits(), owners(outer, flat), flat)
+    return fold(nest(outer, take(values, positions)), keep=ragged_rank(indices))
 
 
 @takes_name
 def gather(
-    params: Any,
-    indices: Any,
+    params: Operand,
+    indices: Operand,
     validate_indices: Any = None,
-    axis: Any = None,
+    axis: TensorLike | None = None,
     batch_dims: int = 0,
     name: str | None = None,
-) -> Any:
+) -> AnyTensor:
     params, indices = as_tensor(params), _as_indices(indices)
     batch_dims = static_int(batch_dims, "batch_dims")
     if batch_dims:
@@ -79,7 +81,7 @@ def gather(
     axis = batch_dims if axis is None else static_int(axis, "axis")
     if axis == batch_dims == 0:
         return nest(partitions_of(indices), take(params, flat_of(indices)))
-    axis, dtype = static_axis(axis, rank(params)), splits_dtype(params, indices)
+    axis, dtype = axis_of(params, axis), splits_dtype(params, indices)
     if axis < batch_dims:
         raise ShapeError(f"axis {axis} is among the {batch_dims} batch_dims")
     if axis == 0:
@@ -97,10 +99,11 @@ def gather(
     return nest([*outer, *between], _gather_in_rows(rows, indices, dtype))
 
 
-_native_kernels: Cache[Callable[..., Any] | None] = Cache()
+_Kernel: TypeAlias = Callable[[list[Dense], Dense, Array], tuple[list[Dense], Dense]]
+_native_kernels: Cache[_Kernel | None] = Cache()
 
 
-def _native_kernel(key: Any, nested: list[Array], flat: Array, indices: Array) -> Callable[..., Any] | None:
+def _native_kernel(key: Hashable, nested: list[Dense], flat: Dense, indices: Array) -> _Kernel | None:
     """The kernel that an eager call would run, if it is silent and unchecked, and so needs nothing around it."""
     op_def = get_op("RaggedGather")
     if indices.dtype not in (INT32, INT64):
@@ -111,25 +114,25 @@ def _native_kernel(key: Any, nested: list[Array], flat: Array, indices: Array) -
 
 
 @dispatch.ragged_form(dense.gather)
-def _gather_minibatch(*args: Any, **kwargs: Any) -> Any:
+def _gather_minibatch(*args: Any, **kwargs: Any) -> AnyTensor:
     """The general path would cost many times what picking a few rows does."""
     params, indices = args if len(args) == 2 and not kwargs else (None, None)
-    if type(params) is Levels._public and type(indices) is np.ndarray and current_graph() is None:
-        flat, nested = params._flat, list(params._partitions)
-        if type(flat) is np.ndarray and indices.ndim == 1 and max([partition.ndim for partition in nested]) == 1:
+    if type(params) is RaggedTensor and type(indices) is np.ndarray and current_graph() is None:
+        flat, nested = params._flat, list(params._partition_tensors)
+        if isinstance(flat, np.ndarray) and indices.ndim == 1 and max([splits.ndim for splits in nested]) == 1:
             key = PREFERENCE.get(), flat.dtype, indices.dtype, nested[0].dtype, len(nested)
             kernel = _native_kernels.get(key) or _native_kernel(key, nested, flat, indices)
             if kernel is not None:
                 try:
                     nested, flat = kernel(nested, flat, indices)
-                    return assemble(flat, tuple(nested))
+                    return params._of(flat, nested)
                 except OpError:
                     pass  # The general path raises it again, with the op and the user's line.
     return gather(*args, **kwargs)
 
 
 @ragged_form(dense.batch_gather)
-def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
+def batch_gather(params: Operand, indices: Operand, name: str | None = None) -> AnyTensor:
     indices = _as_indices(indices)
     if rank(indices) == 0:
         raise ShapeError("batch_gather needs indices of rank at least 1, got a scalar")
@@ -137,7 +140,7 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Any:
 
 
 @ragged_form(dense.gather_nd)
-def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None = None) -> Any:
+def gather_nd(params: Operand, indices: Operand, batch_dims: int = 0, name: str | None = None) -> AnyTensor:
     params, indices = as_tensor(params), _as_indices(indices)
     dtype, batch_dims = splits_dtype(params, indices), static_int(batch_dims, "batch_dims")
     if not 0 <= batch_dims < rank(indices):
@@ -158,10 +161,10 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
     indices = fold(indices, keep=max(rank(indices) - 2, 0))
     if not batch_dims and not is_ragged(params):
         return nest(partitions_of(indices), dense.gather_nd(params, flat_of(indices)))
-    outer: list[Any] = []
+    outer: list[Partition] = []
     if batch_dims:
         outer, (params, indices) = align([params, indices], batch_dims - 1)
-    is_single, keep = rank(indices) == 1, len(partitions_of(indices))
+    is_single, keep = rank(indices) == 1, ragged_rank(indices)
     inner, tuples = peel(raw.ExpandDims(indices, 0) if is_single else indices, max(rank(indices) - 2, 0), dtype)
     columns = [as_int64(tuples[:, place]) for place in range(depth)]
     if batch_dims:
@@ -172,15 +175,20 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None =
         params, rows = _as_batch(params, dtype), filled(size_of(tuples), 0)
     while columns and is_ragged(params):
         (partition,), params = peel(params, 1, dtype)
-        rows = raw.RaggedPositions(partitions.splits(partition), rows, columns.pop(0))
-    result = raw.GatherNd(params, raw.Pack([rows, *columns], axis=1)) if columns else take(params, rows)
+        rows = raw.RaggedPositions(partition.splits(), rows, columns.pop(0))
+    result = raw.GatherNd(flat_of(params), raw.Pack([rows, *columns], axis=1)) if columns else take(params, rows)
     return index(result, 0) if is_single else nest(outer, fold(nest(inner, result), keep))
 
 
 @ragged_form(dense.embedding_lookup)
-def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Any:
+def embedding_lookup(
+    params: Operand, ids: Operand, max_norm: float | Dense | None = None, name: str | None = None
+) -> AnyTensor:
+    if isinstance(params, list | tuple) and len(params) == 1 and is_ragged(params[0]):
+        params = params[0]
     if not is_ragged(params):
-        return nest(partitions_of(ids), dense.embedding_lookup(params, flat_of(ids), max_norm))
+        ids = _as_indices(ids)
+        return nest(partitions_of(ids), inspect.unwrap(dense.embedding_lookup)(params, flat_of(ids), max_norm))
     if max_norm is not None:
         raise ShapeError("max_norm needs a dense table")
     return gather(params, ids)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
 from opreg import builtin_ops as raw
 from opreg.graph import Graph, Tensor, current_graph
 from opreg.ops import dispatch
 from opreg.ops.ragged.levels import flat_of, is_ragged, partitions_of
-from opreg.ops.ragged.partitions import SPLITS_SUFFIX, is_uniform, origin
+from opreg.ops.ragged.partitions import SPLITS_SUFFIX, Splits
 
 F = TypeVar("F", bound=Callable[..., Any])
 VALUES_SUFFIX = "_values"
@@ -30,16 +30,16 @@ def unused_name(graph: Graph, wanted: str, suffix: str) -> str:
     return name
 
 
-def _name(graph: Graph, result: Any, wanted: str, first_node: int) -> Any:
+def _name(graph: Graph, result: object, wanted: str, first_node: int) -> object:
     if not is_ragged(result):
         return raw.Identity(result, name=wanted) if isinstance(result, Tensor) else result
     name = graph.scope + unused_name(graph, wanted, VALUES_SUFFIX)
     graph.composites[name] = result
 
-    def is_new(part: Any) -> bool:
+    def is_new(part: object) -> TypeGuard[Tensor]:
         return isinstance(part, Tensor) and part.graph is graph and part.op.index >= first_node
 
-    new = [splits for p in partitions_of(result) if not is_uniform(p) and is_new(splits := origin(p))]
+    new = [p.origin for p in partitions_of(result) if isinstance(p, Splits) and is_new(p.origin)]
     labels = [name] if len(new) == 1 else [f"{name}_{level}" for level in range(1, len(new) + 1)]
     parts = {label + SPLITS_SUFFIX: partition for label, partition in zip(labels, new, strict=True)}
     for label, part in {**parts, name + VALUES_SUFFIX: flat_of(result)}.items():
@@ -60,7 +60,7 @@ def takes_name(function: F, like: Callable[..., Any] | None = None) -> F:
     position = parameters.index("name") if "name" in parameters else len(parameters)
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> object:
         graph = current_graph()
         if graph is None or not (name := args[position] if len(args) > position else kwargs.get("name")):
             return function(*args, **kwargs)

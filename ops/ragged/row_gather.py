@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opreg import builtin_ops as raw
-from opreg.graph import IndexedSlices, Node
+from opreg.graph import IndexedSlices, Node, Tensor
 from opreg.ops.array.gather import shape64
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient
 
 declare_op(
@@ -32,7 +31,7 @@ declare_op(
 
 
 @gradient("RaggedGather")
-def ragged_gather_grad(op: Node, _: Any, grad: Any) -> Any:
+def ragged_gather_grad(op: Node, _: Tensor, grad: Tensor) -> Gradients:
     nested_splits, values, indices = op.inputs
     starts = raw.Reshape(raw.Cast(indices, DstT="int64"), [-1])
     limits = starts + 1

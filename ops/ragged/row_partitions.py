@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opreg import builtin_ops as raw
-from opreg.graph import Node
+from opreg.graph import Node, Tensor
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 from opreg.shapes import is_provably_equal
 
@@ -83,18 +82,18 @@ not_differentiable(
 
 
 @gradient("CheckCount")
-def check_count_grad(op: Node, grad: Any) -> Any:
+def check_count_grad(op: Node, grad: Tensor) -> Gradients:
     return raw.CheckCount(grad, raw.Shape(op.inputs[0], out_type="int64")[0]), None
 
 
 @rewrite("CheckCount")
-def skip_proven_count(op: Node) -> Any:
+def skip_proven_count(op: Node) -> Tensor | None:
     x, count = op.inputs
     is_known = x.ndim and count.ndim == 0 and count.spec.value is not None
     return x if is_known and is_provably_equal(x.shape[0], count.spec.value.item()) else None
 
 
 @rewrite("CheckSamePartition")
-def skip_comparison_with_itself(op: Node) -> Any:
+def skip_comparison_with_itself(op: Node) -> Tensor | None:
     row_splits, other = op.inputs
     return row_splits if row_splits is other and row_splits.ndim == 1 and not op.requirements else None

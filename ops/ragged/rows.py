@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.graph import IndexedSlices, Node
+from opreg.graph import IndexedSlices, Node, Tensor
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 from opreg.shapes import is_provably_equal
 from opreg.transforms import gradients
@@ -82,12 +83,12 @@ declare_op(
 not_differentiable("RaggedRange")
 
 
-def _shape(x: Any) -> Any:
+def _shape(x: Tensor) -> Tensor:
     return raw.Shape(x, out_type="int64")
 
 
 @gradient("RaggedTensorToTensor")
-def ragged_tensor_to_tensor_grad(op: Node, grad: Any) -> Any:
+def ragged_tensor_to_tensor_grad(op: Node, grad: Tensor) -> Gradients:
     """Converting numbered values tells where each output came from, whatever was cut or padded."""
     _, values, default, partitions = op.inputs
     kinds = op.attr("row_partition_types")
@@ -102,18 +103,18 @@ def ragged_tensor_to_tensor_grad(op: Node, grad: Any) -> Any:
 
 
 @gradient("TensorToRagged")
-def tensor_to_ragged_grad(op: Node, grad: Any) -> Any:
+def tensor_to_ragged_grad(op: Node, grad: Tensor) -> Gradients:
     padded, row_splits = op.inputs
     zero, kinds = np.zeros((), grad.dtype), ["ROW_SPLITS"]
     return raw.RaggedTensorToTensor(_shape(padded), grad, zero, [row_splits], row_partition_types=kinds), None
 
 
 @gradient("RaggedTensorToSparse")
-def ragged_tensor_to_sparse_grad(op: Node, _indices: Any, grad: Any, _dense_shape: Any) -> Any:
+def ragged_tensor_to_sparse_grad(op: Node, _indices: Tensor, grad: Tensor, _dense_shape: Tensor) -> Gradients:
     return None, raw.Reshape(grad, _shape(op.inputs[1]))
 
 
-def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
+def _spread(reduction: str, values: Tensor, row_splits: Tensor, grad: Tensor) -> Tensor:
     """The gradient of `RaggedReduce` by its values."""
     rows = raw.RowSplitsToSegmentIds(row_splits)
     # Asking a gather for its shape would make a plan run it, although the reduction is fused with it.
@@ -122,7 +123,8 @@ def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
     if reduction in ("prod", "min", "max"):
         # The segment ops already know what to do about zeros and ties.
         reduced = getattr(raw, f"UnsortedSegment{reduction.title()}")(values, rows, _shape(row_splits)[0] - 1)
-        return gradients([reduced], [values], [grad])[0]
+        d_values: Tensor = gradients([reduced], [values], [grad])[0]
+        return d_values
     if reduction == "mean":
         counts = raw.Maximum(raw.RowSplitsToLengths(row_splits), 1)
         column = raw.ConcatV2([_shape(counts), raw.OnesLike(_shape(grad)[1:])], 0)
@@ -132,25 +134,25 @@ def _spread(reduction: str, values: Any, row_splits: Any, grad: Any) -> Any:
 
 
 @gradient("RaggedReduce")
-def ragged_reduce_grad(op: Node, grad: Any) -> Any:
+def ragged_reduce_grad(op: Node, grad: Tensor) -> Gradients:
     values, row_splits = op.inputs
     return _spread(op.attr("reduction"), values, row_splits, grad), None
 
 
 @gradient("GatherReduce")
-def gather_reduce_grad(op: Node, grad: Any) -> Any:
+def gather_reduce_grad(op: Node, grad: Tensor) -> Gradients:
     params, indices, row_splits = op.inputs
     d_rows = _spread(op.attr("reduction"), raw.GatherV2(params, indices, 0), row_splits, grad)
     return IndexedSlices(d_rows, indices, _shape(params)), None, None
 
 
 @gradient("RaggedCumsum")
-def ragged_cumsum_grad(op: Node, grad: Any) -> Any:
+def ragged_cumsum_grad(op: Node, grad: Tensor) -> Gradients:
     exclusive, reverse = op.attr("exclusive"), op.attr("reverse")
     return raw.RaggedCumsum(grad, op.inputs[1], exclusive=exclusive, reverse=not reverse), None
 
 
-def _gathered_rows(x: Any) -> tuple[Any, Any] | None:
+def _gathered_rows(x: Tensor) -> tuple[Any, Any] | None:
     """`(params, indices)` if `x` is `params[indices]`, for a vector of indices, and nothing else reads it."""
     gather = x.op
     if x.use_count > 1:
@@ -166,7 +168,7 @@ def _gathered_rows(x: Any) -> tuple[Any, Any] | None:
 
 
 @rewrite("RaggedReduce")
-def fuse_gather_and_reduce(op: Node) -> Any:
+def fuse_gather_and_reduce(op: Node) -> Tensor | None:
     """RaggedReduce(params[indices], splits) -> GatherReduce(params, indices, splits)."""
     gathered = _gathered_rows(op.inputs[0])
     return gathered and raw.GatherReduce(*gathered, op.inputs[1], reduction=op.attr("reduction"))
@@ -174,7 +176,7 @@ def fuse_gather_and_reduce(op: Node) -> Any:
 
 @rewrite("SegmentSum")
 @rewrite("SegmentMean")
-def fuse_gather_and_segments(op: Node) -> Any:
+def fuse_gather_and_segments(op: Node) -> Tensor | None:
     """SegmentSum(params[indices], ids) -> SparseSegmentSum(params, indices, ids), and so for the mean."""
     data, ids = op.inputs
     gathered = _gathered_rows(data) if data.dtype in (np.float32, np.float64) else None
@@ -182,7 +184,7 @@ def fuse_gather_and_segments(op: Node) -> Any:
 
 
 @rewrite("UnsortedSegmentSum")
-def fuse_gather_and_row_ids(op: Node) -> Any:
+def fuse_gather_and_row_ids(op: Node) -> Tensor | None:
     """UnsortedSegmentSum(params[indices], the row ids of splits, their number of rows) -> GatherReduce."""
     data, ids, count = op.inputs
     gathered = _gathered_rows(data)

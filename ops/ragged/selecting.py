@@ -3,40 +3,45 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
+from opreg.graph import Dense, TensorLike
 from opreg.ops.array import partitioning, selecting
-from opreg.ops.ragged import partitions as row_partitions
+from opreg.ops.ragged.assembly import align, as_selector, nest, take
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.indexing import index
-from opreg.ops.ragged.levels import align, as_tensor, counts, flat_of, nest, partitions_of, rank, splits_dtype, take
+from opreg.ops.ragged.levels import AnyTensor, as_tensor, axis_of, counts, flat_of, partitions_of, rank, splits_dtype
 from opreg.ops.ragged.naming import ragged_form, takes_name
-from opreg.ops.ragged.partitions import Partition
+from opreg.ops.ragged.partitions import Partition, Splits, compose
 from opreg.ops.ragged.shaping import expand_dims
-from opreg.ops.ragged.sizes import INT64, as_indices, as_size, pick, scalar, static_axis
+from opreg.ops.ragged.sizes import INT64, as_indices, as_size, pick, scalar
+from opreg.ops.ragged.tensor import RaggedTensor
+from opreg.ops.types import Operand, RaggedOrDense
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Shape
 
 
 @ragged_form(selecting.where)
-def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+def where(
+    condition: Operand, x: AnyTensor | None = None, y: AnyTensor | None = None, name: str | None = None
+) -> AnyTensor:
     if (x is None) != (y is None):
         raise InvalidArgumentError("where takes both x and y, or neither")
     if x is not None:
-        nested, flats = broadcast([as_tensor(condition, "bool"), x, y])
-        return nest(nested, selecting.where(*flats))
+        nested, flats = broadcast([as_selector(condition, "bool"), x, y])
+        return nest(nested, raw.SelectV2(*flats))
+    condition = as_tensor(condition)
     found = raw.Where(flat_of(condition))
     items, columns = found[:, 0], [found[:, 1:]]
     for partition, size in zip(partitions_of(condition)[::-1], counts(condition)[::-1], strict=False):
-        rows = pick(row_partitions.row_ids(partition, size), items)
-        columns.insert(0, (items - pick(row_partitions.starts(partition), rows))[:, None])
+        rows = pick(partition.row_ids(size), items)
+        columns.insert(0, (items - pick(partition.starts(), rows))[:, None])
         items = rows
     return raw.ConcatV2([items[:, None], *columns], 1)
 
 
-def align_prefix(data: Any, prefix: Any, what: str) -> tuple[list[Partition], Any, Any]:
+def align_prefix(data: AnyTensor, prefix: AnyTensor, what: str) -> tuple[list[Partition], Dense, RaggedOrDense]:
     """For a `prefix` with the shape of the first axes of `data`: their partitions, its entries, and their slices."""
     if not 0 < rank(prefix) <= rank(data):
         raise ShapeError(f"{what} of shape {Shape(prefix.shape)} must cover the first axes of {Shape(data.shape)}")
@@ -44,8 +49,8 @@ def align_prefix(data: Any, prefix: Any, what: str) -> tuple[list[Partition], An
     return nested, prefix, data
 
 
-def _masked(data: Any, mask: Any) -> tuple[list[Partition], Any, Any]:
-    mask = as_tensor(mask, "bool")
+def _masked(data: Operand, mask: Operand) -> tuple[list[Partition], Dense, RaggedOrDense]:
+    mask = as_selector(mask, "bool")
     if mask.dtype != bool:
         raise DTypeError(f"mask must be bool, got {dtype_name(mask.dtype)}")
     nested, flags, slices = align_prefix(as_tensor(data), mask, "a mask")
@@ -53,19 +58,21 @@ def _masked(data: Any, mask: Any) -> tuple[list[Partition], Any, Any]:
 
 
 @takes_name
-def boolean_mask(data: Any, mask: Any, name: str | None = None) -> Any:
+def boolean_mask(data: Operand, mask: Operand, name: str | None = None) -> RaggedTensor:
     """`data` without the entries where `mask` is false. The rank stays, and the mask's last axis becomes ragged."""
     nested, flags, kept = _masked(data, mask)
     if not nested:
         return kept
-    running = row_partitions.from_lengths(raw.Cast(flags, DstT="int32"), nested[-1].dtype)
-    return nest([*nested[:-1], pick(running, row_partitions.splits(nested[-1]))], kept)
+    running = Splits.of_lengths(raw.Cast(flags, DstT="int32"), nested[-1].dtype)
+    return nest([*nested[:-1], compose([nested[-1], running])], kept)
 
 
 @ragged_form(selecting.boolean_mask)
-def flattening_boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str | None = None) -> Any:
+def flattening_boolean_mask(
+    tensor: Operand, mask: Operand, axis: TensorLike | None = None, name: str | None = None
+) -> AnyTensor:
     tensor = as_tensor(tensor)
-    axis, nested = static_axis(axis or 0, rank(tensor)), partitions_of(tensor)
+    axis, nested = axis_of(tensor, 0 if axis is None else axis), partitions_of(tensor)
     if axis == 0:
         return _masked(tensor, mask)[2]
     if axis <= len(nested):
@@ -74,19 +81,23 @@ def flattening_boolean_mask(tensor: Any, mask: Any, axis: int | None = None, nam
 
 
 @takes_name
-def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, name: str | None = None) -> Any:
+def stack_dynamic_partitions(
+    data: Operand, partitions: Operand, num_partitions: TensorLike, name: str | None = None
+) -> RaggedTensor:
     """Row `i` holds, in order, the slices of `data` whose entry in `partitions` is `i`."""
-    data, partitions = as_tensor(data), as_tensor(partitions, INT64)
+    data, partitions = as_tensor(data), as_selector(partitions, INT64)
     if rank(partitions) == 0:
         data, partitions = expand_dims(data, 0), expand_dims(partitions, 0)
     _, ids, slices = align_prefix(data, partitions, "partitions")
     ids, size = as_indices(ids, "partitions"), scalar(as_size(num_partitions, "num_partitions"))
     order = raw.ArgSort(ids, index_type=INT64)
     row_splits = raw.SegmentIdsToRowSplits(pick(ids, order), size, out_type=splits_dtype(data, partitions))
-    return nest([row_splits], take(slices, order))
+    return nest([Splits(row_splits)], take(slices, order))
 
 
 @ragged_form(partitioning.dynamic_partition)
-def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> Any:
+def dynamic_partition(
+    data: Operand, partitions: Operand, num_partitions: int, name: str | None = None
+) -> list[AnyTensor]:
     stacked = stack_dynamic_partitions(data, partitions, num_partitions)
     return [index(stacked, row) for row in range(num_partitions)]

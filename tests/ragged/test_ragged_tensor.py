@@ -177,7 +177,6 @@ def test_bad_input(call, error, message):
         np.asarray,
         lambda x: opreg.pad(x, [[0, 0], [0, 0]]),
         lambda x: opreg.einsum("ij->i", x),
-        lambda x: opreg.repeat(x, 2),
         lambda x: opreg.one_hot([1], x),
     ],
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 from opreg.ops.ragged.factories import Factories
 
@@ -12,12 +12,12 @@ class Interop(Factories):
 
     __slots__ = ()
 
-    @staticmethod
-    def from_arrow(lists: Any) -> Any:
+    @classmethod
+    def from_arrow(cls, lists: object) -> Self:
         """From a column of lists with the Arrow PyCapsule interface, such as a PyArrow array or a Polars series."""
         from opreg.ops.ragged.interop.arrow import from_arrow
 
-        return from_arrow(lists)
+        return cls._nest(*from_arrow(lists))
 
     def to_arrow(self) -> Any:
         """A PyArrow array of lists."""
@@ -25,15 +25,15 @@ class Interop(Factories):
 
         return to_arrow(self)
 
-    def __arrow_c_array__(self, requested_schema: Any = None) -> Any:
+    def __arrow_c_array__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_array__(requested_schema)
 
-    @staticmethod
-    def from_awkward(array: Any) -> Any:
+    @classmethod
+    def from_awkward(cls, array: object) -> Self:
         """From an Awkward array of lists."""
         from opreg.ops.ragged.interop.awkward import from_awkward
 
-        return from_awkward(array)
+        return cls._nest(*from_awkward(array))
 
     def to_awkward(self) -> Any:
         """An Awkward array."""
@@ -41,12 +41,12 @@ class Interop(Factories):
 
         return to_awkward(self)
 
-    @staticmethod
-    def from_torch(nested: Any) -> Any:
+    @classmethod
+    def from_torch(cls, nested: object) -> Self:
         """From a PyTorch nested tensor with the jagged layout."""
         from opreg.ops.ragged.interop.torch import from_torch
 
-        return from_torch(nested)
+        return cls._nest(*from_torch(nested))
 
     def to_torch(self) -> Any:
         """A PyTorch nested tensor with the jagged layout, which has room for one ragged dim."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from opreg.errors import DTypeError
 from opreg.extras import import_extra
-from opreg.ops.ragged.interop.lists import Even, Level, build, from_zero, null_error, take_apart
+from opreg.ops.ragged.interop.lists import Even, Level, Parts, build, from_zero, null_error, take_apart
+from opreg.ops.ragged.levels import Levels
 from opreg.ops.ragged.sizes import INT32, INT64
 from opreg.schema.arrays import Array
 
@@ -75,7 +76,7 @@ def _joined(levels: tuple[Any, ...]) -> Level:
     return _row_splits(np.concatenate([np.diff(level) for level in levels]), levels[0].dtype)
 
 
-def from_arrow(lists: Any) -> Any:
+def from_arrow(lists: Any) -> Parts:
     parts, first_row = [], 0
     for chunk in _chunks(lists):
         parts.append(_read(chunk, first_row))
@@ -86,7 +87,7 @@ def from_arrow(lists: Any) -> Any:
     return build(list(map(_joined, zip(*levels, strict=True))), np.concatenate(values))
 
 
-def to_arrow(x: Any) -> Any:
+def to_arrow(x: Levels) -> Any:
     levels, values = take_apart(x)
     if values.dtype.kind not in "biufO":
         raise DTypeError(f"Arrow has no type for {values.dtype}")

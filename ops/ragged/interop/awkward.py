@@ -8,7 +8,8 @@ import numpy as np
 
 from opreg.errors import DTypeError
 from opreg.extras import import_extra
-from opreg.ops.ragged.interop.lists import Even, Level, build, from_zero, null_error, take_apart
+from opreg.ops.ragged.interop.lists import Even, Level, Parts, build, from_zero, null_error, take_apart
+from opreg.ops.ragged.levels import Levels
 from opreg.schema.arrays import Array
 
 ak = import_extra("awkward")
@@ -18,7 +19,7 @@ def _strings(layout: Any) -> Array:
     return np.array([s.encode("utf-8", "surrogateescape") if isinstance(s, str) else s for s in layout.to_list()], "O")
 
 
-def from_awkward(array: Any) -> Any:
+def from_awkward(array: Any) -> Parts:
     if not isinstance(array, ak.Array | ak.contents.Content):
         raise DTypeError(f"expected an Awkward array, got {type(array).__name__}")
     layout, levels = ak.to_layout(array), list[Level]()
@@ -57,7 +58,7 @@ def _content(values: Array) -> Any:
     return ak.contents.ListOffsetArray(offsets, characters, parameters={"__array__": "bytestring"})
 
 
-def to_awkward(x: Any) -> Any:
+def to_awkward(x: Levels) -> Any:
     levels, values = take_apart(x)
     layout = _content(values)
     for level in reversed(levels):

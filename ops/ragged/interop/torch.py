@@ -10,13 +10,14 @@ from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
 from opreg.extras import import_extra
 from opreg.graph.scopes import eagerly
-from opreg.ops.ragged.interop.lists import Even, build, from_zero, take_apart
+from opreg.ops.ragged.interop.lists import Even, Parts, build, from_zero, take_apart
+from opreg.ops.ragged.levels import Levels
 from opreg.schema.arrays import Array, as_array
 
 torch = import_extra("torch")
 
 
-def from_torch(nested: Any) -> Any:
+def from_torch(nested: Any) -> Parts:
     if not isinstance(nested, torch.Tensor) or nested.layout != torch.jagged:
         raise DTypeError("expected a nested tensor with layout=torch.jagged")
     if not isinstance(nested.shape[1], torch.SymInt):
@@ -34,7 +35,7 @@ def _tensor(array: Array) -> Any:
     return torch.from_numpy(np.require(array, requirements="W"))
 
 
-def to_torch(x: Any) -> Any:
+def to_torch(x: Levels) -> Any:
     (outer, *inner), values = take_apart(x)
     if values.dtype == object:
         raise DTypeError("PyTorch has no string tensors")
