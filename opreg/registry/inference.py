@@ -138,7 +138,9 @@ def describe_inputs(op_def: OpDef, inputs: Sequence[Any]) -> str:
     def show(value: Any) -> str:
         if isinstance(value, list | tuple):
             return f"[{', '.join([*map(show, value[:8]), *['...'] * (len(value) > 8)])}]"
-        if isinstance(getattr(value, "shape", None), Shape | tuple) and isinstance(value.dtype, np.dtype | None):
+        if isinstance(getattr(value, "shape", None), Shape | tuple) and isinstance(
+            getattr(value, "dtype", ""), np.dtype | None
+        ):
             return str(TensorSpec(value.shape, value.dtype))
         return repr(value)[:40] if isinstance(value, int | float | str | bytes) else type(value).__name__
 

@@ -10,6 +10,7 @@ from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.isolation import quietly
 from opreg.limits import MAX_RANK
 from opreg.schema.dtypes import STRING, DType, dtype_name
+from opreg.schema.nulls import refuse_nulls
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -46,10 +47,7 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 def _from_foreign(value: Any) -> Array:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):  # type: ignore[no-untyped-call,unused-ignore]
         raise InvalidArgumentError("a masked array has hidden entries; call .filled() first")
-    # As an array, an Arrow or Polars column would have NaN for its nulls.
-    nulls = getattr(value, "null_count", 0) if hasattr(value, "is_null") else 0
-    if nulls() if callable(nulls) else nulls:
-        raise InvalidArgumentError(f"row {np.asarray(value.is_null()).argmax()} is null; fill or drop the nulls first")
+    refuse_nulls(value)
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
@@ -98,6 +96,8 @@ def _from_python(value: Any, dtype: DType | None) -> Array:
         # From the original: NumPy's fixed-width strings drop trailing NULs.
         return _as_bytes(np.array(value, object))
     if not is_python_value(value):
+        if kind == "f" and np.isnan(array).any():
+            refuse_nulls(value)
         return array
     if dtype is None:
         return _with_free_dtype(array)

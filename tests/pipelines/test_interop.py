@@ -150,6 +150,34 @@ def test_bad_splits_and_graph_tensors_are_not_exported():
     assert graph.run(x).to_list() == ROWS
 
 
+_HIDDEN_NULL = pa.DictionaryArray.from_arrays([0, 1], [5, None])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: _HIDDEN_NULL,
+        lambda: pa.chunked_array([_HIDDEN_NULL]),
+        lambda: pa.RunEndEncodedArray.from_arrays([1, 2], [5, None]),
+        lambda: pa.table({"a": [1, 2], "b": _HIDDEN_NULL}),
+        lambda: pa.record_batch({"a": [5, None]}),
+        lambda: [pa.array([5, None])],
+        lambda: pytest.importorskip("polars").DataFrame({"a": [5, None]}),
+        lambda: pytest.importorskip("polars").Series([{"a": 5}, {"a": None}]),
+        lambda: pytest.importorskip("polars").Series([1, 2, 3, None]).reshape((2, 2)),
+    ],
+)
+def test_no_null_becomes_nan(make):
+    with pytest.raises(errors.InvalidArgumentError, match="row 1 is null"):
+        opreg.identity(make())
+
+
+def test_nan_is_no_null():
+    unused_null = pa.DictionaryArray.from_arrays([0, 0], [np.nan, None])
+    for value in (pa.table({"a": [np.nan]}), [pa.array([np.nan])], unused_null):
+        assert np.isnan(opreg.identity(value)).all()
+
+
 @pytest.mark.heavy
 def test_torch():
     torch = pytest.importorskip("torch")
@@ -168,6 +196,11 @@ def test_torch():
     assert RaggedTensor.from_torch(jagged(values, torch.tensor([1, 3, 4]))).to_list() == [[1, 2], [3]]
     gaps = jagged(values, torch.tensor([0, 3, 6]), torch.tensor([1, 2]))
     assert RaggedTensor.from_torch(gaps).to_list() == [[0], [3, 4]]
+    for offsets, lengths in ((torch.int32, torch.int64), (torch.int64, torch.int32), (torch.int32, torch.int32)):
+        mixed = jagged(values, torch.tensor([0, 3, 6], dtype=offsets), torch.tensor([1, 2], dtype=lengths))
+        assert RaggedTensor.from_torch(mixed).to_list() == [[0], [3, 4]]
+    assert x.to_torch().to_padded_tensor(0).tolist() == x.to_tensor().tolist()
+    assert TENSORS["no rows"]().to_torch().shape[0] == 0
     with pytest.raises(errors.ShapeError, match="transpose"):
         RaggedTensor.from_torch(TENSORS["inner dims"]().to_torch().transpose(1, 2))
     with pytest.raises(errors.ShapeError, match="one ragged dim"):

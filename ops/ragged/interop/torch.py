@@ -26,7 +26,8 @@ def from_torch(nested: Any) -> Parts:
     if nested.lengths() is None:
         return build([from_zero(offsets)], values[offsets[0] : offsets[-1]])
     # The rows have gaps between them.
-    splits, positions = eagerly(raw.RaggedRange)(offsets[:-1], offsets[:-1] + as_array(nested.lengths()), 1)
+    starts = offsets[:-1].astype(np.int64)
+    splits, positions = eagerly(raw.RaggedRange)(starts, starts + as_array(nested.lengths()), 1)
     return build([splits], eagerly(raw.Gather)(values, positions))
 
 
@@ -43,4 +44,8 @@ def to_torch(x: Levels) -> Any:
         raise ShapeError(f"a jagged tensor has one ragged dim, got the shape {x.shape}; see merge_dims and to_tensor")
     offsets = np.arange(outer.nrows + 1) * outer.width if isinstance(outer, Even) else outer
     values = values.reshape(offsets[-1], *(level[1] for level in inner))
-    return torch.nested.nested_tensor_from_jagged(_tensor(values), _tensor(offsets))
+    # Without these bounds, PyTorch pads each row to the number of all the values.
+    lengths = np.diff(offsets) if len(offsets) > 1 else np.zeros(1, int)
+    return torch.nested.nested_tensor_from_jagged(
+        _tensor(values), _tensor(offsets), min_seqlen=int(lengths.min()), max_seqlen=int(lengths.max())
+    )
