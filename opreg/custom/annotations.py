@@ -6,8 +6,9 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -20,32 +21,38 @@ _DTYPES = [np.dtype(code) for code in ("f2", "f4", "f8", "i1", "i2", "i4", "i8",
 _FAMILIES = (np.floating, np.integer, np.signedinteger, np.unsignedinteger, np.complexfloating, np.inexact, np.number)
 _ANY_DTYPE = (_EMPTY, Any, np.ndarray, np.generic)
 _PLAIN_FORMS: dict[Any, Any] = {ArrayLike: np.ndarray, DTypeLike: np.dtype}
-_RESULT_FORMS = {float: np.ndarray, int: np.int64, bool: np.bool_}  # For a function that returns a Python number.
+_RESULT_FORMS: dict[object, type] = {
+    float: np.ndarray,
+    int: np.int64,
+    bool: np.bool_,
+}  # For a function that returns a Python number.
 
 
-class Declaration(NamedTuple):
+@attrs.frozen
+class Declaration:
     inputs: list[str]
     outputs: list[str]
     attrs: list[str]
+    optional_lists: list[int]  # The positions of the list inputs that may be left out.
 
 
-def _origin(annotation: Any) -> Any:
+def _origin(annotation: object) -> Any:
     return typing.get_origin(annotation) or annotation
 
 
-def _choices(annotation: Any) -> list[Any]:
+def _choices(annotation: object) -> list[object]:
     is_union = _origin(annotation) in (typing.Union, types.UnionType)
     return list(typing.get_args(annotation)) if is_union else [annotation]
 
 
-def _without_none(annotation: Any) -> tuple[Any, bool]:
+def _without_none(annotation: object) -> tuple[object, bool]:
     """`X` for `X | None`, with whether None was there."""
     choices = [choice for choice in _choices(annotation) if choice is not type(None)]
     is_optional = 0 < len(choices) < len(_choices(annotation))
     return typing.Union[tuple(choices)] if is_optional else annotation, is_optional  # noqa: UP007
 
 
-def _item_of(annotation: Any) -> Any:
+def _item_of(annotation: object) -> object:
     """`X` for `list[X]`, `Sequence[X]` and `tuple[X, ...]`; None for what is no list."""
     if _origin(annotation) not in (list, tuple, Sequence):
         return None
@@ -53,7 +60,7 @@ def _item_of(annotation: Any) -> Any:
     return items.pop() if len(items) == 1 else None if items else _EMPTY
 
 
-def _scalar_type(annotation: Any) -> Any:
+def _scalar_type(annotation: object) -> object:
     """`X` for `NDArray[X]`."""
     arguments = typing.get_args(annotation)
     if _origin(annotation) is np.ndarray:
@@ -63,7 +70,7 @@ def _scalar_type(annotation: Any) -> Any:
     return annotation
 
 
-def _allowed(scalar: Any) -> tuple[str, ...] | None:
+def _allowed(scalar: object) -> tuple[str, ...] | None:
     """The dtypes that a scalar type stands for; None for all."""
     scalar = _scalar_type(scalar)
     if isinstance(scalar, typing.TypeVar):
@@ -80,7 +87,7 @@ def _allowed(scalar: Any) -> tuple[str, ...] | None:
     return None if None in groups else tuple(dict.fromkeys(name for group in groups for name in group or ()))
 
 
-def _literal(value: Any) -> str:
+def _literal(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, type | np.dtype):
@@ -97,8 +104,9 @@ class _Reader:
         self.taken = set(self.signature.parameters)
         self.type_attrs: dict[Hashable, str] = {}
         self.first_type: str | None = None
+        self.optional_lists: list[int] = []
 
-    def resolve(self, annotation: Any, subject: str) -> Any:
+    def resolve(self, annotation: object, subject: str) -> Any:
         """Evaluates an annotation that is still a string, unless it names a dtype."""
         while isinstance(annotation, str) and (annotation in ("float", "bool") or not find_spec_name(annotation)):
             try:
@@ -117,7 +125,7 @@ class _Reader:
         self.attrs.append(f"{name}: {kind}")
         return name
 
-    def tensor_type(self, annotation: Any, subject: str, is_output: bool) -> str:
+    def tensor_type(self, annotation: object, subject: str, is_output: bool) -> str:
         """A dtype, or the type attr that all tensors with this annotation share."""
         scalar = _RESULT_FORMS[annotation] if is_output and annotation in list(_RESULT_FORMS) else annotation
         scalar = _scalar_type(scalar)
@@ -142,7 +150,7 @@ class _Reader:
         self.type_attrs[key] = self.new_attr(stem, "type" if allowed is None else f"{{{', '.join(allowed)}}}")
         return self.type_attrs[key]
 
-    def input(self, parameter: inspect.Parameter) -> str:
+    def input(self, parameter: inspect.Parameter, position: int) -> str:
         name = parameter.name
         if parameter.default is not _EMPTY and parameter.default is not None:
             raise InvalidArgumentError(f"the input {name} has a default. To make it an attr, put a * before it")
@@ -150,9 +158,12 @@ class _Reader:
         item = _item_of(annotation)
         dtype = self.tensor_type(annotation if item is None else item, name, is_output=False)
         self.first_type = self.first_type or dtype
-        if item is not None:
-            return f"{name}: {self.new_attr('N', 'int')} * {dtype}"
-        return f"{name}: {dtype}{'?' * (is_optional or parameter.default is None)}"
+        is_optional |= parameter.default is None
+        if item is None:
+            return f"{name}: {dtype}?" if is_optional else f"{name}: {dtype}"
+        if is_optional:
+            self.optional_lists.append(position)
+        return f"{name}: {self.new_attr('N', 'int >= 0' if is_optional else 'int')} * {dtype}"
 
     def attr(self, parameter: inspect.Parameter) -> str:
         name, default = parameter.name, parameter.default
@@ -193,12 +204,13 @@ class _Reader:
 
 def read_declaration(function: Callable[..., Any], num_outputs: int, caller_names: dict[str, Any]) -> Declaration:
     """Positional parameters are inputs, and keyword-only ones attrs. `num_outputs` serves if the result is bare."""
-    reader, inputs = _Reader(function, caller_names), []
+    reader = _Reader(function, caller_names)
+    inputs: list[str] = []
     for parameter in reader.signature.parameters.values():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise InvalidArgumentError(f"{parameter} cannot be declared; for several tensors, take a list[np.ndarray]")
         if parameter.kind is parameter.KEYWORD_ONLY:
             reader.attrs.append(reader.attr(parameter))
         else:
-            inputs.append(reader.input(parameter))
-    return Declaration(inputs, reader.outputs(num_outputs), reader.attrs)
+            inputs.append(reader.input(parameter, len(inputs)))
+    return Declaration(inputs, reader.outputs(num_outputs), reader.attrs, reader.optional_lists)

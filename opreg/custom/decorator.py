@@ -5,31 +5,54 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
 from opreg import raw_ops
+from opreg.custom.annotations import read_declaration
+from opreg.custom.gradients import attach_gradient
+from opreg.custom.optional_lists import with_empty_lists, with_none_for_empty
 from opreg.errors import DTypeError, OpError
+from opreg.graph import Tensor, TensorLike
 from opreg.registry import kernel, register_op
 from opreg.schema.op_def import OpDef
-
-if TYPE_CHECKING:
-    from opreg.shapes.signature import Signature
+from opreg.shapes.signature import Signature
 
 F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+T = TypeVar("T")
+Result = TypeVar("Result", covariant=True)
 
 
-class CustomOp:
+class CustomOp(Generic[P, Result]):
     """Calls the op: at once on arrays, and as a new node in a graph. `__wrapped__` is the NumPy function."""
 
-    __wrapped__: Callable[..., Any]
+    __wrapped__: Callable[P, Result]
     __qualname__: str
 
-    def __init__(self, function: Callable[..., Any], op_def: OpDef, signature: Signature | None, replace: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[P, Result],
+        op_def: OpDef,
+        signature: Signature | None,
+        optional_lists: Sequence[int],
+        replace: bool,
+    ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.op_def, self._signature, self._replace = op_def, signature, replace
+        self.op_def, self._signature, self._optional_lists, self._replace = op_def, signature, optional_lists, replace
 
-    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+    # The function's own signature comes first. It speaks of arrays, so calls on a graph's tensors need the others.
+    @overload
+    def __call__(self, /, *inputs: P.args, **named: P.kwargs) -> Result: ...
+    @overload
+    def __call__(self, x: Tensor | Sequence[Tensor], /, *others: TensorLike | None, **named: object) -> Tensor: ...
+    @overload
+    def __call__(
+        self, x: TensorLike, y: Tensor | Sequence[Tensor], /, *others: TensorLike | None, **named: object
+    ) -> Tensor: ...
+    def __call__(self, /, *inputs: object, **named: object) -> object:
+        if self._optional_lists:
+            inputs, named = with_empty_lists(self.op_def, self._optional_lists, inputs, named)
         try:
             return getattr(raw_ops, self.op_def.name)(*inputs, **named)
         except DTypeError as error:
@@ -43,16 +66,18 @@ class CustomOp:
     def gradient(self, function: F, /) -> F: ...
     @overload
     def gradient(self, /, *, numpy: bool) -> Callable[[F], F]: ...
-    def gradient(self, function: Any = None, /, *, numpy: bool = False) -> Any:
+    def gradient(self, function: F | None = None, /, *, numpy: bool = False) -> F | Callable[[F], F]:
         """Attaches a function from `(*output_grads, *inputs)` to one gradient per input, None where there is none.
 
         Its keyword-only parameters name the attrs and outputs that it needs. It is built from ops, and so has a
         gradient of its own; or, with `numpy=True`, it works on arrays. Axes broadcast along `...` are summed for it.
         """
-        from opreg.custom.gradients import attach_gradient
 
         def attach(function: F) -> F:
-            attach_gradient(self.op_def, self._signature, function, numpy, self._replace)
+            positions = [len(self.op_def.outputs) + position for position in self._optional_lists]
+            attach_gradient(
+                self.op_def, self._signature, with_none_for_empty(function, positions), numpy, self._replace
+            )
             return function
 
         return attach if function is None else attach(function)
@@ -64,8 +89,12 @@ class CustomOp:
         return f"<custom op {self.op_def}>"
 
 
+class _Decorator(Protocol):
+    def __call__(self, function: Callable[P, T], /) -> CustomOp[P, T]: ...
+
+
 @overload
-def custom_op(function: Callable[..., Any], /) -> CustomOp: ...
+def custom_op(function: Callable[P, T], /) -> CustomOp[P, T]: ...
 @overload
 def custom_op(
     shape_or_name: str | None = None,
@@ -76,9 +105,9 @@ def custom_op(
     stateful: bool = False,
     pure: bool = False,
     replace: bool = False,
-) -> Callable[[Callable[..., Any]], CustomOp]: ...
+) -> _Decorator: ...
 def custom_op(
-    shape_or_name: Any = None,
+    shape_or_name: str | Callable[..., object] | None = None,
     /,
     *,
     shape: str | None = None,
@@ -86,24 +115,21 @@ def custom_op(
     stateful: bool = False,
     pure: bool = False,
     replace: bool = False,
-) -> Any:
+) -> CustomOp[..., object] | _Decorator:
     """Declares an op from a NumPy function and a signature such as `"[n,k],[k,m] -> [n,m]"`.
 
     Positional parameters are inputs, and keyword-only ones attrs. Tensors with the same annotation share a dtype.
     The op takes the function's name and docstring. Without a signature, the shapes of its outputs are unknown.
     Plans may fold, merge and rewrite the nodes of a `pure` op.
     """
-    from opreg.custom.annotations import read_declaration
-    from opreg.shapes.signature import Signature
-
     function = shape_or_name if callable(shape_or_name) else None
-    if function is None and shape_or_name is not None:
+    if shape_or_name is not None and not callable(shape_or_name):
         is_name = shape is not None or (name is None and str(shape_or_name).replace("::", "_").isidentifier())
         shape, name = (shape, name or shape_or_name) if is_name else (shape_or_name, name)
     signature = None if shape is None else Signature(shape)
     caller_names = dict(sys._getframe(1).f_locals)  # For annotations that are still strings.
 
-    def declare(function: Callable[..., Any]) -> CustomOp:
+    def declare(function: Callable[P, T]) -> CustomOp[P, T]:
         if not callable(function):
             raise DTypeError(f"custom_op decorates a function, got {function!r:.100}")
         op = name or getattr(function, "__name__", "")
@@ -113,8 +139,9 @@ def custom_op(
             error.op = op
             raise
         doc = inspect.getdoc(function) or ""
-        op_def = register_op(op, *declaration, doc=doc, shape=shape, stateful=stateful, pure=pure, replace=replace)
-        kernel(op, label="reference", replaceable=pure, replace=replace)(function)
-        return CustomOp(function, op_def, signature, replace)
+        specs, optional_lists = (declaration.inputs, declaration.outputs, declaration.attrs), declaration.optional_lists
+        op_def = register_op(op, *specs, doc=doc, shape=shape, stateful=stateful, pure=pure, replace=replace)
+        kernel(op, label="reference", replaceable=pure, replace=replace)(with_none_for_empty(function, optional_lists))
+        return CustomOp(function, op_def, signature, optional_lists, replace)
 
     return declare if function is None else declare(function)

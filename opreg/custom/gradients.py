@@ -12,6 +12,7 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, KernelError, did_you_mean
 from opreg.graph import Node, Tensor, core_ops
 from opreg.registry import gradient, kernel, register_op, shape_fn
+from opreg.schema.arrays import Array
 from opreg.schema.op_def import OpDef
 from opreg.shapes import InferenceContext
 from opreg.shapes.signature import Signature
@@ -40,16 +41,18 @@ def _keywords(op_def: OpDef, function: Callable[..., Any]) -> list[str]:
     return keywords
 
 
-def _per_input(op_def: OpDef, answer: Any) -> list[Any]:
-    is_bare = not isinstance(answer, tuple) and (len(op_def.inputs) == 1 or not isinstance(answer, list))
-    answers = [answer] if is_bare else list(answer)
+def _per_input(op_def: OpDef, answer: object) -> list[Any]:
+    if isinstance(answer, tuple) or (isinstance(answer, list) and len(op_def.inputs) != 1):
+        answers = list(answer)
+    else:
+        answers = [answer]
     if len(answers) != len(op_def.inputs):
         count = len(op_def.inputs)
         raise KernelError(f"the gradient of {op_def.name} must give {count} entries, one per input, got {len(answers)}")
     return answers
 
 
-def _each(function: Callable[[Any, Any], Any], grads: Any, inputs: Any) -> Any:
+def _each(function: Callable[[Any, Any], Any], grads: Any, inputs: Any) -> object:
     """Applies `function` to the gradient and the value of one input, which may be a list or absent."""
     if type(inputs) is not list:
         return None if inputs is None else function(grads, inputs)
@@ -57,18 +60,18 @@ def _each(function: Callable[[Any, Any], Any], grads: Any, inputs: Any) -> Any:
     return list(map(function, grads, inputs)) if len(grads) == len(inputs) else grads
 
 
-def _sum_tensor(grad: Any, x: Tensor) -> Any:
+def _sum_tensor(grad: object, x: Tensor) -> object:
     if not isinstance(grad, Tensor) or grad.shape.is_provably_equal(x.shape):
         return grad
     return core_ops.call(core_ops.SUM_TO_SHAPE, grad, core_ops.call(core_ops.SHAPE, x, out_type="int64"))
 
 
-def _finish_array(is_batched: bool, grad: Any, x: Any) -> Any:
+def _finish_array(is_batched: bool, grad: Array | None, x: Array) -> Array:
     if grad is None:
         return np.zeros(x.shape, x.dtype) if x.dtype.kind in "fc" else x
     if is_batched and (added := np.ndim(grad) - x.ndim) >= 0 and np.shape(grad) != x.shape:
         axes = tuple(axis for axis in range(np.ndim(grad)) if axis < added or x.shape[axis - added] == 1)
-        return np.sum(grad, axes, keepdims=True)[(0,) * added]
+        grad = np.asarray(np.sum(grad, axes, keepdims=True)[(0,) * added])
     return grad
 
 
@@ -84,11 +87,11 @@ def _as_op(
     register_op(name, *specs, doc=f"The gradient of {op_def.name}.", replace=replace)
 
     @shape_fn(name, replace=replace)
-    def shapes(c: InferenceContext) -> Any:
+    def shapes(c: InferenceContext) -> object:
         answers = [c.input(arg.name) for arg in op_def.inputs]
         return answers[0] if count == 1 else answers
 
-    def run(*arrays: Any, **attrs: Any) -> Any:
+    def run(*arrays: Array, **attrs: object) -> object:
         named = {op_def.outputs[i].name: y for i, y in zip(wanted, arrays[first + count :], strict=True)} | attrs
         answers = _per_input(op_def, function(*arrays[: first + count], **{key: named[key] for key in keywords}))
         triples = zip(batched, answers, arrays[first:], strict=False)
@@ -98,7 +101,7 @@ def _as_op(
     run.__name__ = run.__qualname__ = getattr(function, "__name__", name)
     kernel(name, label="reference", replace=replace)(run)
 
-    def call(node: Node, grads: Sequence[Any]) -> Any:
+    def call(node: Node, grads: Sequence[Any]) -> list[object]:
         result = core_ops.call(name, *grads, *node.inputs, *(node.outputs[i] for i in wanted), **node.attrs)
         return [result] if count == 1 else list(result)
 
@@ -113,7 +116,7 @@ def attach_gradient(
     if sum(batched) == 1 and not op_def.inputs[batched.index(True)].is_list:
         batched = [False] * len(batched)  # There is nothing to broadcast it with.
 
-    def from_ops(node: Node, grads: Sequence[Any]) -> Any:
+    def from_ops(node: Node, grads: Sequence[Any]) -> list[object]:
         named = {arg.name: y for arg, y in zip(op_def.outputs, node.outputs, strict=True)} | node.attrs
         answers = _per_input(op_def, function(*grads, *node.inputs, **{key: named[key] for key in keywords}))
         triples = zip(batched, answers, node.inputs, strict=True)
@@ -123,6 +126,6 @@ def attach_gradient(
 
     @gradient(op_def.name, replace=replace)
     @functools.wraps(function)
-    def maker(node: Node, *grads: Any) -> Any:
+    def maker(node: Node, *grads: Tensor) -> object:
         answers = build(node, grads)
         return answers[0] if len(answers) == 1 else answers
