@@ -77,6 +77,13 @@ def constant_int(x: TensorLike, what: str) -> int:
     return value
 
 
+def constant_ints(x: TensorLike, what: str) -> list[int]:
+    """`constant_int` for one integer or a list of them."""
+    if isinstance(x, Tensor | np.ndarray) and x.ndim == 1 and (known := constant_of(x)) is not None:
+        x = known
+    return [constant_int(item, what) for item in (x if isinstance(x, list | tuple | range) else [x])]
+
+
 def choice(name: str, value: str, allowed: tuple[str, ...]) -> str:
     if value not in allowed:
         raise InvalidArgumentError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")

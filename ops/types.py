@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
         shape: Any
         dtype: DType
+        ndim: int
 
         def __iter__(self) -> Iterator[RaggedOrDense]: ...
 

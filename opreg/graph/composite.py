@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from opreg.errors import DTypeError
 from opreg.schema.dtypes import DType
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
+
+if TYPE_CHECKING:
+    from opreg.graph.node import Tensor
+    from opreg.graph.types import Dense
 
 # None for a leaf; otherwise (type, static data, children).
 Structure: TypeAlias = "tuple[type, Hashable, tuple[Structure, ...]] | None"
@@ -44,11 +48,11 @@ class Composite:
             raise DTypeError(f"expected a {type(self).__name__} like {self}, got {value!r:.200}")
         return value._flatten()[0]
 
-    def _to_tensor(self) -> Any:
+    def _to_tensor(self) -> Dense:
         """The dense tensor that stands for this value as an op's input."""
         raise DTypeError(f"a {type(self).__name__} cannot stand for a dense tensor")
 
-    def _as_gradient(self, grad: Any) -> Any:
+    def _as_gradient(self, grad: Tensor | Composite) -> Composite:
         """The gradient of this value, given that of its first component."""
         components, static = self._flatten()
         return self._rebuild(static, [grad._to_tensor() if isinstance(grad, Composite) else grad, *components[1:]])
@@ -64,7 +68,7 @@ class CompositeSpec(TensorSpec):
         raise NotImplementedError
 
 
-def flatten(nest: Any, leaves: list[Any]) -> Structure:
+def flatten(nest: object, leaves: list[Any]) -> Structure:
     """Appends the leaves of `nest`, and returns what `rebuild` needs to put them back."""
     static: Hashable = None
     if isinstance(nest, Composite):
@@ -95,19 +99,19 @@ def _rebuild(structure: Structure, leaves: Iterator[Any]) -> Any:
     return kind(*children) if hasattr(kind, "_fields") else kind(children)
 
 
-def leaves_of(nest: Any) -> list[Any]:
+def leaves_of(nest: object) -> list[Any]:
     leaves: list[Any] = []
     flatten(nest, leaves)
     return leaves
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+def map_leaves(function: Callable[[Any], Any], nest: object) -> Any:
     leaves: list[Any] = []
     structure = flatten(nest, leaves)
     return rebuild(structure, map(function, leaves))
 
 
-def map_values(function: Callable[[Any], Any], nest: Any) -> Any:
+def map_values(function: Callable[[Any], Any], nest: object) -> Any:
     """Like `map_leaves`, but a composite is passed whole."""
     if isinstance(nest, dict):
         return {key: map_values(function, value) for key, value in nest.items()}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import overload
 
 from opreg import builtin_ops as raw
@@ -133,7 +132,9 @@ def _rank(x: TensorOrArray, name: str, why: str) -> int:
 
 
 @overload
-def gather(params: R, indices: Sequence[TensorLike] | TensorOrArray, *, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
+def gather(params: Ragged, indices: int, *, name: str | None = None) -> RaggedOrDense: ...
+@overload
+def gather(params: R, indices: TensorLike, *, name: str | None = None) -> R: ...
 @overload
 def gather(
     params: Operand,

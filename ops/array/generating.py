@@ -12,7 +12,7 @@ from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
 from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.graph.operators import dtypes_among
-from opreg.ops.array_tools import as_dtype_of, as_int64, as_sizes, choice, rank_of, sizes_of
+from opreg.ops.array_tools import as_dtype_of, as_int64, as_sizes, choice, constant_int, rank_of, sizes_of
 from opreg.ops.dispatch import dispatchable, elementwise
 from opreg.ops.types import Gradients, R
 from opreg.registry import declare_op, gradient, not_differentiable
@@ -147,7 +147,7 @@ def linspace(start: TensorLike, stop: TensorLike, num: TensorLike, name: str | N
     dtype = as_dtype("float64") if start.dtype.kind in "iu" else start.dtype
     sizes = raw.BroadcastArgs(*map(sizes_of, ends))
     first, last = (raw.ExpandDims(raw.BroadcastTo(as_dtype_of(x, dtype), sizes), axis) for x in ends)
-    rank, num = rank_of(first, "linspace"), as_int64(num)
+    rank, num, axis = rank_of(first, "linspace"), as_int64(num), constant_int(axis, "axis")
     steps = raw.Reshape(range(num), [-1 if i == axis % rank else 1 for i in builtins.range(rank)])
     gaps = raw.Maximum(num - 1, 1)
     values = first + (last - first) / as_dtype_of(gaps, dtype) * as_dtype_of(steps, dtype)
@@ -218,7 +218,8 @@ def one_hot(
     if getattr(depth, "dtype", None) == np.int64:
         # An overlarge depth must not wrap around to a valid one.
         depth = raw.Size(raw.BroadcastTo(False, [depth]))
-    return raw.OneHot(indices, depth, on_value, off_value, axis=-1 if axis is None else axis, T=dtype, name=name)
+    axis = -1 if axis is None else constant_int(axis, "axis")
+    return raw.OneHot(indices, depth, on_value, off_value, axis=axis, T=dtype, name=name)
 
 
 def sequence_mask(

@@ -145,7 +145,7 @@ def _as_list(values: TensorLike) -> Sequence[TensorLike]:
 @overload
 def concat(values: Sequence[R] | R, axis: TensorLike, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
 @overload
-def concat(values: TensorLike, axis: TensorLike, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+def concat(values: Sequence[Tensor] | TensorOrArray, axis: TensorLike, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
 @overload
 def concat(values: Sequence[Operand], axis: TensorLike, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable
@@ -163,7 +163,9 @@ def concat(values: TensorLike, axis: TensorLike, name: str | None = None) -> Den
 @overload
 def stack(values: Sequence[R] | R, axis: int | TensorOrArray = 0, name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
 @overload
-def stack(values: TensorLike, axis: int | TensorOrArray = 0, name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+def stack(  # type: ignore[overload-overlap]
+    values: Sequence[Tensor] | TensorOrArray, axis: int | TensorOrArray = 0, name: str | None = None
+) -> Dense: ...
 @overload
 def stack(values: Sequence[Operand], axis: int | TensorOrArray = 0, name: str | None = None) -> RaggedOrDense: ...
 @dispatchable

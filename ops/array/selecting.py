@@ -10,7 +10,7 @@ from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import constant_int, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import unbroadcast
-from opreg.ops.types import Gradients, Operand, RaggedOrDense
+from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, not_differentiable
 from opreg.shapes import Shape
 
@@ -70,13 +70,13 @@ def where(
     condition: Ragged, x: Operand | None = None, y: Operand | None = None, name: str | None = None
 ) -> RaggedOrDense: ...
 @overload
+def where(condition: TensorLike, x: R, y: Operand, name: str | None = None) -> R: ...
+@overload
+def where(condition: TensorLike, x: TensorLike, y: R, name: str | None = None) -> R: ...
+@overload
 def where(
     condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
 ) -> Dense: ...
-@overload
-def where(
-    condition: TensorLike, x: Operand | None = None, y: Operand | None = None, name: str | None = None
-) -> RaggedOrDense: ...
 @dispatchable
 def where(
     condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from opreg.graph.scopes import within
 from opreg.ops.array_tools import (
     as_sizes,
     cannot_fail,
+    constant_ints,
     constant_of,
     rank_of,
     raw_op,
@@ -292,13 +293,13 @@ def expand_dims(input: TensorLike, axis: TensorLike, name: str | None = None) ->
 
 
 @overload
-def squeeze(input: Ragged, axis: int | Sequence[int] | None = None, name: str | None = None) -> RaggedOrDense: ...
+def squeeze(input: Ragged, axis: TensorLike | None = None, name: str | None = None) -> RaggedOrDense: ...
 @overload
-def squeeze(input: TensorLike, axis: int | Sequence[int] | None = None, name: str | None = None) -> Dense: ...
+def squeeze(input: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense: ...
 @dispatchable
-def squeeze(input: TensorLike, axis: int | Sequence[int] | None = None, name: str | None = None) -> Dense:
+def squeeze(input: TensorLike, axis: TensorLike | None = None, name: str | None = None) -> Dense:
     """`input` without the given axes of size 1, or without all of them."""
-    axes: Any = [axis] if isinstance(axis, int) or getattr(axis, "ndim", None) == 0 else axis
+    axes = [] if axis is None else constant_ints(axis, "axis")
     return raw.Squeeze(input, squeeze_dims=axes, name=name)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol, overload
+from typing import Any, Protocol, cast, overload
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from opreg.errors import DTypeError, ShapeError
 from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.graph.operators import dtypes_among
 from opreg.graph.scopes import eagerly
+from opreg.ops.array import shaping
 from opreg.ops.array_tools import as_int64, rank_of, raw_op, size_of
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.elementwise import FLOAT, abs, convert_together, kind_of, named
@@ -200,29 +201,29 @@ def assert_all_finite(x: Operand, message: str, name: str | None = None) -> Dens
 
 
 def _assert_rank(
-    x: TensorLike, op: str, ranks: Sequence[_Rank], claim: str, message: object, name: str | None
+    x: Operand, op: str, ranks: Sequence[_Rank], claim: str, message: object, name: str | None
 ) -> Node | None:
-    x = convert_to_tensor(x)
-    actual = raw.Rank(x)
+    x = x if isinstance(x, Ragged) else convert_to_tensor(x)
+    actual = shaping.rank(x)
     try:
         return _assert_all(reduce("Any", raw_op(op)(actual, list(ranks))), [actual], claim, message, name)
     except ValueError:
-        raise ShapeError(_prefixed(message, f"{claim} does not hold for the shape {Shape(x.shape)}")) from None
+        raise ShapeError(
+            _prefixed(message, f"{claim} does not hold for the shape {Shape(cast(Dense, x).shape)}")
+        ) from None
 
 
-def assert_rank(x: TensorLike, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
+def assert_rank(x: Operand, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
     """Fails unless `x` has `rank` axes."""
     return _assert_rank(x, "Equal", [rank], f"rank(x) == {rank}", message, name)
 
 
-def assert_rank_at_least(x: TensorLike, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
+def assert_rank_at_least(x: Operand, rank: _Rank, message: object = None, name: str | None = None) -> Node | None:
     """Fails unless `x` has `rank` axes or more."""
     return _assert_rank(x, "GreaterEqual", [rank], f"rank(x) >= {rank}", message, name)
 
 
-def assert_rank_in(
-    x: TensorLike, ranks: Sequence[_Rank], message: object = None, name: str | None = None
-) -> Node | None:
+def assert_rank_in(x: Operand, ranks: Sequence[_Rank], message: object = None, name: str | None = None) -> Node | None:
     """Fails unless the number of axes of `x` is one of `ranks`."""
     return _assert_rank(x, "Equal", ranks, f"rank(x) in {list(ranks)}", message, name)
 

@@ -23,7 +23,7 @@ from opreg.graph import (
 )
 from opreg.graph.composite import leaves_of
 from opreg.graph.scopes import current_graph, within
-from opreg.ops.array_tools import as_dtype_of, as_int64, rank_of, resolve_axis, sizes_of
+from opreg.ops.array_tools import as_dtype_of, as_int64, constant_int, rank_of, resolve_axis, sizes_of
 from opreg.ops.dispatch import elementwise
 from opreg.ops.math.elementwise import binary, convert_together, kind_of, unary
 from opreg.ops.math.reduction import count_nonzero, reduce
@@ -97,7 +97,8 @@ def reverse_sequence(
     """For each entry i along `batch_axis`, reverses the first `seq_lengths[i]` elements along `seq_axis`."""
     x = convert_to_tensor(input)
     rank = rank_of(x, "reverse_sequence")
-    perm = [resolve_axis(axis, rank) for axis in (batch_axis or 0, seq_axis)]
+    axes = 0 if batch_axis is None else batch_axis, seq_axis
+    perm = [resolve_axis(constant_int(axis, "an axis"), rank) for axis in axes]
     perm += [axis for axis in range(rank) if axis not in perm]
     x = raw.Transpose(x, perm)
     sizes = sizes_of(x)

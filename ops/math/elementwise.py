@@ -9,7 +9,7 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
-from opreg.graph import Dense, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph import Dense, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.graph.operators import dtypes_among, true_divide
 from opreg.ops.array_tools import raw_op
 from opreg.ops.dispatch import Ragged, dispatchable, elementwise
@@ -202,7 +202,7 @@ def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Dense:
 @overload
 def add_n(inputs: Sequence[R], name: str | None = None) -> R: ...  # type: ignore[overload-overlap]
 @overload
-def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
+def add_n(inputs: Sequence[Tensor], name: str | None = None) -> Dense: ...  # type: ignore[overload-overlap]
 @overload
 def add_n(inputs: Sequence[Operand], name: str | None = None) -> RaggedOrDense: ...
 @dispatchable

@@ -62,7 +62,7 @@ def _as_tensors(values: Operand | Sequence[Operand]) -> list[AnyTensor]:
     if hint is None:  # An empty list has no say in the dtype.
         hint = next((x.dtype for x in map(as_tensor, listed) if 0 not in x.shape), None)
     tensors: list[AnyTensor] = [as_tensor(x, hint) for x in listed]
-    if len(tensors) > 1 and len(set(map(rank, tensors))) > 1:
+    if len({x.ndim for x in tensors} - {None}) > 1:
         raise ShapeError(f"the tensors must have one rank, got {', '.join(str(Shape(x.shape)) for x in tensors)}")
     return tensors
 

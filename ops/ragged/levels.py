@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Self, TypeAlias, cast
 
-import numpy as np
-
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
 from opreg.graph import (
@@ -20,7 +18,7 @@ from opreg.graph import (
     current_graph,
 )
 from opreg.graph.scopes import within
-from opreg.ops.array_tools import constant_of, rank_of
+from opreg.ops.array_tools import constant_ints, rank_of
 from opreg.ops.dispatch import Ragged
 from opreg.ops.ragged.partitions import Partition, Uniform, common_dtype
 from opreg.ops.ragged.sizes import SizeLike, dim_of, is_equal, regroup, size_of, static_axis, static_int, with_size
@@ -50,9 +48,11 @@ class Levels(Ragged):
     @classmethod
     def _nest(cls, outer: Sequence[Partition], values: AnyTensor) -> Self:
         """`values`, dense or ragged, under more partitions. Mixed dtypes widen, and arrays join the others' graph."""
+        if len(outer) == 1 and type(values) is type(outer[0].tensor):
+            return cls._of(flat_of(values), [outer[0].tensor])
         nested = (*outer, *partitions_of(values))
-        dtype = common_dtype(nested) if len(nested) > 1 else None
-        parts = [flat_of(values), *[(p if dtype is None else p.astype(dtype)).tensor for p in nested]]
+        dtype = common_dtype(nested)
+        parts = [flat_of(values), *[partition.astype(dtype).tensor for partition in nested]]
         symbolic = [part for part in parts if isinstance(part, Tensor)]
         if 0 < len(symbolic) < len(parts):
             parts = list(map(within(current_graph() or symbolic[0].graph, convert_to_tensor), parts))
@@ -102,7 +102,7 @@ def flat_of(x: AnyTensor) -> Dense:
 
 
 def partitions_of(x: AnyTensor) -> list[Partition]:
-    return list(map(Partition.read, x._partition_tensors)) if isinstance(x, Levels) else []
+    return [Partition.read(tensor) for tensor in x._partition_tensors] if isinstance(x, Levels) else []
 
 
 def ragged_rank(x: AnyTensor) -> int:
@@ -110,11 +110,12 @@ def ragged_rank(x: AnyTensor) -> int:
 
 
 def splits_dtype(*tensors: AnyTensor) -> DType:
-    return common_dtype([partition for x in tensors for partition in partitions_of(x)])
+    return common_dtype([x._partition_tensors[0] for x in tensors if isinstance(x, Levels)])
 
 
 def rank(x: AnyTensor) -> int:
-    return ragged_rank(x) + rank_of(flat_of(x), "a ragged op")
+    ndim = x.ndim
+    return rank_of(flat_of(x), "a ragged op") if ndim is None else ndim
 
 
 def axis_of(x: AnyTensor, axis: TensorLike, added: int = 0) -> int:
@@ -125,9 +126,7 @@ def axis_of(x: AnyTensor, axis: TensorLike, added: int = 0) -> int:
 
 def axes_of(x: AnyTensor, axis: TensorLike) -> list[int]:
     """One axis or several, sorted and counted from 0."""
-    if isinstance(axis, Tensor | np.ndarray) and axis.ndim == 1 and (known := constant_of(axis)) is not None:
-        axis = known
-    listed = list(axis) if isinstance(axis, list | tuple | range) else [axis]
+    listed = constant_ints(axis, "with a ragged tensor, axis")
     axes = sorted(axis_of(x, item) for item in listed)
     if len(set(axes)) < len(axes):
         raise ShapeError(f"an axis is repeated in {listed}")

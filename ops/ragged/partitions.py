@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import attrs
@@ -36,7 +36,7 @@ _KEEPS_SPLITS = ("CheckCount", "CheckRowSplits", "CheckSamePartition", "CheckSha
 
 
 @attrs.frozen
-class Partition(ABC):
+class Partition:  # No `ABC`, which would slow every `isinstance`.
     """One int32 or int64 tensor, which is all that feeds, traces and files see. `==` asks if it is the same tensor."""
 
     tensor: Dense = attrs.field(eq=id)
@@ -215,7 +215,7 @@ def compose(nested: Sequence[Partition]) -> Partition:
     return outer
 
 
-def common_dtype(partitions: Sequence[Partition]) -> DType:
+def common_dtype(partitions: Sequence[Partition | TensorOrArray]) -> DType:
     return INT32 if partitions and all(partition.dtype == INT32 for partition in partitions) else INT64
 
 

@@ -161,7 +161,7 @@ def regroup(x: Dense, axes: int, sizes: Sequence[SizeLike]) -> Dense:
 
 
 def static_int(x: TensorLike, what: str) -> int:
-    return constant_int(x, f"with a ragged tensor, {what}")
+    return x if type(x) is int else constant_int(x, f"with a ragged tensor, {what}")
 
 
 def static_axis(axis: TensorLike, rank: int) -> int:

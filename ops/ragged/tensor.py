@@ -35,7 +35,6 @@ from opreg.ops.ragged.levels import (
 )
 from opreg.ops.ragged.partitions import Partition, Uniform, compose
 from opreg.ops.ragged.sizes import (
-    INT64,
     SizeLike,
     all_sizes,
     as_size,
@@ -104,7 +103,8 @@ class RaggedTensor(Interop):
     @property
     def values(self) -> RaggedOrDense:
         """The rows, concatenated: a ragged tensor with one partition fewer, or a dense one."""
-        return peel(self, 1, INT64)[1]
+        inner = self._partition_tensors[1:]
+        return cast("RaggedOrDense", self._of(self._flat, inner) if inner else self._flat)
 
     @property
     def row_splits(self) -> Dense:

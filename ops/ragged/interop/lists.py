@@ -11,7 +11,6 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import Dense, Tensor, convert_to_tensor
-from opreg.graph.conversion import as_dense
 from opreg.graph.scopes import eagerly
 from opreg.ops.ragged.levels import Levels, counts, flat_of, partitions_of
 from opreg.ops.ragged.partitions import Partition, Splits, Uniform, common_dtype
@@ -53,7 +52,7 @@ def build(levels: Sequence[Level], values: Array) -> Parts:
     while len(outer) > 1 and isinstance(last := outer[-1], Even):
         values = values.reshape(*last, *values.shape[1:])
         outer.pop()
-    dtype = common_dtype([Splits(as_dense(level)) for level in outer if not isinstance(level, Even)])
+    dtype = common_dtype([level for level in outer if not isinstance(level, Even)])
     nested: list[Partition] = []
     count: SizeLike = len(values)
     for level in reversed(outer):
