@@ -22,6 +22,7 @@ from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import find_shape_rule
 from opreg.shapes.atoms import INPUT
 from opreg.shapes.conditions import Condition, Truth
+from opreg.shapes.forcing import untraced
 from opreg.shapes.requirements import Requirement, Sources, describe_clash
 from opreg.shapes.shape import Shape, ShapeLike
 
@@ -85,6 +86,7 @@ def as_graph(graph_or_path: Graph | Source) -> Graph:
     return graph_or_path if isinstance(graph_or_path, Graph) else load(graph_or_path)
 
 
+@untraced
 def analyse(graph: Graph, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()) -> Analysis:
     assume = [assume] if isinstance(assume, str) else list(assume)
     shapes = given_shapes(graph, inputs or {})

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from opreg.errors import DTypeError
 from opreg.graph import Graph
 from opreg.graph.variations import with_inputs
+from opreg.shapes.forcing import untraced
 from opreg.shapes.shape import ShapeLike
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["format_graph", "load", "save"]
 
 
+@untraced
 def load(path: Source, inputs: Mapping[str, ShapeLike] | None = None) -> Graph:
     """Reads an `.opg`, `.opz`, ONNX or GraphDef file, whose format is told by its content, or an `onnx.ModelProto`.
 
@@ -51,6 +53,7 @@ def _read(source: Source) -> Graph:
     return load_opz(path) if kind == "opz" else load_opg(path)
 
 
+@untraced
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     """Writes `graph` atomically, as `.opg` or `.opz` according to the name."""
     from opreg.formats.opg.files import save_graph
@@ -58,6 +61,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
     save_graph(graph, os.fspath(path))
 
 
+@untraced
 def format_graph(graph: Graph) -> str:
     """The text of an `.opg` file, with large constants left out."""
     from opreg.formats.opg import writer

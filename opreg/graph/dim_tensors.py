@@ -17,7 +17,7 @@ from opreg.graph.node import Tensor
 from opreg.graph.scopes import within
 from opreg.schema.dtypes import DType
 from opreg.shapes.atoms import Call, key_of
-from opreg.shapes.dim import Dim, DimLike, of_atom, split_constant
+from opreg.shapes.dim import Dim, DimLike, as_dim, of_atom, split_constant
 
 _INT64 = np.dtype(np.int64)
 
@@ -66,7 +66,7 @@ def _build(graph: Graph, dim: DimLike, near: list[Tensor], dtype: DType) -> Any:
 
 
 def _call(graph: Graph, atom: Call, near: list[Tensor], dtype: DType) -> Any:
-    args = [_build(graph, arg, near, dtype) for arg in atom.args]
+    args = [_build(graph, as_dim(arg), near, dtype) for arg in atom.args]
 
     def fold(op: str, *more: int) -> Any:
         return functools.reduce(functools.partial(call, op), [*args, *more])

@@ -16,11 +16,10 @@ from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import control_dependencies, eagerly
 from opreg.graph.types import TensorLike
 from opreg.graph.weights import stored_form
-from opreg.shapes.algebra import dim_max, dim_min, substitute
+from opreg.shapes.algebra import cofactor, dim_max, dim_min, substitute
 from opreg.shapes.atoms import INF, Symbol
 from opreg.shapes.conditions import equal
 from opreg.shapes.dim import Dim, DimLike, is_same, symbols_of
-from opreg.shapes.ranges import cofactor
 from opreg.shapes.shape import Shape, is_wildcard
 
 

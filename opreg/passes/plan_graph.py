@@ -16,7 +16,7 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes import Condition, Dim, Requirement, Shape, TensorSpec
 from opreg.shapes.atoms import INPUT, Symbol
 from opreg.shapes.dim import symbols_of
-from opreg.shapes.forcing import TRACING, Specialisation
+from opreg.shapes.forcing import TRACING, Specialisation, untraced
 from opreg.shapes.symbols import SymbolTable
 
 R = TypeVar("R")
@@ -128,6 +128,7 @@ class PlanGraph(Graph):
 
     # Adding nodes.
 
+    @untraced
     def literal(self, spec: TensorSpec, producer: Node | None = None) -> Tensor:
         """The one tensor that stands for a value which `is_known`. A new one is named after its `producer`."""
         assert spec.value is not None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opreg.errors import InvalidArgumentError, KernelError, OpError, ShapeError, locate
-from opreg.isolation import quietly, with_settings
+from opreg.isolation import quietly
 from opreg.limits import MAX_FOLDED_TEXT
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
@@ -21,20 +21,19 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.dim import Dim, unknown
 from opreg.shapes.facts import NO_FACTS
-from opreg.shapes.forcing import TRACING
+from opreg.shapes.forcing import untraced
 from opreg.shapes.shape import Shape, as_shape, is_wildcard
 from opreg.shapes.spec import TensorSpec, is_small, settle_value
 from opreg.shapes.symbols import SymbolTable
 
 
+@untraced
 def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     """Per declared output a `TensorSpec`, a list of them, or None if it is absent."""
     entry = find_shape_rule(c.op_def)
     if entry is None:
         return unknown_outputs(binding)
-    function = entry.value.function
-    answer = function(c) if TRACING.get() is None else with_settings(((TRACING, None),), function)(c)
-    outputs = _read_answer(c, binding, answer, entry)
+    outputs = _read_answer(c, binding, entry.value.function(c), entry)
     if not c.is_run and entry.value.folds and c.op_def.pure:
         _fold(c, entry.value, outputs)
     if c.is_check and (facts := c.facts) is not NO_FACTS:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from opreg.errors import ShapeError
-from opreg.shapes.algebra import evaluate
-from opreg.shapes.atoms import Symbol
+from opreg.shapes.algebra import cofactor, evaluate
+from opreg.shapes.atoms import Symbol, key_of
 from opreg.shapes.dim import Dim, DimLike, symbols_of
-from opreg.shapes.ranges import cofactor
 from opreg.shapes.shape import Shape
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -58,10 +57,10 @@ class ShapeMatcher:
                     f"{s.name or s.label} = {sizes[s]} from {self._names[self.solved[s]]}" for s in symbols_of(dim)
                 )
                 raise self._mismatch(position, shapes, "".join(f", with {fact}" for fact in sorted(facts)))
-        seen: dict[DimLike, int] = {}
+        seen: dict[str, int] = {}
         for position, axis, dim in self._unsolved:
-            if seen.setdefault(dim, shapes[position][axis]) != shapes[position][axis]:
-                raise self._mismatch(position, shapes, f", with {dim} = {seen[dim]} elsewhere")
+            if seen.setdefault(key_of(dim), shapes[position][axis]) != shapes[position][axis]:
+                raise self._mismatch(position, shapes, f", with {dim} = {seen[key_of(dim)]} elsewhere")
         return sizes
 
     def _mismatch(self, position: int, shapes: Sequence[tuple[int, ...]], detail: str = "") -> ShapeError:

@@ -20,6 +20,7 @@ from opreg.runtime.steps import make_steps
 from opreg.schema.arrays import Array
 from opreg.shapes import DimLike, Requirement, Shape, TensorSpec, evaluate
 from opreg.shapes.atoms import Symbol
+from opreg.shapes.forcing import untraced
 from opreg.shapes.requirements import Solver, describe_clash
 
 Sizes = Mapping[Symbol, int]
@@ -32,6 +33,7 @@ class Plan:
     branch on a size, and the plan then serves only the sizes that would branch the same way.
     """
 
+    @untraced
     def __init__(
         self,
         request: Request,

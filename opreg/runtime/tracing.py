@@ -27,7 +27,7 @@ from opreg.runtime.session import convert_feeds
 from opreg.schema.arrays import Array
 from opreg.shapes.conditions import Condition
 from opreg.shapes.dim import Dim
-from opreg.shapes.forcing import TRACING, Specialisation
+from opreg.shapes.forcing import TRACING, Guard, Specialisation
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 
@@ -37,7 +37,7 @@ class Trace(NamedTuple):
 
     graph: Graph
     inputs: list[Tensor]
-    guards: list[Condition]
+    guards: list[Guard]
     structure: Structure
     others: dict[int, Any]
     matcher: ShapeMatcher

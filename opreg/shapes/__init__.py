@@ -1,12 +1,11 @@
 """Symbolic dims, shapes, conditions on them, and the context that shape functions work in."""
 
-# `dim` comes first: it loads the modules that its operators need.
-from opreg.shapes.dim import Dim, DimLike  # noqa: I001
 from opreg.shapes.algebra import dim_max, dim_min, evaluate, substitute
-from opreg.shapes.ranges import bounds
 from opreg.shapes.conditions import Condition, Truth, all_of, any_of, equal, is_provably_equal, negate, prove
 from opreg.shapes.context import InferenceContext
+from opreg.shapes.dim import Dim, DimLike
 from opreg.shapes.parsing import parse_condition, parse_dim
+from opreg.shapes.ranges import bounds
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.shape import Shape, ShapeLike
 from opreg.shapes.spec import TensorSpec

@@ -1,234 +1,39 @@
-"""Division, min, max and substitution on dims. Each result equals the integer operation wherever that is defined."""
+"""Functions from dims to dims."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import opreg.shapes.ranges as ranges
-from opreg.errors import ShapeError
-from opreg.limits import MAX_DIM_SIZE
-from opreg.shapes.atoms import INF, Atom, Call, Symbol, key_of, make_call
-from opreg.shapes.dim import (
-    Dim,
-    DimLike,
-    Monomial,
-    add,
-    from_terms,
-    is_same,
-    multiply,
-    of_atom,
-    split_constant,
-    terms_of,
-    unknown,
-)
+from opreg.shapes import calls, forms
+from opreg.shapes.atoms import Atom
+from opreg.shapes.calls import as_call, evaluate
+from opreg.shapes.dim import Dim, DimLike, as_dim
 
-
-def _call(function: str, args: Sequence[DimLike], low: float, high: float) -> DimLike:
-    if low == high:
-        return int(low)
-    call = make_call(function, tuple(args), low, high)
-    return of_atom(call) if call.size <= MAX_DIM_SIZE else unknown(low, high)
-
-
-def as_call(dim: DimLike, function: str) -> Call | None:
-    atom = dim.atom if isinstance(dim, Dim) else None
-    return atom if isinstance(atom, Call) and atom.function == function else None
-
-
-def constant_divisor(atom: Atom) -> int | None:
-    """`c`, if the atom is `p // c`."""
-    if isinstance(atom, Call) and atom.function == "//" and isinstance(atom.args[1], int):
-        return atom.args[1]
-    return None
-
-
-def floordiv(a: DimLike, b: DimLike) -> DimLike:
-    if isinstance(b, Dim):
-        return _divide_by_dim(a, b)
-    if isinstance(a, int) or b == 0:
-        return (a if isinstance(a, int) else 1) // b
-    if b < 0:
-        return floordiv(-a, -b)
-    variable, constant = split_constant(a)
-    whole = add(from_terms((m, k // b) for m, k in terms_of(variable) if k % b == 0), constant // b)
-    rest = [(m, k) for m, k in terms_of(variable) if k % b]
-    if not rest:
-        return whole
-    common = math.gcd(b, *(k for _, k in rest))
-    numerator = add(from_terms((m, k // common) for m, k in rest), constant % b // common)
-    return add(whole, _divide_reduced(numerator, b // common))
-
-
-def _divide_reduced(numerator: DimLike, divisor: int) -> DimLike:
-    terms = terms_of(numerator)
-    if terms[0][1] < 0:  # Floor of a negative is minus the ceiling.
-        return -floordiv(divisor - 1 - numerator, divisor)
-    for monomial, coefficient in terms:
-        if len(monomial) == coefficient == 1 and (inner := constant_divisor(monomial[0])):
-            # (p//c + q) // d is (p + c*q) // (c*d), so a chain of strides stays one division.
-            assert isinstance(monomial[0], Call)
-            others = numerator - of_atom(monomial[0])
-            return floordiv(monomial[0].args[0] + inner * others, inner * divisor)
-    low, high = (ranges.floor_bound(bound, divisor) for bound in ranges.bounds(numerator))
-    return _call("//", (numerator, divisor), low, high)
-
-
-def without(monomial: Monomial, factors: Monomial) -> Monomial | None:
-    """`monomial / factors`, if that leaves no fraction."""
-    rest = list(monomial)
-    for atom in factors:
-        if atom not in rest:
-            return None
-        rest.remove(atom)
-    return tuple(rest)
-
-
-def common_factor(*dims: DimLike) -> Monomial:
-    """The atoms that every term has."""
-    monomials = [monomial for dim in dims for monomial, _ in terms_of(dim)]
-    shared: Monomial = ()
-    for atom in monomials[0] if monomials else ():
-        if all(without(monomial, (*shared, atom)) is not None for monomial in monomials):
-            shared += (atom,)
-    return shared
-
-
-def divide_terms(dim: DimLike, factors: Monomial, number: int = 1) -> DimLike:
-    """`dim / (number*factors)`, for a divisor that every term has."""
-    return from_terms((without(m, factors) or (), k // number) for m, k in terms_of(dim))
-
-
-def exact_quotient(a: DimLike, b: Dim) -> DimLike | None:
-    """The polynomial `q` with `a = q*b`, by long division."""
-    (lead, lead_coefficient), quotient = b.terms[0], from_terms(())
-    for _ in range(MAX_DIM_SIZE):
-        if is_same(a, 0):
-            return quotient
-        monomial, coefficient = terms_of(a)[0]
-        rest = without(monomial, lead)
-        if rest is None or coefficient % lead_coefficient:
-            break
-        step = from_terms([(rest, coefficient // lead_coefficient)])
-        quotient, a = add(quotient, step), add(a, multiply(step, b), -1)
-    return None
-
-
-def _divide_by_dim(a: DimLike, b: Dim) -> DimLike:
-    if (quotient := exact_quotient(a, b)) is not None:
-        return quotient
-    # A common factor cancels: were it zero, the division would be undefined.
-    factors, number = common_factor(a, b), math.gcd(*(k for dim in (a, b) for _, k in terms_of(dim)))
-    if factors or number > 1:
-        return floordiv(divide_terms(a, factors, number), divide_terms(b, factors, number))
-    primitive = divide_terms(b, (), content := math.gcd(*(k for _, k in b.terms)))
-    if content > 1 and isinstance(primitive, Dim) and (quotient := exact_quotient(a, primitive)) is not None:
-        return floordiv(quotient, content)
-    (a_low, a_high), b_low = ranges.bounds(a), ranges.lower_bound(b)
-    if a_low < 0 or b_low < 0:
-        return _call("//", (a, b), -INF, INF)
-    if ranges.lower_bound(b - a) > 0:
-        return 0
-    return _call("//", (a, b), 0, ranges.floor_bound(a_high, max(int(b_low), 1)))
-
-
-def mod(a: DimLike, b: DimLike) -> DimLike:
-    """By a constant this is `a - b*(a // b)`, so that padding arithmetic cancels."""
-    quotient = floordiv(a, b)
-    if isinstance(b, int) or is_same(a, quotient * b) or isinstance(quotient, int):
-        return a - b * quotient
-    low, high = ranges.bounds(b)
-    return _call("%", (a, b), min(0, low + 1), max(0, high - 1))
-
-
-def _flatten(function: str, dims: Sequence[DimLike]) -> list[DimLike]:
-    flat: list[DimLike] = []
-    for dim in dims:
-        call = as_call(dim, function)
-        flat += call.args if call else [dim if isinstance(dim, Dim) else int(dim)]
-    return [dim for _, dim in sorted({key_of(dim): dim for dim in flat}.items())]
-
-
-def _extremum(function: str, sign: int, dims: Sequence[DimLike]) -> DimLike:
-    pick: Callable[..., Any] = min if sign < 0 else max
-    if not any(isinstance(dim, Dim) for dim in dims):
-        return int(pick(dims))
-    kept: list[DimLike] = []
-    for dim in _flatten(function, dims):
-        if not any(ranges.lower_bound(sign * (other - dim)) >= 0 for other in kept):
-            kept = [other for other in kept if ranges.lower_bound(sign * (dim - other)) < 0] + [dim]
-    if len(kept) == 1:
-        return kept[0]
-    lows, highs = zip(*map(ranges.bounds, kept), strict=True)
-    return _call(function, kept, pick(lows), pick(highs))
+__all__ = ["as_call", "broadcast_size", "cofactor", "dim_max", "dim_min", "evaluate", "substitute"]
 
 
 def dim_min(*dims: DimLike) -> DimLike:
     """`min` for dims. Python's own would have to decide which is smaller."""
-    return _extremum("min", -1, dims)
+    return as_dim(calls.minimum(*dims))
 
 
 def dim_max(*dims: DimLike) -> DimLike:
     """`max` for dims."""
-    return _extremum("max", 1, dims)
+    return as_dim(calls.maximum(*dims))
 
 
 def broadcast_size(*dims: DimLike) -> DimLike:
     """What sizes that do broadcast give: 0 if any is 0, and otherwise the largest."""
-    kept = [dim for dim in _flatten("broadcast", dims) if not is_same(dim, 1)]
-    if len(kept) < 2 or any(is_same(dim, 0) for dim in kept):
-        return 1 if not kept else kept[0] if len(kept) == 1 else 0
-    lows, highs = zip(*map(ranges.bounds, kept), strict=True)
-    return dim_max(*kept) if min(lows) >= 1 else _call("broadcast", kept, 0, max(highs))
-
-
-FUNCTIONS: dict[str, Callable[..., DimLike]] = {
-    "//": floordiv,
-    "%": mod,
-    "min": dim_min,
-    "max": dim_max,
-    "broadcast": broadcast_size,
-}
-
-
-def replace_atoms(dim: DimLike, lookup: Callable[[Atom], DimLike | None]) -> DimLike:
-    """Rebuilds `dim` with what `lookup` gives for each atom; None keeps the atom and looks inside it."""
-    if not isinstance(dim, Dim):
-        return dim
-    total: DimLike = 0
-    for monomial, coefficient in dim.terms:
-        product: DimLike = coefficient
-        for atom in monomial:
-            value = lookup(atom)
-            if value is None and isinstance(atom, Call):
-                args = [replace_atoms(arg, lookup) for arg in atom.args]
-                value = None if all(map(is_same, args, atom.args)) else FUNCTIONS[atom.function](*args)
-            product = product * (of_atom(atom) if value is None else value)
-        total = total + product
-    return total
+    return as_dim(calls.broadcast(*dims))
 
 
 def substitute(dim: DimLike, values: Mapping[Any, DimLike]) -> DimLike:
     """`dim` with symbols replaced. The keys of `values` are names, or members of `dim.symbols`."""
-    if not isinstance(dim, Dim) or not any(s in values or s.name in values for s in dim.symbols):
-        return dim
-    return replace_atoms(dim, lambda a: values.get(a, values.get(a.name)) if isinstance(a, Symbol) else None)
+    return as_dim(calls.substitute(dim, values))
 
 
-def evaluate(dim: DimLike, values: Mapping[Any, int]) -> int:
-    """`substitute`, for values that cover every symbol."""
-    if not isinstance(dim, Dim):
-        return dim
-    total = 0
-    for monomial, product in dim.terms:
-        for atom in monomial:
-            if isinstance(atom, Call):
-                value: Any = FUNCTIONS[atom.function](*[evaluate(arg, values) for arg in atom.args])
-            else:
-                assert isinstance(atom, Symbol)
-                if (value := values.get(atom)) is None and (value := values.get(atom.name)) is None:
-                    raise ShapeError(f"no size was given for {of_atom(atom)}")
-            product *= value
-        total += product
-    return total
+def cofactor(dim: Dim, atom: Atom) -> tuple[DimLike, DimLike] | None:
+    """`(k, rest)` with `dim = k*atom + rest`, if no term has the atom twice."""
+    parts = forms.cofactor(dim, atom)
+    return parts and (as_dim(parts[0]), as_dim(parts[1]))

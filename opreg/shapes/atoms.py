@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from opreg.isolation import call_locked
 
-if TYPE_CHECKING:
-    from opreg.shapes.dim import DimLike
+if TYPE_CHECKING:  # Atoms and forms contain each other, but only forms call the other's code.
+    from opreg.shapes.forms import FormLike
 
 INF = math.inf
 A = TypeVar("A", bound="Atom")
@@ -62,7 +62,7 @@ class Symbol(Atom):
     __slots__ = ("label", "limit", "name", "role")
 
     def __init__(
-        self, name: str | None, role: str, low: float, high: float, limit: DimLike | None, label: str | None
+        self, name: str | None, role: str, low: float, high: float, limit: FormLike | None, label: str | None
     ) -> None:
         self.name, self.role, self.low, self.high, self.limit, self.label = name, role, low, high, limit, label
         self.size = 1
@@ -81,7 +81,7 @@ class Call(Atom):
 
     __slots__ = ("_symbols", "args", "function")
 
-    def __init__(self, function: str, args: tuple[DimLike, ...], low: float, high: float) -> None:
+    def __init__(self, function: str, args: tuple[FormLike, ...], low: float, high: float) -> None:
         self.function, self.args, self.low, self.high = function, args, low, high
         dims = [arg for arg in args if not isinstance(arg, int)]
         self.size = 1 + len(args) - len(dims) + sum(dim.size for dim in dims)
@@ -96,12 +96,12 @@ class Call(Atom):
         return make_call, (self.function, self.args, self.low, self.high)
 
 
-def key_of(dim: DimLike) -> str:
+def key_of(dim: FormLike) -> str:
     """Orders dims: symbols first, numbers last."""
     return f"~~{dim}" if isinstance(dim, int) else dim.key
 
 
-def _short(limit: DimLike | None) -> str:
+def _short(limit: FormLike | None) -> str:
     if limit is None:
         return ""
     # The symbol holds its limit, and so these atoms, for as long as the key is in use: their ids are not reused.
@@ -130,7 +130,7 @@ def make_symbol(
     role: str = INPUT,
     low: float = 0,
     high: float = INF,
-    limit: DimLike | None = None,
+    limit: FormLike | None = None,
     label: str | None = None,
 ) -> Symbol:
     """`limit` is an upper bound in other symbols. Each call without a name makes a new symbol."""
@@ -138,5 +138,5 @@ def make_symbol(
     return _intern(symbol) if name else symbol
 
 
-def make_call(function: str, args: tuple[DimLike, ...], low: float, high: float) -> Call:
+def make_call(function: str, args: tuple[FormLike, ...], low: float, high: float) -> Call:
     return _intern(Call(function, args, low, high))

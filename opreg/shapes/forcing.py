@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, Protocol, TypeVar
 
-import opreg.shapes.algebra as algebra
-import opreg.shapes.conditions as conditions
-from opreg.errors import NotKnownError
+from opreg.isolation import with_settings
 from opreg.shapes.atoms import Symbol
-from opreg.shapes.dim import Dim
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Guard(Protocol):
+    """What a trace needs of a condition."""
+
+    @property
+    def key(self) -> Hashable: ...
+    @property
+    def symbols(self) -> frozenset[Symbol]: ...
+    def holds(self, sizes: Mapping[Symbol, int]) -> bool: ...
+    def __invert__(self) -> Guard | bool: ...
 
 
 class Specialisation:
@@ -18,55 +30,37 @@ class Specialisation:
 
     def __init__(self, sizes: Mapping[Symbol, int]) -> None:
         self.sizes = sizes
-        self.guards: list[conditions.Condition] = []
+        self.guards: list[Guard] = []
+        self._keys: set[Hashable] = set()
 
-    def guard(self, truth: conditions.Truth) -> None:
-        if not isinstance(truth, bool) and truth not in self.guards:
+    def guard(self, truth: Guard | bool) -> None:
+        if not isinstance(truth, bool) and truth.key not in self._keys:
             self.guards.append(truth)
+            self._keys.add(truth.key)
 
-    def decide(self, condition: conditions.Condition) -> bool | None:
+    def decide(self, condition: Guard) -> bool | None:
         """Whether it holds at these sizes, which becomes a guard. None if they do not tell."""
         if condition.symbols <= self.sizes.keys():
             if condition.holds(self.sizes):
                 self.guard(condition)
                 return True
-            opposite = conditions.negate(condition)
+            opposite = ~condition
             if isinstance(opposite, bool) or opposite.holds(self.sizes):  # Neither holds if it divides by zero.
                 self.guard(opposite)
                 return False
         return None
 
 
+# While it is set, `==`, `!=`, `hash` and truth are those of the sizes that dims stand for, whoever asks.
 TRACING: ContextVar[Specialisation | None] = ContextVar("opreg_tracing", default=None)
 
 
-def is_traced_user_code(depth: int) -> bool:
-    """Whether the caller `depth` frames up is a traced function's own code. opreg's `==` always compares forms."""
-    if TRACING.get() is None:
-        return False
-    return not sys._getframe(depth + 1).f_globals.get("__name__", "").startswith("opreg.")
+def untraced(function: Callable[P, R]) -> Callable[P, R]:
+    """For code that reasons about dims as they are written, and may be called while a function is traced."""
+    suspended = with_settings(((TRACING, None),), function)
 
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return function(*args, **kwargs) if TRACING.get() is None else suspended(*args, **kwargs)
 
-def _tracing(symbols: frozenset[Symbol], problem: str) -> Specialisation:
-    tracing = TRACING.get()
-    if tracing is None or not symbols <= tracing.sizes.keys():
-        raise NotKnownError(problem)
-    return tracing
-
-
-def force_value(dim: Dim) -> int:
-    tracing = _tracing(dim.symbols, f"the size {dim} is not known until the graph runs; pass it to an op instead")
-    value = algebra.evaluate(dim, tracing.sizes)
-    tracing.guard(conditions.equal(dim, value))
-    return value
-
-
-def force_truth(condition: conditions.Condition) -> bool:
-    normal = conditions.simplify(condition)
-    if isinstance(normal, bool):
-        return normal
-    hint = "a shape function can use c.require(...), opreg.shapes.prove(...), dim_min or dim_max"
-    tracing = _tracing(normal.symbols, f"whether {normal} is not known until the graph runs; {hint}")
-    holds = normal.holds(tracing.sizes)
-    tracing.guard(normal if holds else conditions.negate(normal))
-    return holds
+    return call

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from opreg.schema.dtypes import DType
-from opreg.shapes.algebra import exact_quotient
 from opreg.shapes.atoms import Atom, Call, Symbol
 from opreg.shapes.conditions import Truth, in_range
-from opreg.shapes.dim import Dim, DimLike, terms_of
+from opreg.shapes.dim import Dim, DimLike
+from opreg.shapes.forms import FormLike, exact_quotient, terms_of
 from opreg.shapes.symbols import SymbolTable
 
 SMALL_SIZE = 1 << 8  # A value that overflows by then is a hash rather than a size.
@@ -33,7 +33,7 @@ def may_overflow(symbols: SymbolTable, dim: DimLike, dtype: DType, size: int) ->
     return not any(isinstance(count, Dim) and exact_quotient(count, dim) is not None for count in counts)
 
 
-def _reach(dim: DimLike, large: Symbol, size: int) -> float:
+def _reach(dim: FormLike, large: Symbol, size: int) -> float:
     """A bound on `abs(dim)` where one symbol is at most `size`, and the others are 1."""
     return sum(abs(k) * math.prod(_atom_reach(atom, large, size) for atom in monomial) for monomial, k in terms_of(dim))
 

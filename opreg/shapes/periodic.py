@@ -6,13 +6,19 @@ Such a dim repeats itself, apart from a fixed step, so one period of it tells ev
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
-import opreg.shapes.algebra as algebra
+from opreg.schema.arrays import Array
+from opreg.shapes import calls
 from opreg.shapes.atoms import INF, Call, Symbol
-from opreg.shapes.dim import Dim, DimLike, of_atom
+from opreg.shapes.forms import (
+    Form,
+    FormLike,
+    form_of_atom,
+    terms_of,
+)
 from opreg.shapes.integer_sets import Runs
 
 _MAX_POINTS = 8192
@@ -21,7 +27,8 @@ _MAX_DEPTH = 3
 _MAX_RUNS = 3  # A longer list of values is no clearer than the condition that it came from.
 
 
-class Residue(NamedTuple):
+@attrs.frozen
+class Residue:
     """`symbol % modulus == remainder`."""
 
     symbol: Symbol
@@ -29,33 +36,36 @@ class Residue(NamedTuple):
     remainder: int
 
 
-def _period(dim: DimLike, depth: int = _MAX_DEPTH) -> int | None:
+def _period(dim: FormLike, depth: int = _MAX_DEPTH) -> int | None:
     period = 1
-    for monomial, coefficient in dim.terms if isinstance(dim, Dim) else ():
+    for monomial, coefficient in dim.terms if isinstance(dim, Form) else ():
         if len(monomial) > 1 or abs(coefficient) > _MAX_COEFFICIENT:
             return None
         if monomial and isinstance(atom := monomial[0], Call):
-            divisor = algebra.constant_divisor(atom)
+            divisor = calls.constant_divisor(atom)
             if not (divisor and depth and (inner := _period(atom.args[0], depth - 1))):
                 return None
             period = math.lcm(period, inner * divisor)
     return period if period <= _MAX_POINTS else None
 
 
-def _values(dim: Any, points: Any) -> Any:
-    total = 0
-    for monomial, coefficient in dim.terms:
-        atom = monomial[0] if monomial else None
-        factor = _values(atom.args[0], points) // atom.args[1] if isinstance(atom, Call) else points if atom else 1
-        total = total + coefficient * factor
+def _values(dim: FormLike, points: Array) -> Array:
+    total = np.zeros_like(points)
+    for monomial, coefficient in terms_of(dim):
+        if not monomial:
+            total += coefficient
+        elif isinstance(atom := monomial[0], Call):
+            total += coefficient * (_values(atom.args[0], points) // (calls.constant_divisor(atom) or 1))
+        else:
+            total += coefficient * points
     return total
 
 
-def _inside(values: Any, runs: Runs) -> Any:
-    return np.any([(low <= values) & (values <= high) for low, high in runs], axis=0)
+def _inside(values: Array, runs: Runs) -> Array:
+    return np.asarray(np.any([(low <= values) & (values <= high) for low, high in runs], axis=0))
 
 
-def solve(dim: Dim, runs: Runs) -> bool | Residue | tuple[Dim, Runs] | None:
+def solve(dim: Form, runs: Runs) -> bool | Residue | tuple[Form, Runs] | None:
     """Where `dim` is in `runs`: always, never, at one remainder, or at a few runs of the symbol. None if none is so."""
     if len(dim.symbols) != 1 or len(dim.terms) < 2 or not (period := _period(dim)):
         return None
@@ -77,19 +87,19 @@ def solve(dim: Dim, runs: Runs) -> bool | Residue | tuple[Dim, Runs] | None:
         return None
     edges = np.flatnonzero(np.diff(_inside(_values(dim, np.arange(count)), runs), prepend=False, append=False))
     found = tuple((low, INF if end == count else end - 1) for low, end in edges.reshape(-1, 2).tolist())
-    return (of_atom(symbol), found) if len(found) <= _MAX_RUNS else None
+    return (form_of_atom(symbol), found) if len(found) <= _MAX_RUNS else None
 
 
-def merge_halves(dim: DimLike) -> DimLike:
+def merge_halves(dim: FormLike) -> FormLike:
     """Uses `n//c == n//(2*c) + (n + c)//(2*c)` wherever that shortens `dim`: `n - n//2` is `(n + 1)//2`."""
-    if not isinstance(dim, Dim) or len(dim.terms) < 2:
+    if not isinstance(dim, Form) or len(dim.terms) < 2:
         return dim
     for atom in dict.fromkeys(atom for monomial, _ in dim.terms for atom in monomial):
-        if (divisor := algebra.constant_divisor(atom)) and divisor % 2 == 0:
+        if (divisor := calls.constant_divisor(atom)) and divisor % 2 == 0:
             assert isinstance(atom, Call)
             numerator, half = atom.args[0], divisor // 2
-            other = numerator // half - (numerator + half) // divisor
-            shorter = algebra.replace_atoms(dim, {atom: other}.get)  # type: ignore[arg-type]
-            if not isinstance(shorter, Dim) or len(shorter.terms) < len(dim.terms):
+            other = calls.floordiv(numerator, half) - calls.floordiv(numerator + half, divisor)
+            shorter = calls.replace_atoms(dim, {atom: other}.get)  # type: ignore[arg-type]
+            if not isinstance(shorter, Form) or len(shorter.terms) < len(dim.terms):
                 return merge_halves(shorter)
     return dim

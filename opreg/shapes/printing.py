@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import opreg.shapes.algebra as algebra
-import opreg.shapes.integer_sets as integer_sets
-import opreg.shapes.ranges as ranges
+from opreg.shapes import calls, integer_sets, ranges
 from opreg.shapes.atoms import RAGGED, Atom, Call, Symbol
-from opreg.shapes.dim import Dim, DimLike, from_terms, of_atom, terms_of
+from opreg.shapes.forms import (
+    Form,
+    FormLike,
+    form_of_atom,
+    from_terms,
+    terms_of,
+)
 
 
-def format_dim(dim: DimLike) -> str:
+def format_dim(dim: FormLike) -> str:
     dim, products = _take_remainders(dim)
     products += [(k, [_format_atom(atom) for atom in monomial]) for monomial, k in terms_of(dim)]
     text = ""
@@ -19,26 +23,28 @@ def format_dim(dim: DimLike) -> str:
             factors = [(str(abs(coefficient)), False), *factors]
         must_wrap = len(factors) > 1 or leads_with_minus
         product = "*".join(f"({factor})" if is_loose and must_wrap else factor for factor, is_loose in factors)
-        text += "-" * leads_with_minus + (f" {'-' if coefficient < 0 else '+'} " if text else "") + product
+        if text:
+            text += " - " if coefficient < 0 else " + "
+        text += f"-{product}" if leads_with_minus else product
     return text or "0"
 
 
-def _take_remainders(dim: DimLike) -> tuple[DimLike, list[tuple[int, list[tuple[str, bool]]]]]:
+def _take_remainders(dim: FormLike) -> tuple[FormLike, list[tuple[int, list[tuple[str, bool]]]]]:
     """Finds `k*(p - c*(p//c))` among the terms, to print it as `k*(p%c)`."""
     found = []
     for monomial, coefficient in terms_of(dim):
-        divisor = algebra.constant_divisor(monomial[0]) if len(monomial) == 1 else None
+        divisor = calls.constant_divisor(monomial[0]) if len(monomial) == 1 else None
         if divisor and coefficient % divisor == 0:
             assert isinstance(monomial[0], Call)
             numerator, scale = monomial[0].args[0], -coefficient // divisor
             present = dict(terms_of(dim))
             if all(present.get(m) == scale * k for m, k in terms_of(numerator) if m) and monomial in present:
-                dim = dim - scale * numerator - coefficient * of_atom(monomial[0])
+                dim = dim - scale * numerator - coefficient * form_of_atom(monomial[0])
                 found.append((scale, [(f"{_operand(numerator)} % {divisor}", True)]))
     return dim, found
 
 
-def _operand(dim: DimLike) -> str:
+def _operand(dim: FormLike) -> str:
     is_plain = dim >= 0 if isinstance(dim, int) else dim.atom is not None and not _format_atom(dim.atom)[1]
     return format_dim(dim) if is_plain else f"({format_dim(dim)})"
 
@@ -57,10 +63,10 @@ def _format_atom(atom: Atom) -> tuple[str, bool]:
     )
 
 
-def format_membership(dim: Dim, runs: integer_sets.Runs) -> str:
+def format_membership(dim: Form, runs: integer_sets.Runs) -> str:
     least, most = ranges.bounds(dim)
-    left: DimLike = dim
-    right: DimLike = 0
+    left: FormLike = dim
+    right: FormLike = 0
     if not _take_remainders(dim)[1] and not _take_remainders(-dim)[1]:
         left = from_terms(term for term in dim.terms if term[1] > 0)
         right = left - dim

@@ -10,11 +10,23 @@ from typing import NamedTuple, TypeAlias
 
 from opreg.errors import OpError, ShapeError
 from opreg.shapes import integer_sets, periodic
-from opreg.shapes.algebra import FUNCTIONS, substitute, without
 from opreg.shapes.atoms import INF, Atom, Call, Symbol, make_symbol
+from opreg.shapes.calls import FUNCTIONS, substitute
 from opreg.shapes.conditions import Condition, Junction, Member, Truth, has_residue, in_range, member
-from opreg.shapes.dim import Dim, DimLike, Monomial, from_terms, is_same, of_atom, split_constant, symbols_of, terms_of
-from opreg.shapes.ranges import cofactor
+from opreg.shapes.dim import DimLike, as_dim
+from opreg.shapes.forms import (
+    Form,
+    FormLike,
+    Monomial,
+    cofactor,
+    form_of_atom,
+    from_terms,
+    is_same,
+    split_constant,
+    symbols_of,
+    terms_of,
+    without,
+)
 
 _MAX_STEPS = 200  # Consequences followed per requirement; bounds could chase each other for ever.
 _MAX_VALUES = 130  # Of a symbol that is tried value by value.
@@ -40,10 +52,10 @@ class Solver:
     """Accumulates conditions. Bounds and equalities on a symbol are substituted into all the others."""
 
     def __init__(self) -> None:
-        self._solved: dict[Symbol, tuple[DimLike, Sources]] = {}
+        self._solved: dict[Symbol, tuple[FormLike, Sources]] = {}
         self._facts: dict[Condition, Sources] = {}
         self._by_symbol: defaultdict[Symbol, list[Condition]] = defaultdict(list)
-        self._allowed: dict[Dim, Member] = {}
+        self._allowed: dict[Form, Member] = {}
         self._multiples: set[Symbol] = set()  # Solved as `m*k + r`, for a `k` that means nothing to a reader.
         self._products: dict[Monomial, tuple[int, Sources]] = {}
 
@@ -65,7 +77,7 @@ class Solver:
         }
         tangled.update(symbol for product in self._products for atom in product for symbol in atom.symbols)
         for symbol in sorted(tangled, key=lambda symbol: symbol.key):
-            dim = of_atom(symbol)
+            dim = form_of_atom(symbol)
             known = self._allowed.get(dim)
             runs = ((symbol.low, symbol.high),) if known is None else known.runs
             if sum(high - low + 1 for low, high in runs) <= _MAX_VALUES:
@@ -74,7 +86,7 @@ class Solver:
                 splits.append(([in_range(dim, value, value) for value in values], sources))
         return min(splits, key=lambda split: len(split[0]), default=((), frozenset()))
 
-    def _resolve(self, dim: DimLike, kept: Container[Symbol]) -> DimLike:
+    def _resolve(self, dim: FormLike, kept: Container[Symbol]) -> FormLike:
         while found := {s: self._solved[s][0] for s in symbols_of(dim) if s in self._solved and s not in kept}:
             dim = substitute(dim, found)
         return dim
@@ -82,13 +94,13 @@ class Solver:
     def resolve(self, dim: DimLike) -> DimLike:
         """`dim`, given all that was added."""
         full = self._resolve(dim, ())
-        return full if isinstance(full, int) or not self._multiples else self._resolve(dim, self._multiples)
+        return as_dim(full if isinstance(full, int) or not self._multiples else self._resolve(dim, self._multiples))
 
     def strengthen(self, condition: Condition) -> Condition:
         """A condition on a remainder, joined with those added before it: even, with an even half, is `n % 4 == 0`."""
         if isinstance(condition, Member) and len(condition.symbols) == 1 and len(condition.dim.terms) > 1:
             (symbol,) = condition.symbols
-            value = self._resolve(of_atom(symbol), ())
+            value = self._resolve(form_of_atom(symbol), ())
             rest, remainder = split_constant(value)
             modulus = math.gcd(*(k for _, k in terms_of(rest)))
             if modulus > 1 and isinstance(joined := has_residue(symbol, modulus, remainder % modulus), Condition):
@@ -109,7 +121,7 @@ class Solver:
                 before, truth = truth, truth.rebuild(partial(_given_product, product, value))
                 used.update(() if truth == before else sources)
 
-        def against_known(dim: Dim, runs: integer_sets.Runs) -> Truth:
+        def against_known(dim: Form, runs: integer_sets.Runs) -> Truth:
             if (known := self._allowed.get(dim)) is not None:
                 both = integer_sets.intersection(runs, known.runs)
                 if not both or both == known.runs:
@@ -124,7 +136,7 @@ class Solver:
     def assume_nonzero(self, symbols: Iterable[Symbol]) -> None:
         for symbol in symbols:
             if symbol.low == 0:
-                self.add(in_range(of_atom(symbol), 1, INF))
+                self.add(in_range(form_of_atom(symbol), 1, INF))
 
     def add(self, truth: Truth, source: Requirement | None = None) -> Sources | None:
         """Adds a condition. If it contradicts the others, returns the requirements that it clashes with."""
@@ -193,17 +205,17 @@ def describe_clash(requirement: Requirement, others: Sources) -> str:
     return f"{needs}, but {' and '.join(sides)}" if sides else f"{needs}, which cannot hold"
 
 
-def _given_product(product: Monomial, value: int, dim: Dim, runs: integer_sets.Runs) -> Truth:
-    def replaced(dim: DimLike) -> DimLike:
-        total: DimLike = 0
+def _given_product(product: Monomial, value: int, dim: Form, runs: integer_sets.Runs) -> Truth:
+    def replaced(dim: FormLike) -> FormLike:
+        total: FormLike = 0
         for monomial, coefficient in terms_of(dim):
             rest = without(monomial, product)
             factors = map(inside, monomial if rest is None else rest)
             total += math.prod(factors, start=coefficient * (1 if rest is None else value))
         return total
 
-    def inside(atom: Atom) -> DimLike:
-        return FUNCTIONS[atom.function](*map(replaced, atom.args)) if isinstance(atom, Call) else of_atom(atom)
+    def inside(atom: Atom) -> FormLike:
+        return FUNCTIONS[atom.function](*map(replaced, atom.args)) if isinstance(atom, Call) else form_of_atom(atom)
 
     try:
         new = replaced(dim)
@@ -212,14 +224,14 @@ def _given_product(product: Monomial, value: int, dim: Dim, runs: integer_sets.R
     return Member(dim, runs) if is_same(new, dim) else member(new, runs)
 
 
-def _solve(fact: Member) -> tuple[Symbol, DimLike, Truth] | None:
+def _solve(fact: Member) -> tuple[Symbol, FormLike, Truth] | None:
     """A symbol that `fact` pins down or narrows, its replacement, and what is left to say."""
     low, high = fact.runs[0][0], fact.runs[-1][1]
     if isinstance(residue := periodic.solve(fact.dim, fact.runs), periodic.Residue):
-        symbol, modulus, remainder = residue
+        symbol, modulus, remainder = residue.symbol, residue.modulus, residue.remainder
         most = INF if symbol.high == INF else (symbol.high - remainder) // modulus
         least = -((remainder - int(symbol.low)) // modulus)
-        multiple = of_atom(make_symbol(None, symbol.role, least, most)) if least < most else least
+        multiple = form_of_atom(make_symbol(None, symbol.role, least, most)) if least < most else least
         return symbol, modulus * multiple + remainder, least <= most
     if low == high:
         candidates = [a for m, _ in fact.dim.terms for a in m if isinstance(a, Symbol)]
@@ -230,6 +242,6 @@ def _solve(fact: Member) -> tuple[Symbol, DimLike, Truth] | None:
                 value = sign * (int(low) - rest)
                 return symbol, value, in_range(value, symbol.low, symbol.high)
     elif (bare := fact.dim.as_symbol) and (low, high) != (bare.low, bare.high):
-        narrowed = of_atom(make_symbol(bare.name, bare.role, low, high, bare.limit, bare.label))
+        narrowed = form_of_atom(make_symbol(bare.name, bare.role, low, high, bare.limit, bare.label))
         return bare, narrowed, member(narrowed, fact.runs)
     return None

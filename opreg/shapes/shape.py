@@ -12,7 +12,7 @@ from opreg.limits import MAX_RANK
 from opreg.shapes.atoms import INPUT, WILDCARD, Symbol
 from opreg.shapes.conditions import all_of, equal
 from opreg.shapes.dim import Dim, DimLike, is_same, unknown, wildcard
-from opreg.shapes.forcing import is_traced_user_code
+from opreg.shapes.forcing import TRACING
 from opreg.shapes.parsing import parse_axis, split_shape
 
 ShapeLike: TypeAlias = "Shape | str | Iterable[DimLike | str | None] | None"
@@ -166,7 +166,7 @@ class Shape:
         return as_shape(other) + self
 
     def _equals(self, other: object) -> Any:
-        """Compares forms, in which a written `?` matches any unnamed dim."""
+        """Compares forms, in which a written `?` matches any unnamed dim. A trace compares the other sizes."""
         if not isinstance(other, Shape | str | list | tuple):
             return NotImplemented
         try:
@@ -175,9 +175,10 @@ class Shape:
             return False
         if a is None or b is None or len(a) != len(b):
             return a is b
-        if is_traced_user_code(2):
-            return bool(all_of(*(equal(x, y) for x, y in zip(a, b, strict=True) if not is_wildcard(y))))
-        return all(is_same(x, y) or _matches(x, y) or _matches(y, x) for x, y in zip(a, b, strict=True))
+        pairs = [(x, y) for x, y in zip(a, b, strict=True) if not (is_same(x, y) or _matches(x, y) or _matches(y, x))]
+        if TRACING.get() is None:
+            return not pairs
+        return bool(all_of(*(equal(x, y) for x, y in pairs if not (is_wildcard(x) or is_wildcard(y)))))
 
     def __eq__(self, other: object) -> Any:
         return self._equals(other)
@@ -187,7 +188,11 @@ class Shape:
         return same if same is NotImplemented else not same
 
     def __hash__(self) -> int:
-        return hash(self.dims and tuple(d if isinstance(d, int) or d.is_named else None for d in self.dims))
+        if self.dims is None:
+            return hash(None)
+        if TRACING.get() is None:
+            return hash(tuple([dim if isinstance(dim, int) or dim.is_named else None for dim in self.dims]))
+        return hash(tuple([None if is_wildcard(dim) else dim for dim in self.dims]))
 
     def __str__(self) -> str:
         return "?" if self.dims is None else f"[{','.join(map(str, self.dims))}]"

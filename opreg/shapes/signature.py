@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from opreg.errors import FormatError, ShapeError, did_you_mean
 from opreg.schema.op_def import OpDef
+from opreg.shapes.algebra import cofactor
 from opreg.shapes.conditions import equal
 from opreg.shapes.context import InferenceContext
 from opreg.shapes.dim import Dim, DimLike, symbols_of, unknown
 from opreg.shapes.parsing import parse_condition, parse_dim, split_commas, split_shape
-from opreg.shapes.ranges import cofactor
 from opreg.shapes.shape import Shape
 
 BATCH = "..."

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from opreg.shapes.algebra import replace_atoms
-from opreg.shapes.atoms import Atom, Call
-from opreg.shapes.conditions import Junction, Truth, all_of, equal
-from opreg.shapes.dim import Dim, DimLike
+from opreg.shapes.atoms import INF, Atom, Call
+from opreg.shapes.calls import replace_atoms
+from opreg.shapes.conditions import Junction, Truth, all_of, equal, in_range
+from opreg.shapes.dim import Dim, DimLike, as_dim
 from opreg.shapes.facts import Facts
+from opreg.shapes.forms import FormLike, terms_of
 from opreg.shapes.periodic import merge_halves
 
 _MAX_CASES = 12
@@ -20,9 +21,9 @@ def _is_extremum(atom: Atom) -> bool:
     return isinstance(atom, Call) and atom.function in ("min", "max")
 
 
-def _extrema(dim: DimLike) -> Iterator[Call]:
+def _extrema(dim: FormLike) -> Iterator[Call]:
     """The calls, inner ones first."""
-    for monomial, _ in dim.terms if isinstance(dim, Dim) else ():
+    for monomial, _ in terms_of(dim):
         for atom in monomial:
             if isinstance(atom, Call):
                 yield from (inner for arg in atom.args for inner in _extrema(arg))
@@ -30,12 +31,12 @@ def _extrema(dim: DimLike) -> Iterator[Call]:
                     yield atom
 
 
-def _wins(call: Call, arg: DimLike) -> Truth:
+def _wins(call: Call, arg: FormLike) -> Truth:
     sign = 1 if call.function == "max" else -1
-    return all_of(*(sign * (arg - other) >= 0 for other in call.args))
+    return all_of(*(in_range(sign * (arg - other), 0, INF) for other in call.args))
 
 
-def _cases(dim: DimLike, facts: Facts) -> Iterator[tuple[DimLike, Facts]]:
+def _cases(dim: FormLike, facts: Facts) -> Iterator[tuple[FormLike, Facts]]:
     """`dim` with each call replaced by one of its arguments, and what is known where that is the one chosen."""
     if (call := next(_extrema(dim), None)) is None:
         yield dim, facts
@@ -51,14 +52,14 @@ def _cases(dim: DimLike, facts: Facts) -> Iterator[tuple[DimLike, Facts]]:
 def decide_extrema(dim: DimLike, holds: Callable[[Truth], bool | None]) -> DimLike:
     """`dim` with each call replaced by the first argument of which it `holds` that it is the result."""
 
-    def decided(atom: Atom) -> DimLike | None:
+    def decided(atom: Atom) -> FormLike | None:
         if isinstance(atom, Call) and _is_extremum(atom):
             for arg in atom.args:
                 if holds(_wins(atom, arg)):
                     return replace_atoms(arg, decided)
         return None
 
-    return replace_atoms(dim, decided) if any(_extrema(dim)) else dim
+    return as_dim(replace_atoms(dim, decided)) if any(_extrema(dim)) else dim
 
 
 def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
@@ -74,5 +75,5 @@ def simplify_dim(dim: DimLike, facts: Facts) -> DimLike:
             return dim
         for candidate, _ in cases if len(cases) <= _MAX_CASES else ():
             if all(known.reduce(equal(case, candidate)) is True for case, known in cases):
-                return merge_halves(candidate)
-    return merge_halves(dim)
+                return as_dim(merge_halves(candidate))
+    return as_dim(merge_halves(dim))

@@ -87,7 +87,9 @@ class TensorSpec:
 
     def __eq__(self, other: object) -> bool:
         """Compares shapes and dtypes."""
-        return isinstance(other, TensorSpec) and self.shape == other.shape and str(self) == str(other)
+        if not isinstance(other, TensorSpec):
+            return False
+        return dtype_name(self.dtype) == dtype_name(other.dtype) and bool(self.shape == other.shape)
 
     def __hash__(self) -> int:
         return hash((self.shape, self.dtype))

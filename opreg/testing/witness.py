@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from opreg.schema.arrays import Array
-from opreg.shapes.algebra import evaluate, substitute
+from opreg.shapes.algebra import cofactor, evaluate, substitute
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Condition, equal
-from opreg.shapes.dim import Dim, DimLike, of_atom, symbols_of
-from opreg.shapes.ranges import cofactor
+from opreg.shapes.dim import Dim, DimLike, as_dim, of_atom, symbols_of
 from opreg.shapes.requirements import Requirement
 from opreg.shapes.spec import TensorSpec
 from opreg.testing.comparing import difference, element
@@ -98,7 +97,7 @@ class Witness:
             if not is_possible:
                 raise Contradiction(f"{where} is inferred as {dim}, but is {real}{self.given(symbols_of(dim))}")
         for symbol, size in self.sizes.items():
-            limit = symbol.limit
+            limit = None if symbol.limit is None else as_dim(symbol.limit)
             known = self._value(limit) if limit is not None and symbols_of(limit) <= self.sizes.keys() else None
             if not symbol.low <= size <= (symbol.high if known is None else min(known, symbol.high)):
                 most = symbol.high if known is None else f"{limit} = {known}"

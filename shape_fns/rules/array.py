@@ -24,7 +24,7 @@ from opreg.shapes import (
     prove,
 )
 from opreg.shapes.algebra import as_call
-from opreg.shapes.dim import is_same
+from opreg.shapes.dim import as_dim, is_same
 from opreg.shapes.simplifying import decide_extrema
 
 _LARGEST_SIZE = 2**63 - 2
@@ -162,7 +162,7 @@ def reshaped(c: InferenceContext, shape: Shape, sizes: Sequence[DimLike], assume
     if shape.dims is not None:
         fits = equal(shape.num_elements(), math.prod(dims))
         if fits is not True and marked and (quotient := as_call(dims[marked[0]], "//")):
-            dividend, divisor = quotient.args
+            dividend, divisor = map(as_dim, quotient.args)
             if isinstance(divisor, Dim) and is_same(shape.num_elements() * divisor, math.prod(others) * dividend):
                 fits = any_of(equal(shape.num_elements(), 0), equal(dividend % divisor, 0))  # Plainer to read.
         c.require(fits, lambda: f"{reason()}: the numbers of elements differ")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from opreg.shapes import DimLike, InferenceContext, Truth, any_of, dim_max, dim_min, equal, negate
 from opreg.shapes.atoms import INF
 from opreg.shapes.conditions import Junction, Member
-from opreg.shapes.dim import is_same
+from opreg.shapes.dim import as_dim, is_same
 
 
 def extremum(c: InferenceContext, sign: int, x: DimLike, y: DimLike) -> DimLike:
@@ -26,7 +26,7 @@ def indicator(truth: Truth) -> DimLike:
         return int(bool(truth))
     total: DimLike = 0
     for low, high in truth.runs:
-        margins = [sign * (truth.dim - int(end)) + 1 for sign, end in ((1, low), (-1, high)) if abs(end) != INF]
+        margins = [sign * (as_dim(truth.dim) - int(end)) + 1 for sign, end in ((1, low), (-1, high)) if abs(end) != INF]
         total += dim_max(dim_min(*margins, 1), 0)
     return total
 
