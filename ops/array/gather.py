@@ -10,6 +10,7 @@ from opreg.graph import Dense, IndexedSlices, Node, Tensor, TensorLike, TensorOr
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
+from opreg.shapes import is_provably_equal
 
 __all__ = ["batch_gather", "gather", "gather_nd"]
 
@@ -109,7 +110,7 @@ def gather_v2_gradient_grad(op: Node, grad: Tensor) -> Gradients:
 @gradient("GatherNd")
 def gather_nd_grad(op: Node, grad: Tensor) -> Gradients:
     params, indices = op.inputs
-    if indices.shape[-1] == 1:
+    if is_provably_equal(indices.shape[-1], 1):
         return _row_slices(params, indices[..., 0], grad), None
     return raw.ScatterNd(raw.Cast(indices, DstT="int64"), grad, shape64(params)), None
 

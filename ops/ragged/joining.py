@@ -52,6 +52,7 @@ from opreg.ops.ragged.tensor import RaggedTensor
 from opreg.ops.types import Operand
 from opreg.schema import DType
 from opreg.shapes import Shape
+from opreg.shapes.dim import is_same
 
 
 def _as_tensors(values: Operand | Sequence[Operand]) -> list[AnyTensor]:
@@ -60,7 +61,7 @@ def _as_tensors(values: Operand | Sequence[Operand]) -> list[AnyTensor]:
         raise InvalidArgumentError("there must be at least one tensor to join")
     hint = next(iter(dtypes_among(*listed)), None)
     if hint is None:  # An empty list has no say in the dtype.
-        hint = next((x.dtype for x in map(as_tensor, listed) if 0 not in x.shape), None)
+        hint = next((x.dtype for x in map(as_tensor, listed) if not any(is_same(dim, 0) for dim in x.shape)), None)
     tensors: list[AnyTensor] = [as_tensor(x, hint) for x in listed]
     if len({x.ndim for x in tensors} - {None}) > 1:
         raise ShapeError(f"the tensors must have one rank, got {', '.join(str(Shape(x.shape)) for x in tensors)}")
