@@ -151,13 +151,13 @@ def restore(terms: Terms) -> FormLike:
 
 def add(a: FormLike, b: FormLike, scale: int = 1) -> FormLike:
     """`a + scale*b`."""
-    if isinstance(b, int):
-        if isinstance(a, int):
+    if not isinstance(b, Form):
+        if not isinstance(a, Form):
             return a + scale * b
         terms = list(a.terms)
-        constant = scale * b + (0 if terms[-1][0] else terms.pop()[1])
+        constant = scale * int(b) + (0 if terms[-1][0] else terms.pop()[1])
         return _from_sorted([*terms, ((), constant)] if constant else terms)
-    total = dict(terms_of(a))
+    total = dict(terms_of(a if isinstance(a, Form) else int(a)))
     for monomial, coefficient in b.terms:
         total[monomial] = total.get(monomial, 0) + scale * coefficient
     return from_terms(total.items())

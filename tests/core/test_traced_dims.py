@@ -62,6 +62,7 @@ def test_a_comparison_that_escapes_its_trace_raises():
 
 def test_outside_a_trace_forms_are_compared():
     n, m = Dim.symbol("n"), Dim.symbol("m")
+    assert opreg.shapes.equal(n, np.int64(3)) == opreg.shapes.equal(np.int32(3), n) == parse_condition("n == 3")
     assert n != m and n != 3 and n + m == m + n
     assert len({n, m, n + 0, 3}) == len({Shape([n]), Shape("[n]"), Shape([m]), Shape([3])}) == 3
     assert len({n > 3, n >= 4, m > 3}) == 2
