@@ -19,6 +19,7 @@ from opreg.ops.math.reduction import *
 from opreg.ops.namespaces import bitwise as bitwise
 from opreg.ops.namespaces import debugging as debugging
 from opreg.ops.namespaces import dtypes as dtypes
+from opreg.ops.namespaces import image as image
 from opreg.ops.namespaces import linalg as linalg
 from opreg.ops.namespaces import math as math
 from opreg.ops.namespaces import nn as nn

@@ -6,6 +6,7 @@ import math
 
 from opreg import builtin_ops as raw
 from opreg.graph import Dense, Node, TensorLike, TensorOrArray
+from opreg.ops.array_tools import sizes_of
 from opreg.ops.nn.common import dims_of
 from opreg.ops.nn.layout import IMAGE_FORMAT, in_format
 from opreg.registry import declare_op
@@ -67,13 +68,18 @@ def move_channels(op: Node) -> Dense:
     return in_format(op.attr("data_format"), lambda x: move(x, op.attr("block_size")), op.inputs[0])
 
 
+def _sizes(x: TensorOrArray) -> list[Dense]:
+    """As tensors, since paddings that only a run will tell leave dims that nothing else could compute."""
+    return list(raw.Unpack(sizes_of(x), num=len(dims_of(x))))
+
+
 @decomposition("SpaceToBatchND")
 def space_into_batch(op: Node) -> Dense:
     x, block, paddings = op.inputs[0], known_value(op.inputs[1]).tolist(), op.inputs[2]
     rank = len(block)
     padded = raw.Pad(x, raw.Pad(paddings, [[1, x.ndim - 1 - rank], [0, 0]]))
-    batch, *dims = dims_of(padded)
-    counts, rest = [size // step for size, step in zip(dims, block, strict=False)], dims[rank:]
+    batch, *sizes = _sizes(padded)
+    counts, rest = [size // step for size, step in zip(sizes, block, strict=False)], sizes[rank:]
     split = raw.Reshape(padded, [batch, *(size for pair in zip(counts, block, strict=True) for size in pair), *rest])
     order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, split.ndim)]
     return raw.Reshape(raw.Transpose(split, order), [batch * math.prod(block), *counts, *rest])
@@ -82,14 +88,14 @@ def space_into_batch(op: Node) -> Dense:
 @decomposition("BatchToSpaceND")
 def batch_into_space(op: Node) -> Dense:
     x, block, crops = op.inputs[0], known_value(op.inputs[1]).tolist(), op.inputs[2]
-    (count, *dims), rank = dims_of(x), len(block)
+    (count, *sizes), rank = _sizes(x), len(block)
     batch = count // math.prod(block)
-    split = raw.Reshape(x, [*block, batch, *dims])
+    split = raw.Reshape(x, [*block, batch, *sizes])
     order = [rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), *range(2 * rank + 1, split.ndim)]
-    sizes = [batch, *(size * step for size, step in zip(dims, block, strict=False)), *dims[rank:]]
-    crops = raw.Pad(raw.Cast(crops, DstT="int64"), [[1, len(dims) - rank], [0, 0]])
-    whole = raw.Reshape(raw.Transpose(split, order), sizes)
-    return raw.Slice(whole, crops[:, 0], raw.Sub(sizes, crops[:, 0] + crops[:, 1]))
+    shape = [batch, *(size * step for size, step in zip(sizes, block, strict=False)), *sizes[rank:]]
+    crops = raw.Pad(raw.Cast(crops, DstT="int64"), [[1, len(sizes) - rank], [0, 0]])
+    whole = raw.Reshape(raw.Transpose(split, order), shape)
+    return raw.Slice(whole, crops[:, 0], raw.Sub(shape, crops[:, 0] + crops[:, 1]))
 
 
 def depth_to_space(input: TensorLike, block_size: int, data_format: str = "NHWC", name: str | None = None) -> Dense:

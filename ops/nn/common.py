@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from opreg import builtin_ops as raw
+from opreg.errors import ShapeError
 from opreg.graph import Dense, DTypeLike, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.ops.array_tools import rank_of
 from opreg.shapes import DimLike, Shape
@@ -19,6 +20,15 @@ def as_floats(x: TensorLike) -> Dense:
 def dims_of(x: TensorOrArray, user: str = "this op") -> list[DimLike]:
     rank_of(x, user)
     return list(Shape(x.shape))
+
+
+def with_rank(x: TensorLike, rank: int, name: str) -> Dense:
+    x = convert_to_tensor(x)
+    if x.ndim is None:
+        return raw.EnsureShape(x, shape=[None] * rank)
+    if x.ndim != rank:
+        raise ShapeError(f"{name} must have rank {rank}, but has the shape {Shape(x.shape)}")
+    return x
 
 
 def cast(x: TensorLike, dtype: DTypeLike) -> Dense:

@@ -96,7 +96,7 @@ def movement_of(op: Node, rank: int) -> dict[str, Any]:
         padding = [pads[start : start + 2] for start in range(0, len(pads), 2)]
     elif pads:
         raise InvalidArgumentError(f"explicit_paddings cannot be given with the padding {padding}")
-    return movement(rank, op.attr("strides"), padding, op.attr("data_format"), op.attrs.get("dilations") or None)
+    return movement(rank, op.attr("strides"), padding, op.attrs.get("data_format"), op.attrs.get("dilations") or None)
 
 
 def with_channels_last(sizes: TensorOrArray, rank: int, data_format: str | None) -> Dense:

@@ -1,12 +1,56 @@
-"""Layer and RMS normalisation, as plain formulas."""
+"""Layer, RMS, batch and local normalisation, as plain formulas."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from opreg import builtin_ops as raw
-from opreg.graph import Dense, TensorLike, TensorOrArray, convert_to_tensor
-from opreg.ops.nn.common import as_floats, cast_like, widened
+from opreg.graph import Dense, Node, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.ops.math.elementwise import FLOAT
+from opreg.ops.nn.common import along, as_floats, as_number, cast, cast_like, dims_of, product, widened, with_rank
+from opreg.registry import declare_op
+from opreg.transforms import decomposition
+
+declare_op(
+    "FusedBatchNormV3",
+    [
+        "x: T",
+        "scale: U  # One per channel, as are the rest.",
+        "offset: U",
+        "mean: U  # It may be empty when training with an `exponential_avg_factor` of 1.",
+        "variance: U  # Likewise.",
+    ],
+    [
+        "y: T",
+        "batch_mean: U  # `mean`, which training moves towards the batch's by `exponential_avg_factor`.",
+        "batch_variance: U  # Likewise, towards the batch's unbiased variance.",
+        "reserve_space_1: U  # The mean that `x` was normalised by.",
+        "reserve_space_2: U  # The variance that it was normalised by.",
+        "reserve_space_3: U  # Zero.",
+    ],
+    [
+        f"T: {FLOAT}",
+        "U: {float, double}",
+        "epsilon: float = 0.0001",
+        "exponential_avg_factor: float = 1",
+        "data_format: {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC'",
+        "is_training: bool = true  # Whether to normalise by the batch's own moments.",
+    ],
+    doc="`(x - mean) / sqrt(variance + epsilon) * scale + offset`, per channel.",
+)
+declare_op(
+    "LRN",
+    ["input: T  # Of rank 4."],
+    ["output: T"],
+    [
+        "depth_radius: int >= 0 = 5",
+        "bias: float = 1",
+        "alpha: float = 1",
+        "beta: float = 0.5",
+        f"T: {FLOAT} = DT_FLOAT",
+    ],
+    doc="`input / (bias + alpha * sum(input**2))**beta`, summing over `depth_radius` to each side on the last axis.",
+)
 
 
 def standardize(x: TensorOrArray, axes: int | Sequence[int], epsilon: float) -> tuple[Dense, Dense, Dense]:
@@ -34,6 +78,56 @@ def local_response(x: TensorOrArray, before: int, after: int, bias: float, alpha
     wide = widened(x)
     means = raw.AvgPooling(raw.Square(wide), window=[before + 1 + after], pads=[before, after], count_padding=True)
     return cast_like(raw.Mul(wide, raw.Pow(means * alpha + bias, -beta)), x)
+
+
+def batch_moments(x: Dense, axes: Sequence[int]) -> tuple[Dense, Dense]:
+    """The mean and the biased variance over `axes`, which are dropped."""
+    centred = x - raw.Mean(x, axes, keep_dims=True)
+    return raw.Mean(x, axes), raw.Mean(raw.Square(centred), axes)
+
+
+@decomposition("FusedBatchNormV3")
+def fused_batch_norm(op: Node) -> list[Dense]:
+    x, rank = op.inputs[0], len(op.attr("data_format"))
+    wide, axis = widened(with_rank(x, rank, "x")), op.attr("data_format").index("C")
+    others, rate = [other for other in range(rank) if other != axis], op.attr("exponential_avg_factor")
+
+    def per_channel(position: int) -> Dense:
+        return cast_like(raw.CheckShape(op.inputs[position], [dims_of(wide)[axis]]), wide)
+
+    if op.attr("is_training"):
+        mean, variance = batch_moments(wide, others)
+        count = as_number(product(dims_of(wide)[other] for other in others), wide.dtype)
+        running = [mean, variance * count / raw.Maximum(count - 1, 1)]
+        if rate != 1:
+            running = [own * rate + per_channel(position) * (1 - rate) for position, own in enumerate(running, 3)]
+    else:
+        running = mean, variance = [per_channel(3), per_channel(4)]
+    factor = per_channel(1) * raw.Rsqrt(variance + op.attr("epsilon"))
+    y = (wide - along(mean, axis, rank)) * along(factor, axis, rank) + along(per_channel(2), axis, rank)
+    return [
+        cast_like(y, x),
+        *(cast(moment, op.attr("U")) for moment in (*running, mean, variance, cast(0, mean.dtype))),
+    ]
+
+
+@decomposition("LRN")
+def lrn_on_last_axis(op: Node) -> Dense:
+    x, radius = with_rank(op.inputs[0], 4, "input"), op.attr("depth_radius")
+    rows, alpha = raw.Reshape(x, [product(dims_of(x)[:3]), dims_of(x)[3], 1]), op.attr("alpha") * (2 * radius + 1)
+    return raw.Reshape(local_response(rows, radius, radius, op.attr("bias"), alpha, op.attr("beta")), dims_of(x))
+
+
+def local_response_normalization(
+    input: TensorLike,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Dense:
+    """`input / (bias + alpha * sum(input**2))**beta`, summing over `depth_radius` channels to each side."""
+    return raw.LRN(as_floats(input), depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)
 
 
 def layer_normalization(

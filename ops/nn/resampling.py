@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -54,6 +55,14 @@ def cubic(a: float) -> Filter:
         return raw.SelectV2(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)
 
     return Filter(2, weight)
+
+
+def lanczos(radius: int) -> Filter:
+    def weight(distance: Dense) -> Dense:
+        angle = raw.Maximum(distance, 1e-4) * math.pi  # The limit at 0 is 1.
+        return raw.Sin(angle) * raw.Sin(angle / radius) * radius / raw.Square(angle)
+
+    return Filter(radius, weight)
 
 
 def as_index(whole: TensorOrArray) -> Dense:

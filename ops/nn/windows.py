@@ -23,7 +23,8 @@ _MOVEMENT = [
     " odd element after the axis; SAME_LOWER pads it before.",
     "pads: list(int) = []  # If EXPLICIT, before and after the first spatial axis, then the second, and so on.",
 ]
-_CONVOLUTION = ["T: {half, float, double, int32, int64}", *_MOVEMENT]
+CONVOLVED = "{half, float, double, int32, int64}"
+_CONVOLUTION = [f"T: {CONVOLVED}", *_MOVEMENT]
 _POOL = ["window: list(int)  # The number of taps along each spatial axis.", *_MOVEMENT]
 _AVERAGE = [f"T: {FLOAT}", *_POOL, "count_padding: bool = false  # Whether padding counts, as zeros."]
 _INPUT = "input: T  # `[batch, *space, channels]`"
