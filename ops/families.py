@@ -19,6 +19,7 @@ from opreg.ops.array import (
 from opreg.ops.control import debugging, flow, graphdef_helpers, tensor_lists
 from opreg.ops.math import (
     broadcasting,
+    composites,
     derived,
     elementwise,
     elementwise_gradients,
@@ -30,5 +31,5 @@ from opreg.ops.math import (
     reduction,
     segment,
 )
-from opreg.ops.nn import activations, blocks, boxes, quantised, windows
+from opreg.ops.nn import activations, blocks, boxes, convolution, normalisation, pooling, quantised, resize, windows
 from opreg.ops.ragged import row_gather, row_partitions, rows

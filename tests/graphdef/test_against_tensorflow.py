@@ -28,6 +28,12 @@ def cases(tf):
             y = tf.reduce_mean(tf.nn.gelu(tf.concat([x, x * x], 0) @ w)) + tf.reduce_prod(x[1:])
         return tape.gradient(y, x)
 
+    def diagonals(x):
+        for k, align in zip([(-2, 1), (1, 3), (-2, -1), (-1, 2), 2], ["RIGHT_LEFT", "LEFT_RIGHT"] * 3, strict=False):
+            part = tf.linalg.diag_part(x, k=k, padding_value=9, align=align)
+            yield part, tf.linalg.set_diag(x, -part, k=k, align=align), tf.linalg.diag(part, k=k, align=align)
+        yield tf.linalg.diag(x[0], k=-1, num_cols=6, padding_value=2)
+
     def branch_in_loop(x):
         def step(i, y):
             return i + 1, tf.cond(i % 2 == 0, lambda: tf.tanh(y) + x, lambda: tf.map_fn(tf.cumsum, y))
@@ -51,6 +57,13 @@ def cases(tf):
     yield lambda r: (tf.reduce_sum(r, axis=1), r.merge_dims(1, 2), tf.gather_nd(r, [[0, 1], [2, 2]])), deep
     yield lambda values, ids: tf.RaggedTensor.from_value_rowids(values, ids), X, np.array([0, 0, 2])
     yield lambda ids: (tf.RaggedTensor.from_tensor(ids, padding=9), tf.ragged.range(ids[0])), IDS
+    yield lambda x: (tf.linalg.diag(x), tf.linalg.trace(x), tf.linalg.set_diag(x, x[0, :3]), tf.eye(tf.shape(x)[0])), X
+    yield lambda x: list(diagonals(tf.ensure_shape(x, X.shape))), X
+    yield lambda x: (tf.nn.l2_loss(x), tf.math.reduce_euclidean_norm(x, 1), tf.math.xlog1py(x, x * x)), X
+    yield (
+        lambda ids: (tf.unravel_index(ids[0], [2, 3]), tf.random.stateless_uniform([2], ids[0, :2], 4, 5, "int32")),
+        IDS,
+    )
     yield lambda r, x: r + x, reals, X[:, :1]
 
 

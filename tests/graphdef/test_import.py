@@ -235,6 +235,35 @@ def test_a_custom_gradient_is_not_silently_replaced(tmp_path):
         opreg.gradients(graph.tensor("y:0"), graph.inputs)
 
 
+def test_silu_keeps_its_gradient(tmp_path):
+    parts = [node("gate", "Sigmoid", "x"), node("product", "Mul", "x", "gate")]
+    marked = node("y", "IdentityN", "product", "x", _gradient_op_type='s: "CustomGradient-7"')
+    graph = load(tmp_path, placeholder("x", 1), *parts, marked)
+    assert graph.run(opreg.gradients(graph.tensor("y:0"), graph.inputs)[0], {"x": [0]}).tolist() == [0.5]
+
+
+def test_stateless_draws_as_tensorflow_writes_them(tmp_path):
+    numbers = {"low": 4, "high": 9, "algorithm": 3}
+    parts = [const(name, "DT_INT32", [], f"int_val: {number}") for name, number in numbers.items()]
+    parts += [const("shape", "DT_INT32", [1], "int_val: 8"), const("seed", "DT_INT32", [2], "int_val: [1, 2]")]
+    old = node("old", "StatelessRandomUniformInt", "shape", "seed", "low", "high", dtype="DT_INT32")
+    inputs = "shape", "key", "key:1", "algorithm", "low", "high"
+    new = node("new", "StatelessRandomUniformIntV2", *inputs, dtype="DT_INT32", Tshape="DT_INT32")
+    graph = load(tmp_path, *parts, node("key", "StatelessRandomGetKeyCounter", "seed"), old, new)
+    expected = opreg.random.stateless_uniform([8], [1, 2], 4, 9, "int32").tolist()
+    assert [draw.tolist() for draw in graph.run(["old", "new"])] == [expected] * 2
+
+
+def test_a_band_of_diagonals(tmp_path):
+    parts = [const("k", "DT_INT32", [2], "int_val: [-1, 1]"), const("fill", "DT_FLOAT", [], "float_val: 9")]
+    parts += [placeholder("x", -1, -1), const("auto", "DT_INT32", [], "int_val: -1")]
+    parts += [node("band", "MatrixDiagPartV3", "x", "k", "fill"), node("old", "MatrixDiagPartV2", "x", "k", "fill")]
+    graph = load(tmp_path, *parts, node("back", "MatrixDiagV3", "band", "k", "auto", "auto", "fill"))
+    band, old, back = graph.run(["band", "old", "back"], {"x": np.arange(9.0).reshape(3, 3).tolist()})
+    assert (band.tolist(), old[0].tolist()) == ([[9, 1, 5], [0, 4, 8], [3, 7, 9]], [1, 5, 9])
+    assert back.tolist() == [[0, 1, 9], [3, 4, 5], [9, 7, 8]]
+
+
 def test_a_saved_model_says_what_to_do(tmp_path):
     (tmp_path / "saved_model.pb").write_bytes(b"\x08\x01\x12\x82\x01\x0a\x80\x01" + bytes(128))
     for path in (tmp_path, tmp_path / "saved_model.pb"):

@@ -19,11 +19,13 @@ _RENAMED: dict[str, tuple[str, tuple[str, ...]]] = {
     "BatchMatMul": ("BatchMatMulV2", ()),
     "BatchMatrixBandPart": ("MatrixBandPart", ()),
     "BiasAddV1": ("BiasAdd", ()),
+    **dict.fromkeys(("FusedBatchNorm", "FusedBatchNormV2"), ("FusedBatchNormV3", ())),
     "Inv": ("Reciprocal", ()),
     "InvGrad": ("ReciprocalGrad", ()),
     "ParallelDynamicStitch": ("DynamicStitch", ()),
     "PlaceholderV2": ("Placeholder", ()),
     "ResourceGatherNd": ("GatherNd", ("dtype",)),
+    "StatelessRandomUniformInt": ("StatelessRandomUniformInt", ("dtype",)),  # It is `Tout` here, which `minval` sets.
     "VariableShape": ("Shape", ()),
     **dict.fromkeys(("DeepCopy", "GuaranteeConst", "RefIdentity", "Snapshot"), ("Identity", ())),
     "ReadVariableOp": ("Identity", ("dtype",)),
@@ -49,6 +51,8 @@ def translate(
         return "Placeholder", inputs, {name: attrs[name] for name in ("dtype", "shape") if name in attrs}
     if op == "Concat":
         return "ConcatV2", inputs[1:] + inputs[:1], attrs
+    if op in ("MatrixDiagV2", "MatrixDiagPartV2", "MatrixSetDiagV2"):
+        return op.replace("V2", "V3"), inputs, {**attrs, "align": "LEFT_LEFT"}
     if op == "TopK" and type(attrs.get("k")) is int and abs(attrs["k"]) < 2**31:
         return "TopKV2", [*inputs, np.array(attrs["k"], np.int32)], _without(attrs, "k")
     if op == "ResourceGather" and type(axis := attrs.get("batch_dims", 0)) is int and axis >= 0:

@@ -10,6 +10,7 @@ import numpy as np
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
 from opreg.formats.graphdef.aliases import VARIABLE_READS, translate
+from opreg.formats.graphdef.idioms import GRADIENT_OVERRIDE, read_idioms
 from opreg.formats.graphdef.lowered import raise_control_flow
 from opreg.formats.graphdef.records import BACK_EDGES, Function, Record, Source, in_order, read_function, read_records
 from opreg.formats.graphdef.values import FunctionName, PaddedTensor
@@ -22,7 +23,6 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes import Shape, TensorSpec
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_GRADIENT_OVERRIDE = "_gradient_op_type"
 
 
 class _Built(NamedTuple):
@@ -85,7 +85,8 @@ def import_graph(proto: Any) -> Graph:
 
 class _Importer:
     def __init__(self, proto: Any) -> None:
-        self._records, self._producer = _typed_variables(read_records(proto.node)), proto.versions.producer
+        self._records = _typed_variables(read_idioms(read_records(proto.node)))
+        self._producer = proto.versions.producer
         self._library = {function.signature.name: function for function in proto.library.function}
         self._functions: dict[str, Function] = {}
         self._sizes: dict[str, int] = {}
@@ -112,7 +113,8 @@ class _Importer:
         if value.name not in self._functions:
             function = read_function(self._library[value.name])
             names = {*function.parameters, *(record.name for record in function.records)}
-            self._functions[value.name] = function._replace(records=raise_control_flow(function.records, names))
+            records = raise_control_flow(read_idioms(function.records), names)
+            self._functions[value.name] = function._replace(records=records)
         return self._functions[value.name]
 
     def _size(self, records: Sequence[Record], depth: int) -> int:
@@ -157,7 +159,7 @@ class _Importer:
 
     def _add(self, scope: _Scope, record: Record, inputs: list[Any], name: str, depth: int) -> _Built:
         controls, attrs = [*scope.controls, *scope.nodes(record.controls)], dict(record.attrs)
-        override = str(attrs.pop(_GRADIENT_OVERRIDE, ""))
+        override = str(attrs.pop(GRADIENT_OVERRIDE, ""))
         if override and not override.startswith(_CALLS):
             # Differentiating the node as it stands would silently give another gradient than TensorFlow's.
             built = self._add(scope, record._replace(attrs=attrs), inputs, scope.spare_name(f"{name}/value"), depth)
