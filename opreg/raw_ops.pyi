@@ -69,6 +69,18 @@ def Atan2(y: TensorLike, x: TensorLike, *, T: DTypeLike = None, name: str | None
 def Atanh(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The inverse hyperbolic tangent of `x`."""
 
+def AvgPool(value: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """AvgPooling over two spatial axes."""
+
+def AvgPool3D(input: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NDHWC', name: str | None = None) -> Dense:
+    """AvgPooling over three spatial axes."""
+
+def AvgPool3DGrad(orig_input_shape: TensorLike, grad: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NDHWC', name: str | None = None) -> Dense:
+    """The gradient of AvgPool3D."""
+
+def AvgPoolGrad(orig_input_shape: TensorLike, grad: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """The gradient of AvgPool."""
+
 def AvgPooling(input: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], count_padding: bool = False, name: str | None = None) -> Dense:
     """The mean of each window. One that holds padding alone gives 0."""
 
@@ -174,6 +186,27 @@ def ConjugateTranspose(x: TensorLike, perm: TensorLike, *, T: DTypeLike = None, 
 def Const(*, value: TensorLike, dtype: DTypeLike, name: str | None = None) -> Dense:
     """A constant."""
 
+def Conv(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'CHANNELS_LAST', dilations: Sequence[int] = [], batch_dims: int = 1, groups: int = 1, name: str | None = None) -> Dense:
+    """Convolution over any number of spatial axes."""
+
+def Conv2D(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], use_cudnn_on_gpu: bool = True, name: str | None = None) -> Dense:
+    """Convolution over two spatial axes."""
+
+def Conv2DBackpropFilter(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], use_cudnn_on_gpu: bool = True, name: str | None = None) -> Dense:
+    """The gradient of Conv2D's filter."""
+
+def Conv2DBackpropInput(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], use_cudnn_on_gpu: bool = True, name: str | None = None) -> Dense:
+    """The gradient of Conv2D's input, which is the transposed convolution."""
+
+def Conv3D(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, data_format: str = 'NDHWC', dilations: Sequence[int] = [1, 1, 1, 1, 1], name: str | None = None) -> Dense:
+    """Convolution over three axes."""
+
+def Conv3DBackpropFilterV2(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, data_format: str = 'NDHWC', dilations: Sequence[int] = [1, 1, 1, 1, 1], name: str | None = None) -> Dense:
+    """The gradient of Conv3D's filter."""
+
+def Conv3DBackpropInputV2(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, data_format: str = 'NDHWC', dilations: Sequence[int] = [1, 1, 1, 1, 1], Tshape: DTypeLike = None, name: str | None = None) -> Dense:
+    """The gradient of Conv3D's input, which is the transposed convolution."""
+
 def Convolution(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
     """Correlates `input`, padded with zeros, with each filter. If the filters have fewer channels than the input, both split into groups, and each group of filters reads its own group of channels."""
 
@@ -203,6 +236,15 @@ def DenseBincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, T
 
 def DepthToSpace(input: TensorLike, *, T: DTypeLike = None, block_size: int, data_format: str = 'NHWC', name: str | None = None) -> Dense:
     """Spreads each pixel over a square of pixels, each of which gets the next run of its channels."""
+
+def DepthwiseConv2dNative(input: TensorLike, filter: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], name: str | None = None) -> Dense:
+    """Convolves each channel with `multiplier` filters of its own, whose results are adjacent."""
+
+def DepthwiseConv2dNativeBackpropFilter(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], name: str | None = None) -> Dense:
+    """The gradient of DepthwiseConv2dNative's filter."""
+
+def DepthwiseConv2dNativeBackpropInput(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, T: DTypeLike = None, strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', dilations: Sequence[int] = [1, 1, 1, 1], name: str | None = None) -> Dense:
+    """The gradient of DepthwiseConv2dNative's input, which is the transposed convolution."""
 
 def DiscountedCumsum(x: TensorLike, factors: TensorLike, axes: TensorLike, *, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """`out[0] = 0` and `out[i+1] = out[i]*factors[i] + x[i]`, along some axes."""
@@ -240,6 +282,9 @@ def Erf(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense
 def Erfc(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`1 - erf(x)`, accurate for large `x`."""
 
+def EuclideanNorm(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
+    """The square root of the sum of squared moduli over some axes."""
+
 def ExclusiveCumprod(x: TensorLike, axes: TensorLike, *, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """`out[0] = 1` and `out[i+1] = out[i]*x[i]`, along some axes."""
 
@@ -263,6 +308,17 @@ def FloorDiv(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | N
 
 def FloorMod(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x % y`, with the sign of `y`. An integer `y` must not be 0."""
+
+class _FusedBatchNormV3Outputs(NamedTuple):
+    y: Dense
+    batch_mean: Dense
+    batch_variance: Dense
+    reserve_space_1: Dense
+    reserve_space_2: Dense
+    reserve_space_3: Dense
+
+def FusedBatchNormV3(x: TensorLike, scale: TensorLike, offset: TensorLike, mean: TensorLike, variance: TensorLike, *, T: DTypeLike = None, U: DTypeLike = None, epsilon: float = 0.0001, exponential_avg_factor: float = 1.0, data_format: str = 'NHWC', is_training: bool = True, name: str | None = None) -> _FusedBatchNormV3Outputs:
+    """`(x - mean) / sqrt(variance + epsilon) * scale + offset`, per channel."""
 
 def Gather(params: TensorLike, indices: TensorLike, *, validate_indices: bool = True, Tparams: DTypeLike = None, Tindices: DTypeLike = None, name: str | None = None) -> Dense:
     """Picks rows of `params`. An index outside `[0, params.shape[0])` is an error."""
@@ -314,6 +370,12 @@ def IsInf(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Den
 
 def IsNan(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """Whether `x` is NaN."""
+
+def L2Loss(t: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
+    """`sum(t**2) / 2`."""
+
+def LRN(input: TensorLike, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5, T: DTypeLike = None, name: str | None = None) -> Dense:
+    """`input / (bias + alpha * sum(input**2))**beta`, summing over `depth_radius` to each side on the last axis."""
 
 def LeakyRelu(features: TensorLike, *, T: DTypeLike = None, alpha: float = 0.2, name: str | None = None) -> Dense:
     """`features` if positive, else `alpha * features`."""
@@ -379,17 +441,45 @@ def MatrixDiag(diagonal: TensorLike, *, T: DTypeLike = None, name: str | None = 
 def MatrixDiagPart(input: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The main diagonal of each matrix."""
 
+def MatrixDiagPartV3(input: TensorLike, k: TensorLike, padding_value: TensorLike, *, T: DTypeLike = None, align: str = 'RIGHT_LEFT', name: str | None = None) -> Dense:
+    """Some diagonals of each matrix."""
+
+def MatrixDiagV3(diagonal: TensorLike, k: TensorLike, num_rows: TensorLike, num_cols: TensorLike, padding_value: TensorLike, *, T: DTypeLike = None, align: str = 'RIGHT_LEFT', name: str | None = None) -> Dense:
+    """Matrices with these diagonals, and `padding_value` elsewhere. They are square if neither size is given."""
+
 def MatrixInverse(input: TensorLike, *, adjoint: bool = False, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The inverses. A singular matrix is an error."""
 
 def MatrixSetDiag(input: TensorLike, diagonal: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """Each matrix with a new main diagonal."""
 
+def MatrixSetDiagV3(input: TensorLike, diagonal: TensorLike, k: TensorLike, *, T: DTypeLike = None, align: str = 'RIGHT_LEFT', name: str | None = None) -> Dense:
+    """Matrices with new diagonals."""
+
 def MatrixSolve(matrix: TensorLike, rhs: TensorLike, *, adjoint: bool = False, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The solutions of `matrix @ output = rhs`. A singular matrix is an error."""
 
 def Max(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """The maximum over some axes: -inf or the lowest integer if empty."""
+
+def MaxPool(input: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """MaxPooling over two spatial axes."""
+
+def MaxPool3D(input: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NDHWC', name: str | None = None) -> Dense:
+    """MaxPooling over three spatial axes."""
+
+def MaxPool3DGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, *, T: DTypeLike = None, TInput: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = 'NDHWC', name: str | None = None) -> Dense:
+    """The gradient of MaxPool3D."""
+
+def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, explicit_paddings: Sequence[int] = [], data_format: str = 'NHWC', name: str | None = None) -> Dense:
+    """The gradient of MaxPool."""
+
+class _MaxPoolWithArgmaxOutputs(NamedTuple):
+    output: Dense
+    argmax: Dense
+
+def MaxPoolWithArgmax(input: TensorLike, *, T: DTypeLike = None, ksize: Sequence[int], strides: Sequence[int], padding: str, Targmax: DTypeLike = 'int64', include_batch_in_index: bool = False, name: str | None = None) -> _MaxPoolWithArgmaxOutputs:
+    """MaxPool, and where its results came from."""
 
 def MaxPooling(input: TensorLike, *, T: DTypeLike = None, window: Sequence[int], strides: Sequence[int] = [], dilations: Sequence[int] = [], padding: str = 'EXPLICIT', pads: Sequence[int] = [], name: str | None = None) -> Dense:
     """The largest element in each window, or NaN if it has one. Padding counts as the lowest value of `T`."""
@@ -562,6 +652,15 @@ def RepeatGradient(grad: TensorLike, repeats: TensorLike, shape: TensorLike, *, 
 def Reshape(tensor: TensorLike, shape: TensorLike, *, T: DTypeLike = None, Tshape: DTypeLike = None, name: str | None = None) -> Dense:
     """The same elements in another shape. In solving for -1, zeros cancel: [0,3,4] by [0,-1] is [0,12]."""
 
+def ResizeBicubic(images: TensorLike, size: TensorLike, *, T: DTypeLike = None, align_corners: bool = False, half_pixel_centers: bool = False, name: str | None = None) -> Dense:
+    """Resizes by cubic interpolation."""
+
+def ResizeBilinear(images: TensorLike, size: TensorLike, *, T: DTypeLike = None, align_corners: bool = False, half_pixel_centers: bool = False, name: str | None = None) -> Dense:
+    """Resizes by linear interpolation."""
+
+def ResizeNearestNeighbor(images: TensorLike, size: TensorLike, *, T: DTypeLike = None, align_corners: bool = False, half_pixel_centers: bool = False, name: str | None = None) -> Dense:
+    """Resizes by picking pixels."""
+
 def ReverseV2(tensor: TensorLike, axis: TensorLike, *, Tidx: DTypeLike = None, T: DTypeLike = None, name: str | None = None) -> Dense:
     """Reverses the order along each of the axes."""
 
@@ -594,6 +693,9 @@ def Rsqrt(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Den
 
 def RsqrtGrad(y: TensorLike, dy: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The gradient of Rsqrt, from its result `y` and the gradient `dy`."""
+
+def ScaleAndTranslate(images: TensorLike, size: TensorLike, scale: TensorLike, translation: TensorLike, *, T: DTypeLike = None, kernel_type: str = 'lanczos3', antialias: bool = True, name: str | None = None) -> Dense:
+    """Scales the images, and then shifts them. What then lies outside them is zero."""
 
 def ScatterNd(indices: TensorLike, updates: TensorLike, shape: TensorLike, *, T: DTypeLike = None, Tindices: DTypeLike = None, bad_indices_policy: str = '', name: str | None = None) -> Dense:
     """Zeros of `shape`, with each slice of `updates` added at its tuple. Repeats add up."""
@@ -847,6 +949,9 @@ def UniqueWithCounts(x: TensorLike, *, T: DTypeLike = None, out_idx: DTypeLike =
 def Unpack(value: TensorLike, *, num: int, T: DTypeLike = None, axis: int = 0, name: str | None = None) -> list[Dense]:
     """The `num` slices of `value` along `axis`, each without that axis."""
 
+def UnravelIndex(indices: TensorLike, dims: TensorLike, *, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
+    """The coordinates in the shape `dims` of flat `indices`, along a new leading axis."""
+
 def UnsortedSegmentMax(data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, *, T: DTypeLike = None, Tindices: DTypeLike = None, Tnumsegments: DTypeLike = None, name: str | None = None) -> Dense:
     """The maximum of the slices of `data` in each segment. An empty segment gives the dtype's lowest finite value."""
 
@@ -873,6 +978,9 @@ def WrapIndices(indices: TensorLike, sizes: TensorLike, *, T: DTypeLike = None, 
 
 def Xdivy(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x / y`, but 0 wherever `x` is 0."""
+
+def Xlog1py(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
+    """`x * log1p(y)`, but 0 wherever `x` is 0."""
 
 def Xlogy(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x * log(y)`, but 0 wherever `x` is 0."""
