@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.errors import InvalidArgumentError
 from opreg.formats.onnx.types import DTYPES, dtype_of
 from opreg.kernels.common import element_name, reference
 from opreg.schema.arrays import Array
@@ -67,15 +67,7 @@ def round_to_exponent(input: Array, target_type: Array, *, saturate: int = 1, ro
     return codes.astype(np.uint8).view(target_type.dtype)
 
 
-def _bit_width(dtype: DType) -> int:
-    """Types of less than a byte have their width in their name."""
-    name = dtype_name(dtype).partition("_")[0]
-    return int(name[-1]) if dtype.itemsize == 1 and name[-1].isdigit() else 8 * dtype.itemsize
-
-
 @reference("onnx::BitCast")
 def bit_cast(input: Array, *, to: int) -> Array:
     target = dtype_of(to)
-    if target.hasobject or _bit_width(target) != _bit_width(input.dtype):
-        raise DTypeError(f"{dtype_name(input.dtype)} and {dtype_name(target)} do not have the same bits")
     return input.view(np.uint8) != 0 if target.kind == "b" else input.view(target)

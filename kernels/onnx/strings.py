@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -76,16 +77,22 @@ def regex_full_match(X: Array, *, pattern: str | None) -> Array:
     return np.array([compiled.fullmatch(text) is not None for text in _decoded(X)], bool).reshape(X.shape)
 
 
-def _ngram_columns(pool: Sequence[object], starts: list[int], columns: list[int]) -> dict[tuple[object, ...], int]:
-    """The column of each n-gram. Those of length `n` begin at `starts[n - 1]` in the pool."""
+def _ngrams(pool: Sequence[object], starts: list[int]) -> list[tuple[object, ...]]:
+    """Those of length `n` begin at `starts[n - 1]` in the pool."""
     grams = []
     for n, (start, end) in enumerate(itertools.pairwise([*starts, len(pool)]), 1):
         if not 0 <= start <= end <= len(pool) or (end - start) % n:
             raise InvalidArgumentError(f"ngram_counts {starts} does not divide a pool of {len(pool)} into n-grams")
         grams += [tuple(pool[i : i + n]) for i in range(start, end, n)]
-    if len(grams) > len(columns) or min(columns, default=-1) < 0:
-        raise InvalidArgumentError(f"ngram_indexes must hold a column, from 0 on, for each of {len(grams)} n-grams")
-    return dict(zip(grams, columns, strict=False))
+    return grams
+
+
+def _occurrences(row: list[object], lengths: range, max_skip: int) -> Counter[tuple[object, ...]]:
+    counts: Counter[tuple[object, ...]] = Counter()
+    for n in lengths:
+        for gap in range(1, min(max_skip + 1, len(row)) + 1) if n > 1 else [1]:
+            counts.update(zip(*(row[i * gap :] for i in range(n)), strict=False))
+    return counts
 
 
 @reference("onnx::TfIdfVectorizer")
@@ -106,20 +113,18 @@ def tf_idf_vectorizer(
         raise InvalidArgumentError(f"mode must be 'TF', 'IDF' or 'TFIDF', got {mode!r}")
     if X.ndim not in (1, 2):
         raise ShapeError(f"X must have the shape [C] or [N,C], got {list(X.shape)}")
-    words = list(_encoded(pool_strings or [], [-1]))
-    column_of = _ngram_columns(words if X.dtype.hasobject else pool_int64s or [], ngram_counts, ngram_indexes)
+    pool = list(_encoded(pool_strings or [], [-1])) if X.dtype.hasobject else pool_int64s or []
+    grams = _ngrams(pool, ngram_counts)
+    scales = weights if weights and mode != "TF" else [1.0] * len(grams)
+    if min(len(ngram_indexes), len(scales)) < len(grams) or min(ngram_indexes, default=-1) < 0:
+        raise InvalidArgumentError(f"each of {len(grams)} n-grams needs a column, from 0 on, and a weight if any has")
+    entries = dict(zip(grams, zip(ngram_indexes, scales, strict=False), strict=False))
+    lengths = range(max(min_gram_length, 1), min(max_gram_length, len(ngram_counts)) + 1)
     rows = np.atleast_2d(X).tolist()
-    counts = np.zeros((len(rows), max(ngram_indexes) + 1), np.float32)
-    for row, row_counts in zip(rows, counts, strict=True):
-        for n in range(max(min_gram_length, 1), min(max_gram_length, len(ngram_counts)) + 1):
-            for gap in range(1, min(max_skip_count + 1, len(row)) + 1) if n > 1 else [1]:
-                for gram in zip(*(row[i * gap :] for i in range(n)), strict=False):
-                    if gram in column_of:
-                        row_counts[column_of[gram]] += 1
-    if mode == "IDF":
-        counts = np.minimum(counts, 1)
-    if mode != "TF" and weights:
-        if len(weights) < counts.shape[1]:
-            raise InvalidArgumentError(f"weights must hold a number for each of {counts.shape[1]} columns")
-        counts *= np.array(weights[: counts.shape[1]], np.float32)
-    return counts if X.ndim == 2 else counts[0]
+    result = np.zeros((len(rows), max(ngram_indexes) + 1), np.float32)
+    for row, scores in zip(rows, result, strict=True):
+        for gram, count in _occurrences(row, lengths, max_skip_count).items():
+            if gram in entries:
+                column, scale = entries[gram]
+                scores[column] = scale if mode == "IDF" else scores[column] + scale * count
+    return result if X.ndim == 2 else result[0]
