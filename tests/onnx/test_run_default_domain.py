@@ -61,7 +61,9 @@ INTS, BYTES = np.array([[-7, 0, 2], [5, -3, 1]]), np.array([[200, 3, 0], [17, 25
 INDICES, TIES, HALVES = np.array([[-1, 0, 2], [1, -3, 1]]), np.array([[1, 3, 3, 0], [2, 2, 0, 0]], "i"), X.astype("e")
 SPECIAL = np.array([np.nan, np.inf, -np.inf, -0.0, 1.5], "f")
 LOGITS, LABELS, CLASS_WEIGHTS = floats(2, 4, 3), np.array([[0, 3, 1], [1, 1, 2]]), np.abs(floats(4))
-ANYWHERE = "Abs Atan Asinh Cos Cosh Sin Sinh Tan Tanh Erf Exp Neg Relu Sigmoid Softplus Softsign Mish HardSwish Elu Selu"
+ANYWHERE = (
+    "Abs Atan Asinh Cos Cosh Sin Sinh Tan Tanh Erf Exp Neg Relu Sigmoid Softplus Softsign Mish HardSwish Elu Selu"
+)
 REDUCTIONS = "L1 L2 LogSumExp Max Mean Min Prod Sum SumSquare"
 BOXES = np.concatenate([corners := floats(2, 9, 2), corners + floats(2, 9, 2) + 2], -1)
 GRAMS = {"ngram_counts": [0, 2], "ngram_indexes": [3, 1, 0, 2], "min_gram_length": 1, "max_gram_length": 2}
