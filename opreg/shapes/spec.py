@@ -116,7 +116,7 @@ def is_small(shape: Shape, most: int = MAX_VALUE_SIZE) -> bool:
 def settle_value(value: Array, dtype: DType | None) -> Array | None:
     """A shape function's value as a spec keeps it: typed if it has no symbols, and dropped if it cannot be trusted."""
     if dtype is None or value.dtype == dtype:
-        return None if dtype is None else value
+        return None if dtype is None else np.asarray(value)  # NumPy gives a scalar for a result of rank 0.
     if value.size > MAX_VALUE_SIZE:
         return None
     items = [item.item() if isinstance(item, np.generic) else item for item in value.flat]

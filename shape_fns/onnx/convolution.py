@@ -78,6 +78,10 @@ def conv_transpose_shape(c: InferenceContext) -> Shape:
     sizes = [size for _, size in transposed_extents(c.attrs, windows(c, list(w[2:])), list(x[2:]))]
     for size in sizes:
         c.require(size > 0, lambda: f"the result would have the spatial sizes {sizes}")
+    if c.attr("output_shape") and c.is_check:
+        for window, size, wanted in zip(windows(c, list(w[2:])), x[2:], sizes, strict=True):
+            least = (wanted - window.reach) // window.stride + 1
+            c.require(size >= least, f"the windows of a size of {size} must reach to the {wanted} in output_shape")
     return Shape([x[0], w[1] * group, *sizes])
 
 

@@ -51,6 +51,7 @@ def _target_size(c: InferenceContext, shape: Shape, axis: int, size: DimLike) ->
     least = 1 if copies else 0
     if c.prove(size >= least) or c.assume(size >= least, _ZERO_COPIES if copies else "a size in Reshape is not -1"):
         return size
+    c.require(size >= -1, f"a size cannot be below -1, got {size}")
     return c.new_dim()
 
 
@@ -60,6 +61,9 @@ def reshape_shape(c: InferenceContext) -> TensorSpec:
     if target is None:
         return rearranged(c, Shape(None))
     sizes = [_target_size(c, shape, axis, size) for axis, size in enumerate(target)]
+    for size in target if any(is_same(size, -1) for size in sizes) else ():
+        if isinstance(size, Dim) and not is_data(size) and not any(is_same(size, taken) for taken in sizes):
+            c.require(size >= 0, "only one size may be -1")
     if c.attr("allowzero", 0) and numbers(target) and 0 in target and -1 in target:
         c.warn("with allowzero, the spec forbids a target that holds both 0 and -1")
     return rearranged(c, reshaped(c, shape, sizes, assume=True))

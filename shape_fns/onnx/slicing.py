@@ -85,6 +85,7 @@ def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
         odd = [s for s in shapes if s.rank == first.rank and s not in full and not s.is_compatible_with(pattern)]
         if odd:
             c.warn(f"the spec forbids joining {' and '.join(map(str, shapes))}, though the odd input is empty")
+            c.assume(first.num_elements() > 0, "the first input that is not empty decides the shape")
             shapes = [with_dim(first, position, s[position]) if s in odd else s for s in shapes]
     result = concatenated(c, shapes, axis)
     return result if result.dims is None else with_dim(result, axis % len(result), c.simplify(result[axis]))
