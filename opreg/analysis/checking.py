@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import attrs
 
 from opreg.analysis.annotations import stale_annotations
+from opreg.analysis.gaps import gaps
 from opreg.analysis.inputs import assumed_conditions, is_formula, narrowed
 from opreg.analysis.provenance import Chain, Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
@@ -128,6 +129,7 @@ def _analyse(graph: Graph, conflicts: Mapping[Tensor, str], assume: Sequence[str
     given = assumed_conditions(assume, graph.symbols.named)
     findings = [Finding("error", tensor.op.name, message) for tensor, message in conflicts.items()]
     findings += _node_findings(graph)
+    findings += [Finding("warning", node.name, message) for node, message in gaps(graph)]
     clashes, sound = find_contradictions(graph, given)
     findings += [_contradiction_finding(*clash)._replace(node=node.name) for node, clash in clashes.items()]
     findings += _narrowing(given, sound, has_errors=any(node.error for node in graph.nodes))

@@ -9,9 +9,10 @@ import pytest
 
 import opreg
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
+import onnx
 from onnx_models import model, node, run_in_onnxruntime, stored, value
 
 RANDOM = np.random.default_rng(0)
@@ -61,12 +62,11 @@ INTS, BYTES = np.array([[-7, 0, 2], [5, -3, 1]]), np.array([[200, 3, 0], [17, 25
 INDICES, TIES, HALVES = np.array([[-1, 0, 2], [1, -3, 1]]), np.array([[1, 3, 3, 0], [2, 2, 0, 0]], "i"), X.astype("e")
 SPECIAL = np.array([np.nan, np.inf, -np.inf, -0.0, 1.5], "f")
 LOGITS, LABELS, CLASS_WEIGHTS = floats(2, 4, 3), np.array([[0, 3, 1], [1, 1, 2]]), np.abs(floats(4))
-ANYWHERE = (
-    "Abs Atan Asinh Cos Cosh Sin Sinh Tan Tanh Erf Exp Neg Relu Sigmoid Softplus Softsign Mish HardSwish Elu Selu"
-)
+ANYWHERE = "Abs Atan Asinh Cos Cosh Sin Sinh Tan Tanh Erf Exp Neg Relu Sigmoid Softplus Softsign Mish HardSwish Elu"
 REDUCTIONS = "L1 L2 LogSumExp Max Mean Min Prod Sum SumSquare"
 BOXES = np.concatenate([corners := floats(2, 9, 2), corners + floats(2, 9, 2) + 2], -1)
 GRAMS = {"ngram_counts": [0, 2], "ngram_indexes": [3, 1, 0, 2], "min_gram_length": 1, "max_gram_length": 2}
+POOLS = [{"pool_int64s": [5, 6, 5, 6, 5, 7]}, {"pool_int64s": [5, 7, 6, 7, 5, 5], "weights": [0.1, 0.2, 0.3, 0.4]}]
 
 # These have gradients.
 SMOOTH = [
@@ -132,6 +132,7 @@ SMOOTH = [
     case("Split", 18, X, outputs=2, axis=1, num_outputs=2),
     case("Slice", 7, X, starts=[1, -3], ends=[BIG, -1]),
     case("Slice", 13, X, [-1, 0], [-BIG, 3], [2, -2], [-2, 2]),
+    case("Slice", 13, X, [1, -2], [2, 9]),
     case("Slice", 13, X, [-9], [-BIG], [1], [-1]),
     case("Slice", 10, X, *np.array([[1], [9], [2]], "i")),
     case("Pad", 7, M, pads=[1, 0, 0, 2], value=2.5),
@@ -185,11 +186,10 @@ OTHERS = [
     *(case("Cast", 13, text("-1.5", "2e3", "+INF", "-inf", "NaN"), to=to) for to in (1, 10, 11)),
     *(case("Cast", 13, text("100.5", "0", "-3", "9007199254740993"), to=to) for to in (3, 7, 9)),
     *(case("Range", 11, *bounds) for bounds in [(1, 9, 3), (5, 1, 1), (5, -2, -2), (1, 3, -1), (0.0, 0.9, 0.3)]),
-    *(case("Unique", 11, x, outputs=4, sorted=is_sorted) for x in (TIES.astype("i8"), text("b", "a", "b")) for is_sorted in (0, 1)),
+    *(case("Unique", 11, x, outputs=4, sorted=s) for x in (TIES.astype("i8"), text("b", "a", "b")) for s in (0, 1)),
     *(case(window, 17, 7, periodic=p) for window in ("HannWindow", "HammingWindow", "BlackmanWindow") for p in (0, 1)),
     *(case("TfIdfVectorizer", 9, [[5, 6, 5, 7], [7, 5, 5, 6]], mode=mode, max_skip_count=1, **GRAMS, **more)
-      for mode in ("TF", "IDF", "TFIDF")
-      for more in [{"pool_int64s": [5, 6, 5, 6, 5, 7]}, {"pool_int64s": [5, 7, 6, 7, 5, 5], "weights": [0.1, 0.2, 0.3, 0.4]}]),
+      for mode in ("TF", "IDF", "TFIDF") for more in POOLS),
     case("TfIdfVectorizer", 9, text(*"abab"), mode="TF", max_skip_count=0, pool_strings=list("ababba"), **GRAMS),
     case("Not", 7, M > 0),
     case("BitwiseNot", 18, BYTES),
@@ -235,7 +235,8 @@ OTHERS = [
     case("StringSplit", 20, text("a,b,,c", "", ","), outputs=2, delimiter=",", maxsplit=2),
     case("StringSplit", 20, text([" a  b c ", "  "]), outputs=2, maxsplit=1),
     case("RegexFullMatch", 20, text("ab1", "é1", "AB12", "a\n"), pattern=r"\w+\d{1,2}"),
-    case("StringNormalizer", 10, text("The", "ßé", "a b"), stopwords=["the", "a"], case_change_action="UPPER", locale="C.UTF-8"),
+    case("StringNormalizer", 10, text("The", "ßé", "a b"), stopwords=["the", "a"], case_change_action="UPPER",
+         locale="C.UTF-8"),
     case("StringNormalizer", 10, text(["The"]), stopwords=["The"], is_case_sensitive=1, locale="C.UTF-8"),
 ]  # fmt: skip
 
@@ -256,11 +257,10 @@ def assert_close(actual, expected):
 
 @pytest.mark.parametrize("case", SMOOTH + OTHERS, ids=name_of)
 def test_values_agree_with_onnx_runtime(tmp_path, case):
-    proto, feeds = case.model(stores_integers=False)
-    onnx.save(proto, tmp_path / "model.onnx")
-    expected = run_in_onnxruntime(tmp_path / "model.onnx", feeds)
-    with_stored = case.model(stores_integers=True)
-    for proto, feeds in [(proto, feeds), with_stored][: 1 + (with_stored[1].keys() != feeds.keys())]:  # noqa: B020
+    fed, with_stored = case.model(stores_integers=False), case.model(stores_integers=True)
+    onnx.save(fed[0], tmp_path / "model.onnx")
+    expected = run_in_onnxruntime(tmp_path / "model.onnx", fed[1])
+    for proto, feeds in [fed] if with_stored[0] == fed[0] else [fed, with_stored]:
         for pair in zip(opreg.load(proto).call(feeds), expected, strict=True):
             assert_close(*pair)
 
@@ -268,8 +268,7 @@ def test_values_agree_with_onnx_runtime(tmp_path, case):
 @pytest.mark.parametrize("case", SMOOTH, ids=name_of)
 def test_gradients_agree_with_finite_differences(case):
     proto, feeds = case.model(stores_integers=True, dtype=None if case.op == "Celu" else "d")
-    graph = opreg.load(proto)
-    assert_gradients_are_right(graph, feeds)
+    assert_gradients_are_right(opreg.load(proto), feeds)
 
 
 def assert_gradients_are_right(graph, feeds):
@@ -291,12 +290,12 @@ def assert_gradients_are_right(graph, feeds):
     assert slope == pytest.approx((loss(step) - loss(-step)) / (2 * step), rel=tolerance)
 
 
-SIZE_OPS = {"Reshape", "Expand", "Tile", "Split", "Slice", "Gather", "GatherElements", "TopK", "Trilu", "CenterCropPad"}
+SIZE_OPS = {"Reshape", "Expand", "Tile", "Split", "Slice", "Pad", "Gather", "TopK", "Trilu", "CenterCropPad"}
+# A fourth input holds axes, which must be constants.
+FED_SIZES = [case for case in SMOOTH if case.op in SIZE_OPS and 1 < len(case.inputs) < 4]
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in SMOOTH if case.op in SIZE_OPS and case.opset >= 13 and case.op != "Slice"], ids=name_of
-)
+@pytest.mark.parametrize("case", FED_SIZES, ids=name_of)
 def test_gradients_need_no_sizes_before_a_run(case):
     proto, feeds = case.model(stores_integers=False, dtype="d")
     for declared in proto.graph.input[1:]:

@@ -9,7 +9,7 @@ import pytest
 
 import opreg
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 
 import onnx.parser
 from onnx_models import model, node, value
@@ -162,8 +162,8 @@ def test_random_ops_draw_from_their_distributions(op, inputs, attrs, dtype, mean
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-@pytest.mark.parametrize("op, expected", [("ReduceSum", 3072), ("ReduceMean", 1), ("ReduceL1", 3072), ("MatMul", 3072), ("CumSum", 3072), ("Einsum", 3072), ("ScatterND", 3072)])  # fmt: skip
-def test_sums_of_narrow_floats_do_not_stall(op, expected, dtype):
+@pytest.mark.parametrize("op", ["ReduceSum", "ReduceMean", "ReduceL1", "MatMul", "CumSum", "Einsum", "ScatterND"])
+def test_sums_of_narrow_floats_do_not_stall(op, dtype):
     ones = np.ones((3072, 2), dtype)
     inputs = {"MatMul": [ones.T, ones], "CumSum": [ones, 0], "Einsum": [ones]}.get(op, [ones, [0]])
     if op == "ScatterND":
@@ -172,7 +172,7 @@ def test_sums_of_narrow_floats_do_not_stall(op, expected, dtype):
     if op == "Einsum" and dtype == "bfloat16" and onnx.defs.onnx_opset_version() < 28:
         pytest.skip("needs opset 28")
     result = call(op, *inputs, **attrs)
-    assert result.dtype == dtype and result.ravel()[-1] == expected
+    assert result.dtype == dtype and result.ravel()[-1] == (1 if op == "ReduceMean" else 3072)
 
 
 @pytest.mark.parametrize(
