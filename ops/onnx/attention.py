@@ -11,11 +11,10 @@ from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
 from opreg.formats.onnx.types import DTYPES
 from opreg.graph import Dense, Node, Tensor
-from opreg.ops.array_tools import choice
 from opreg.ops.nn.activations import gelu, silu
 from opreg.ops.nn.attention import additive_mask, attend, band, merge_heads, rotate, split_heads
 from opreg.ops.nn.common import along, cast, cast_like, count_to, dims_of, widened
-from opreg.ops.onnx.common import decomposes, optional_input
+from opreg.ops.onnx.common import choice, computes, decomposes, optional_input
 from opreg.shapes import DimLike
 from opreg.shapes.dim import is_same
 
@@ -82,7 +81,7 @@ def attention(op: Node) -> tuple[Dense, Tensor, Tensor, Dense]:
     return y, key, value, cast_like((stages.products, stages.capped, stages.masked, stages.weights)[mode], q)
 
 
-@decomposes("RotaryEmbedding")
+@computes("RotaryEmbedding")
 def rotary_embedding(op: Node) -> Dense:
     x, cos, sin, positions = op.inputs
     dims, heads = dims_of(x), op.attr("num_heads")
@@ -93,17 +92,17 @@ def rotary_embedding(op: Node) -> Dense:
         """`[batch, length, half]`, with an axis for the heads."""
         table = cache if positions is None else raw.GatherV2(cache, positions, 0)
         batch, length = [1, 1, *dims_of(table)[:-1]][-2:]
-        return raw.ExpandDims(raw.BroadcastTo(widened(table), [batch, length, half]), 2 if x.ndim == 3 else 1)
+        return raw.ExpandDims(raw.BroadcastTo(table, [batch, length, half]), 2 if x.ndim == 3 else 1)
 
-    y = rotate(widened(rows), angles(cos), angles(sin), bool(op.attr("interleaved")))
-    return raw.Reshape(cast_like(y, x), dims)
+    y = rotate(rows, angles(cos), angles(sin), bool(op.attr("interleaved")))
+    return raw.Reshape(y, dims)
 
 
-@decomposes("SwiGLU GeGLU")
+@computes("SwiGLU GeGLU")
 def gated(op: Node) -> Dense:
-    gate, value = map(widened, op.inputs)
+    gate, value = op.inputs
     if op.type.endswith("SwiGLU"):
         gate = silu(gate, op.attr("alpha"))
     else:
-        gate = gelu(gate, choice("approximate", op.attr("approximate"), ("none", "tanh")) == "tanh")
-    return cast_like(gate * value, op.inputs[0])
+        gate = gelu(gate, choice(op, "approximate", "none", "tanh") == "tanh")
+    return raw.Mul(gate, value)

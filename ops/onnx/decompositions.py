@@ -17,6 +17,7 @@ from opreg.ops.onnx import (  # noqa: F401
     previews,
     random,
     reduction,
+    regions,
     resize,
     selecting,
     shaping,

@@ -13,9 +13,9 @@ from opreg.errors import InvalidArgumentError
 from opreg.formats.onnx.schemas import NUM_OUTPUTS
 from opreg.formats.onnx.windows import read_windows
 from opreg.graph import Dense, Node
-from opreg.ops.nn.common import along, cast_like, count_to, dims_of, product, widened
+from opreg.ops.nn.common import along, cast_like, count_to, dims_of, product
 from opreg.ops.nn.layout import channels_first, channels_last
-from opreg.ops.onnx.common import decomposes
+from opreg.ops.onnx.common import computes, decomposes
 from opreg.shapes.windows import Window, attrs_of
 
 
@@ -44,9 +44,9 @@ def max_pool(op: Node) -> Dense | tuple[Dense, Dense]:
     return y, raw.SelectV2(found < 0, found, raw.Mul(planes, product(space)) + positions)
 
 
-@decomposes("AveragePool")
+@computes("AveragePool")
 def average_pool(op: Node) -> Dense:
-    x, windows = widened(channels_last(op.inputs[0])), _windows(op)
+    x, windows = channels_last(op.inputs[0]), _windows(op)
     given, count_padding = read_windows(op.attrs, op.attr("kernel_shape")), bool(op.attrs.get("count_include_pad"))
     overhangs = [window.after - original.after for window, original in zip(windows, given, strict=True)]
     if count_padding and max(overhangs) > 0:  # What `ceil_mode` adds to the padding never counts.
@@ -54,8 +54,7 @@ def average_pool(op: Node) -> Dense:
         x = raw.Pad(x, [[0, 0], *pads, [0, 0]]) if any(map(any, pads)) else x
         windows = [attrs.evolve(w, before=0, after=max(extra, 0)) for w, extra in zip(windows, overhangs, strict=True)]
         count_padding = False
-    y = raw.AvgPooling(x, count_padding=count_padding, **_settings(windows))
-    return channels_first(cast_like(y, op.inputs[0]))
+    return channels_first(raw.AvgPooling(x, count_padding=count_padding, **_settings(windows)))
 
 
 def lp_norm(x: Dense, p: float, add_up: Callable[[Dense], Dense]) -> Dense:
@@ -70,25 +69,24 @@ def lp_norm(x: Dense, p: float, add_up: Callable[[Dense], Dense]) -> Dense:
     return raw.SelectV2(is_zero, 0, raw.Sqrt(safe) if p == 2 else raw.Pow(safe, 1 / p))
 
 
-@decomposes("LpPool")
+@computes("LpPool")
 def lp_pool(op: Node) -> Dense:
     def add_up(powers: Dense) -> Dense:
         means = raw.AvgPooling(powers, count_padding=True, **_settings(_windows(op)))
         return raw.Mul(means, float(product(op.attr("kernel_shape"))))
 
-    x = op.inputs[0]
-    return channels_first(cast_like(lp_norm(widened(channels_last(x)), op.attr("p"), add_up), x))
+    return channels_first(lp_norm(channels_last(op.inputs[0]), op.attr("p"), add_up))
 
 
-@decomposes("GlobalAveragePool GlobalMaxPool GlobalLpPool")
+@computes("GlobalAveragePool GlobalMaxPool GlobalLpPool")
 def global_pool(op: Node) -> Dense:
-    x = widened(channels_last(op.inputs[0]))
+    x = channels_last(op.inputs[0])
     space = np.arange(1, x.ndim - 1)
     if op.type.endswith("LpPool"):
         y = lp_norm(x, op.attr("p"), lambda powers: raw.Sum(powers, space, keep_dims=True))
     else:
         y = (raw.Max if op.type.endswith("MaxPool") else raw.Mean)(x, space, keep_dims=True)
-    return channels_first(cast_like(y, op.inputs[0]))
+    return channels_first(y)
 
 
 @decomposes("MaxUnpool")

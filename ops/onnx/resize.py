@@ -10,18 +10,15 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
 from opreg.graph import Dense, Node, Tensor
-from opreg.ops.array_tools import choice, constant_of
+from opreg.ops.array_tools import constant_of
 from opreg.ops.nn.common import along, as_number, cast, cast_like, count_to, dims_of, widened
 from opreg.ops.nn.resampling import LINEAR, as_index, cubic, interpolate, take_nearest
-from opreg.ops.onnx.common import decomposes, optional_input
+from opreg.ops.onnx.common import choice, decomposes, optional_input
 from opreg.shapes import DimLike
 from opreg.shapes.dim import is_same, symbols_of
 
 _CROP = "tf_crop_and_resize"
-_TRANSFORMS = (
-    *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn"),
-    *("align_corners", "asymmetric", _CROP),
-)
+_HALF_PIXELS = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn")
 _ROUNDINGS: dict[str, Callable[[Dense], Dense]] = {
     "round_prefer_floor": lambda x: raw.Ceil(x - 0.5),
     "round_prefer_ceil": lambda x: raw.Floor(x + 0.5),
@@ -56,8 +53,7 @@ def _axes(op: Node) -> list[_Axis]:
     dims, sizes = dims_of(op.inputs[0]), optional_input(op, "sizes")
     numbers = [axis % len(dims) for axis in op.attrs.get("axes") or range(len(dims))]
     old = [dims[number] for number in numbers]
-    policies = ("stretch", "not_larger", "not_smaller")
-    policy = choice("keep_aspect_ratio_policy", op.attrs.get("keep_aspect_ratio_policy", "stretch"), policies)
+    policy = choice(op, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
     inferred = [op.outputs[0].shape[number] for number in numbers]
     if sizes is None or not _is_given(sizes):
         given = (
@@ -117,15 +113,14 @@ def _crops(op: Node, transform: str, count: int) -> list[tuple[Dense, Dense] | N
 def _rounded(op: Node, positions: Dense, scale: Dense) -> Dense:
     if "nearest_mode" not in op.attrs:  # Before opset 11.
         return raw.SelectV2(scale < 1, raw.Ceil(positions), raw.Floor(positions))
-    return _ROUNDINGS[choice("nearest_mode", op.attr("nearest_mode"), tuple(_ROUNDINGS))](positions)
+    return _ROUNDINGS[choice(op, "nearest_mode", *_ROUNDINGS)](positions)
 
 
 @decomposes("Resize")
 @decomposes("Upsample", since=7)
 def resize(op: Node) -> Dense:
-    x, mode = op.inputs[0], choice("mode", op.attr("mode"), ("nearest", "linear", "cubic"))
-    transform = op.attrs.get("coordinate_transformation_mode", "asymmetric")
-    choice("coordinate_transformation_mode", transform, _TRANSFORMS)
+    x, mode = op.inputs[0], choice(op, "mode", "nearest", "linear", "cubic")
+    transform = choice(op, "coordinate_transformation_mode", "asymmetric", "align_corners", _CROP, *_HALF_PIXELS)
     if mode != "nearest" and x.dtype.kind not in "iufV":
         raise InvalidArgumentError(f"the mode {mode!r} needs real numbers, got {x.dtype}")
     is_integer = mode != "nearest" and x.dtype.kind in "iu"
