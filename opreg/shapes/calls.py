@@ -107,8 +107,13 @@ def mod(a: FormLike, b: FormLike) -> FormLike:
 def _flatten(function: str, dims: Sequence[FormLike]) -> list[FormLike]:
     flat: list[FormLike] = []
     for dim in dims:
-        call = as_call(dim, function)
-        flat += call.args if call else [dim if isinstance(dim, Form) else int(dim)]
+        if not isinstance(dim, Form):
+            flat.append(int(dim))
+            continue
+        # `min(min(a, b) - 1, c)` is `min(a - 1, b - 1, c)`, so a chain of clamps stays one call.
+        rest, constant = (dim, 0) if function == "broadcast" else split_constant(dim)
+        call = as_call(rest, function)
+        flat += [arg + constant for arg in call.args] if call else [dim]
     return [dim for _, dim in sorted({key_of(dim): dim for dim in flat}.items())]
 
 
@@ -116,6 +121,8 @@ def _extremum(function: str, sign: int, dims: Sequence[FormLike]) -> FormLike:
     pick: Callable[..., Any] = min if sign < 0 else max
     if not any(isinstance(dim, Form) for dim in dims):
         return int(pick(dims))
+    if len(dims) == 1:
+        return dims[0]
     kept: list[FormLike] = []
     for dim in _flatten(function, dims):
         if not any(ranges.lower_bound(sign * (other - dim)) >= 0 for other in kept):

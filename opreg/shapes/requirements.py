@@ -29,6 +29,7 @@ from opreg.shapes.forms import (
 )
 
 _MAX_STEPS = 200  # Consequences followed per requirement; bounds could chase each other for ever.
+_MANY_SOURCES = 4
 _MAX_VALUES = 130  # Of a symbol that is tried value by value.
 
 
@@ -58,11 +59,13 @@ class Solver:
         self._allowed: dict[Form, Member] = {}
         self._multiples: set[Symbol] = set()  # Solved as `m*k + r`, for a `k` that means nothing to a reader.
         self._products: dict[Monomial, tuple[int, Sources]] = {}
+        self._originals: dict[Symbol, Symbol] = {}  # For each symbol that is another with narrower bounds.
 
     def copy(self) -> Solver:
         twin = Solver()
         twin._solved, twin._facts, twin._allowed = dict(self._solved), dict(self._facts), dict(self._allowed)
         twin._multiples, twin._products = set(self._multiples), dict(self._products)
+        twin._originals = dict(self._originals)
         twin._by_symbol.update((symbol, list(facts)) for symbol, facts in self._by_symbol.items())
         return twin
 
@@ -146,7 +149,7 @@ class Solver:
                 break
             truth, sources = pending.pop()
             truth, used = self.reduce(truth)
-            sources |= used
+            sources = _strongest(sources | used)
             if truth is False:
                 return sources - {source}
             if isinstance(truth, Junction) and truth.is_all:
@@ -159,12 +162,15 @@ class Solver:
         """Stores a fact, and returns the conditions that must be looked at again."""
         if isinstance(fact, Member):
             if (known := self._allowed.get(fact.dim)) is not None:
-                sources |= self._facts.pop(known)
+                sources = _strongest(sources | self._facts.pop(known))
                 fact = Member(fact.dim, integer_sets.intersection(fact.runs, known.runs))
                 del self._allowed[fact.dim]
             if solution := _solve(fact):
                 symbol, value, remainder = solution
-                self._solved[symbol] = value, sources
+                if fact.dim.as_symbol and isinstance(value, Form) and value.as_symbol:
+                    self._narrow(symbol, value.as_symbol, sources)
+                else:
+                    self._solved[symbol] = value, sources
                 if len(fact.dim.symbols) == 1 and len(fact.dim.terms) > 1:
                     self._multiples.add(symbol)
                 return [*self._retract(symbol), (remainder, sources), *self._release_products(symbol)]
@@ -182,6 +188,14 @@ class Solver:
             self._by_symbol[symbol].append(fact)
         return again
 
+    def _narrow(self, symbol: Symbol, narrowed: Symbol, sources: Sources) -> None:
+        """Every earlier stage leads straight back to the original, so that a long chain of bounds is never walked."""
+        original = self._originals[narrowed] = self._originals.pop(symbol, symbol)
+        if original is not symbol:
+            self._solved[symbol] = form_of_atom(original), frozenset()
+            sources = _strongest(sources | self._solved[original][1])
+        self._solved[original] = form_of_atom(narrowed), sources
+
     def _release_products(self, symbol: Symbol) -> list[tuple[Truth, Sources]]:
         stale = [product for product in self._products if any(symbol in atom.symbols for atom in product)]
         known = [(from_terms([(product, 1)]), *self._products.pop(product)) for product in stale]
@@ -189,11 +203,27 @@ class Solver:
 
     def _retract(self, symbol: Symbol, only: type[Condition] = Condition) -> list[tuple[Truth, Sources]]:
         facts = dict.fromkeys(f for f in self._by_symbol[symbol] if isinstance(f, only) and f in self._facts)
-        self._by_symbol[symbol] = [fact for fact in self._by_symbol[symbol] if not isinstance(fact, only)]
+        self._by_symbol[symbol] = [f for f in self._by_symbol[symbol] if not isinstance(f, only) and f in self._facts]
         for fact in facts:
             if isinstance(fact, Member):
                 del self._allowed[fact.dim]
         return [(fact, self._facts.pop(fact)) for fact in facts]
+
+
+def _strongest(sources: Sources) -> Sources:
+    """Without the bounds that another of them makes redundant, as `n >= 5` does `n >= 3`."""
+    if len(sources) < _MANY_SOURCES:
+        return sources
+    bounds: defaultdict[Form, dict[integer_sets.Runs, Requirement]] = defaultdict(dict)
+    for source in sources:
+        if isinstance(source.condition, Member):
+            bounds[source.condition.dim][source.condition.runs] = source
+    return sources.difference(
+        source
+        for group in bounds.values()
+        for runs, source in group.items()
+        if any(other != runs and integer_sets.intersection(other, runs) == other for other in group)
+    )
 
 
 def describe_clash(requirement: Requirement, others: Sources) -> str:

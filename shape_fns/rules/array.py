@@ -24,6 +24,7 @@ from opreg.shapes import (
     prove,
 )
 from opreg.shapes.algebra import as_call
+from opreg.shapes.calls import maximum, replace_atoms
 from opreg.shapes.dim import as_dim, is_same
 from opreg.shapes.simplifying import decide_extrema
 
@@ -105,8 +106,14 @@ def slice_length(
     if low is None or high is None:
         return c.new_dim(max=size)
     # min(high, ceiling) - max(low, floor), spread out so that the size cancels.
-    span = _decided(c, dim_max(dim_min(high - low, high - floor, ceiling - low, size), 0))
-    return (span + step - 1) // step
+    spans = [high - low, high - floor, ceiling - low, size]
+    if (clamp := as_call(size, "max")) and is_same(clamp.args[-1], 0):
+        # The length is clamped below, so a size that is itself a slice's can do without.
+        unclamped = maximum(*clamp.args[:-1])
+        spans = [as_dim(replace_atoms(span, lambda atom: unclamped if atom is clamp else None)) for span in spans]
+    if isinstance(step, int):
+        return _decided(c, dim_max((dim_min(*spans) + step - 1) // step, 0))
+    return (_decided(c, dim_max(dim_min(*spans), 0)) + step - 1) // step
 
 
 def range_length(c: InferenceContext, start: DimLike, limit: DimLike, delta: DimLike) -> DimLike:
