@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from opreg.printable import with_broadcasts_named
+
 __all__ = [
     "AlreadyExistsError",
     "DTypeError",
@@ -29,7 +31,7 @@ class OpError(Exception):
 
     @property
     def message(self) -> str:
-        return str(self.args[0]) if self.args else ""
+        return with_broadcasts_named(str(self.args[0])) if self.args else ""
 
     def __str__(self) -> str:
         subject = " ".join(filter(None, [self.op, self.node and repr(self.node)]))

@@ -9,7 +9,34 @@ _WIDEST_COLUMN = 56
 
 def printable(text: str) -> str:
     """`text` with line breaks, control characters and invisible ones written as escapes."""
+    text = with_broadcasts_named(text)
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def with_broadcasts_named(text: str) -> str:
+    """`max(a, b)*min(a, b, 1)` as `broadcast(a, b)`. A dim prints as the former, so that Python can evaluate it."""
+    if ")*min(" not in text:
+        return text
+    start = text.find("max(")
+    while start >= 0:
+        sizes = _bracketed(text, start + len("max"))
+        formula = f"max({sizes})*min({sizes}, 1)"
+        if text.startswith(formula, start):
+            before, after = text[:start], text[start + len(formula) :]
+            if before.endswith("(") and after.startswith(")") and not before[-2:-1].isalnum():
+                before, after = before[:-1], after[1:]
+            text, start = f"{before}broadcast({sizes}){after}", len(before)
+        start = text.find("max(", start + 1)
+    return text
+
+
+def _bracketed(text: str, opening: int) -> str:
+    depth = 0
+    for position in range(opening, len(text)):
+        depth += (text[position] == "(") - (text[position] == ")")
+        if not depth:
+            return text[opening + 1 : position]
+    return ""
 
 
 def shortened(text: str, width: int) -> str:

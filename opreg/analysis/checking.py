@@ -18,7 +18,7 @@ from opreg.graph.header import is_labelled
 from opreg.graph.node import Node, Tensor
 from opreg.graph.variations import given_shapes
 from opreg.graph.weights import is_initializer
-from opreg.printable import listed, printable
+from opreg.printable import listed, printable, with_broadcasts_named
 from opreg.registry.inference import describe_inputs
 from opreg.registry.rules import find_shape_rule
 from opreg.shapes.atoms import INPUT
@@ -155,7 +155,7 @@ def _located(
                     continue  # An echo: the size came out of a node that cannot run.
                 inputs = (node.error and node.error.inputs) or describe_inputs(node.op_def, node.inputs)
                 finding = finding._replace(message=f"{finding.message}\n  {inputs}".rstrip(), chains=chains)
-        yield finding
+        yield finding._replace(message=with_broadcasts_named(finding.message))
 
 
 def _node_findings(graph: Graph) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ from opreg.formats import load
 from opreg.graph.composite import leaves_of
 from opreg.graph.graph import Graph
 from opreg.graph.interface import Value, named_inputs, named_outputs, spec_text
-from opreg.printable import counted, listed, shortened, table
+from opreg.printable import counted, listed, shortened, table, with_broadcasts_named
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
 
@@ -120,7 +120,7 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
     yield from ["requirements"] * bool(requirements)
     rows = table([(str(f.condition), f"at {f.op} {shortened(f.node or '', 200)!r}") for f in requirements])
     for row, finding in zip(rows, requirements, strict=True):
-        reason = finding.message.removeprefix(f"requires {finding.condition}").removeprefix(": ")
+        reason = finding.message.removeprefix(with_broadcasts_named(f"requires {finding.condition}")).removeprefix(": ")
         yield from [row, *[f"    {reason}"] * bool(reason)]
     warnings = [finding for finding in findings if finding.severity == "warning" and not _is_requirement(finding)]
     errors = [finding for finding in findings if finding.severity == "error"]

@@ -52,7 +52,9 @@ def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = No
 
 def placeholder_for(spec: TensorSpec, name: str) -> object:
     """The input of the current graph that an entry of an input signature stands for."""
-    return spec._placeholder(name) if isinstance(spec, CompositeSpec) else placeholder(spec.dtype, spec.shape, name)
+    if isinstance(spec, CompositeSpec):
+        return spec._placeholder(name)
+    return placeholder("float32" if spec.dtype is None else spec.dtype, spec.shape, spec.name or name)
 
 
 def is_ragged(shape: Shape) -> bool:

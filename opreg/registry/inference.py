@@ -10,6 +10,7 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, KernelError, OpError, ShapeError, locate
 from opreg.isolation import quietly
 from opreg.limits import MAX_FOLDED_TEXT
+from opreg.printable import with_broadcasts_named
 from opreg.registry.binding import Binding, Untyped, bind, convert_inputs, flatten_args, map_args
 from opreg.registry.kernels import reference_kernel
 from opreg.registry.ops import get_op
@@ -140,7 +141,7 @@ def describe_inputs(op_def: OpDef, inputs: Sequence[Any]) -> str:
         if isinstance(getattr(value, "shape", None), Shape | tuple) and isinstance(
             getattr(value, "dtype", ""), np.dtype | None
         ):
-            return str(TensorSpec(value.shape, value.dtype))
+            return with_broadcasts_named(str(TensorSpec(value.shape, value.dtype)))
         return repr(value)[:40] if isinstance(value, int | float | str | bytes) else type(value).__name__
 
     return "   ".join(f"{arg.name}: {show(x)}" for arg, x in zip(op_def.inputs, inputs, strict=False) if x is not None)

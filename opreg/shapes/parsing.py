@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from opreg.errors import FormatError
 from opreg.isolation import with_warnings
 from opreg.limits import MAX_INT_BITS, MAX_SHAPE_TEXT
-from opreg.shapes.algebra import dim_max, dim_min
+from opreg.shapes.algebra import broadcast_size, dim_max, dim_min
 from opreg.shapes.conditions import Truth, all_of, any_of, negate
 from opreg.shapes.dim import Dim, DimLike, wildcard
 
@@ -33,7 +33,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Truth]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_FUNCTIONS = {"min": dim_min, "max": dim_max}
+_FUNCTIONS = {"min": dim_min, "max": dim_max, "broadcast": broadcast_size}
 _UNKNOWN_DIMS = ("?", "None", "none", "null", "-1")
 _UNKNOWN_RANKS = ("?", "None", "<unknown>", "...", "[...]")
 _QUOTED = re.compile(r"""(['"])([^'"]*)\1""")

@@ -117,11 +117,50 @@ class Shape:
     def merge_with(self, other: ShapeLike) -> Shape:
         """What is known of a tensor that has both shapes. Shape functions use `c.merge`, which also demands it."""
         other = as_shape(other)
-        if not self.is_compatible_with(other):
-            raise ShapeError(f"shapes {self} and {other} differ")
+        self.assert_is_compatible_with(other)
         if self.dims is None or other.dims is None:
             return other if self.dims is None else self
         return Shape.of(tuple(map(simplest, self.dims, other.dims)))
+
+    def most_specific_compatible_shape(self, other: ShapeLike) -> Shape:
+        """What is known of a tensor that has either shape."""
+        a, b = self.dims, as_shape(other).dims
+        if a is None or b is None or len(a) != len(b):
+            return Shape.of(None)
+        return Shape.of(tuple([x if equal(x, y) is True else wildcard() for x, y in zip(a, b, strict=True)]))
+
+    def concatenate(self, other: ShapeLike) -> Shape:
+        return self + other
+
+    def with_rank(self, rank: int) -> Shape:
+        self.assert_has_rank(rank)
+        return Shape.unknown(rank) if self.dims is None else self
+
+    def with_rank_at_least(self, rank: int) -> Shape:
+        if self.dims is not None and len(self.dims) < rank:
+            raise ShapeError(f"shape {self} must have rank at least {rank}")
+        return self
+
+    def with_rank_at_most(self, rank: int) -> Shape:
+        if self.dims is not None and len(self.dims) > rank:
+            raise ShapeError(f"shape {self} must have rank at most {rank}")
+        return self
+
+    def assert_has_rank(self, rank: int) -> None:
+        if self.rank not in (None, rank):
+            raise ShapeError(f"shape {self} must have rank {rank}")
+
+    def assert_same_rank(self, other: ShapeLike) -> None:
+        if (rank := as_shape(other).rank) is not None:
+            self.assert_has_rank(rank)
+
+    def assert_is_compatible_with(self, other: ShapeLike) -> None:
+        if not self.is_compatible_with(other):
+            raise ShapeError(f"shapes {self} and {as_shape(other)} differ")
+
+    def assert_is_fully_defined(self) -> None:
+        if not self.is_fully_defined():
+            raise ShapeError(f"shape {self} is not fully defined")
 
     def is_provably_equal(self, other: Shape) -> bool:
         a, b = self.dims, other.dims

@@ -30,10 +30,11 @@ class Content(Protocol):
 class TensorSpec:
     """A shape, a dtype (None if unknown) and perhaps a `value`.
 
-    A value is an array of the tensor's dtype or, if it is symbolic, an object array of ints and dims.
+    A value is an array of the tensor's dtype or, if it is symbolic, an object array of ints and dims. In an input
+    signature, no dtype means float32, as in TensorFlow.
     """
 
-    __slots__ = ("content", "dtype", "facts", "invented", "shape", "value")
+    __slots__ = ("_name", "content", "dtype", "facts", "invented", "shape", "value")
     shape: Shape
     dtype: DType | None
     value: Array | None
@@ -41,7 +42,10 @@ class TensorSpec:
     content: Content | None
     facts: Facts
 
-    def __init__(self, shape: ShapeLike = None, dtype: Any = None, value: Any = None) -> None:
+    def __init__(
+        self, shape: ShapeLike = None, dtype: Any = None, value: Any = None, *, name: str | None = None
+    ) -> None:
+        self._name = name
         self.shape, self.dtype = as_shape(shape), None if dtype is None else as_dtype(dtype)
         self.value = self.invented = self.content = None
         self.facts = NO_FACTS
@@ -68,6 +72,11 @@ class TensorSpec:
     @classmethod
     def of_array(cls, array: Array) -> TensorSpec:
         return cls.of(Shape.of(array.shape), array.dtype, array)
+
+    @property
+    def name(self) -> str | None:
+        """What to call the input that it stands for in an input signature."""
+        return getattr(self, "_name", None)
 
     @property
     def is_constant(self) -> bool:

@@ -48,7 +48,9 @@ def slice_(op: Node) -> Tensor:
 
 @decomposes("Concat")
 def concat(op: Node) -> Tensor:
-    parts: list[Tensor] = op.inputs[0]
+    given: list[Tensor] = op.inputs[0]
+    # As in ONNX Runtime, the other sizes of a part that adds nothing need not fit.
+    parts = [part for part in given if not is_proven(equal(part.shape[op.attr("axis")], 0))] or given
     return raw.ConcatV2(parts, op.attr("axis")) if len(parts) > 1 else parts[0]
 
 

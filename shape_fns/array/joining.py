@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from opreg.registry import shape_fn
 from opreg.shape_fns.rules.array import concatenated, constant_axis, split_by_sizes, split_evenly, tiled, with_dim
-from opreg.shapes import DimLike, InferenceContext, Shape, any_of, equal, is_provably_equal
+from opreg.shapes import DimLike, InferenceContext, Shape, Truth, any_of, equal, is_provably_equal, prove
 
 
 @shape_fn("ConcatV2", moves=["values"])
@@ -14,6 +16,9 @@ def concat_shape(c: InferenceContext) -> Shape:
         return concatenated(c, shapes, axis)
     ranks = {c.with_rank_at_least(shape, 1).rank for shape in shapes} - {None}
     c.require(len(ranks) <= 1, lambda: f"the inputs must have one rank, got {', '.join(map(str, shapes))}")
+    ranked = [shape for shape in shapes if shape.rank is not None]
+    differing = sum(any(equal(sizes[0], size) is False for size in sizes) for sizes in zip(*ranked, strict=True))
+    c.require(differing <= 1, lambda: f"the inputs may differ along one axis only, got {', '.join(map(str, shapes))}")
     return Shape.unknown(ranks.pop() if ranks else None)
 
 
@@ -38,12 +43,19 @@ def unpack_shape(c: InferenceContext) -> list[Shape]:
     return [shape for _ in range(count)]
 
 
+def _require_an_axis(c: InferenceContext, shape: Shape, splits: Callable[[DimLike], Truth], how: str) -> None:
+    """For an axis that only a run will tell."""
+    is_possible = shape.dims is None or any(prove(splits(dim)) is not False for dim in shape)
+    c.require(is_possible, f"no axis of {shape} splits {how}")
+
+
 @shape_fn("Split", moves=["value"])
 def split_shape(c: InferenceContext) -> list[Shape]:
     shape, axis = c.with_rank_at_least(c.input("value"), 1), constant_axis(c, "split_dim")
     if axis is None:
-        # The parts share their dims, whatever those are.
         count: int = c.attr("num_split")
+        _require_an_axis(c, shape, lambda dim: equal(dim % count, 0), f"into {count} equal parts")
+        # The parts share their dims, whatever those are.
         return [shape.map(lambda dim: c.new_dim(max=dim)) if count > 1 else shape] * count
     return split_evenly(c, shape, axis, c.attr("num_split"))
 
@@ -54,6 +66,10 @@ def split_v_shape(c: InferenceContext) -> list[Shape]:
     c.merge(c.input("size_splits"), [count], "the shape of size_splits and [num_split]")
     sizes = c.ints("size_splits")
     c.require(sum(is_provably_equal(size, -1) for size in sizes or ()) <= 1, "only one size may be -1")
+    if axis is None and sizes is not None:
+        total = sum(size for size in sizes if not is_provably_equal(size, -1))
+        has_no_rest = all(prove(size >= 0) for size in sizes)
+        _require_an_axis(c, shape, lambda dim: equal(dim, total) if has_no_rest else dim >= total, f"into {sizes}")
     if axis is None or sizes is None:
         cut = None if axis is None or shape.rank is None else c.axis(axis, shape.rank)
         return [Shape.unknown(shape.rank) if cut is None else with_dim(shape, cut, c.new_dim()) for _ in range(count)]

@@ -10,8 +10,9 @@ from opreg.shape_fns.onnx.common import as_size, as_sizes, data_size, integers, 
 from opreg.shape_fns.rules.array import expanded, reshaped, squeezed, tiled, transposed
 from opreg.shape_fns.values.contents import rearranged, repeated
 from opreg.shape_fns.values.tensors import is_data, measure, object_array, sizes_of
-from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, equal
+from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, all_of, dim_max, equal
 from opreg.shapes.dim import is_same
+from opreg.shapes.facts import NO_FACTS
 
 _ZERO_COPIES = "in Reshape, a size of 0 would mean the input's size"
 
@@ -66,7 +67,13 @@ def reshape_shape(c: InferenceContext) -> TensorSpec:
             c.require(size >= 0, "only one size may be -1")
     if c.attr("allowzero", 0) and numbers(target) and 0 in target and -1 in target:
         c.warn("with allowzero, the spec forbids a target that holds both 0 and -1")
-    return rearranged(c, reshaped(c, shape, sizes, assume=True))
+    # One line about empty inputs is enough, and a model that already restricts its sizes has that or a stronger one.
+    is_first_to_say = c.is_check and c.facts is NO_FACTS
+    result = reshaped(c, shape, sizes, assume=True)
+    others = [size for size in sizes if not is_same(size, -1)]
+    if is_first_to_say and len(others) < len(sizes):
+        c.assume(all_of(*(size > 0 for size in others)), "ONNX Runtime cannot solve for -1 beside a size of 0")
+    return rearranged(c, result)
 
 
 @rule("Flatten")
@@ -85,9 +92,12 @@ def squeeze_shape(c: InferenceContext) -> TensorSpec:
         return rearranged(c, Shape(None))  # Even a known number of axes may hold repeats.
     if axes or shape.dims is None:
         return rearranged(c, squeezed(c, shape, numbers(axes)))
-    are_ones = [c.prove(equal(dim, 1)) for dim in shape]
-    kept = [dim for dim, is_one in zip(shape, are_ones, strict=True) if not is_one]
-    return rearranged(c, Shape(None if None in are_ones else kept))
+    are_ones = [c.decide(equal(dim, 1)) for dim in shape]
+    if None not in are_ones:
+        return rearranged(c, Shape([dim for dim, is_one in zip(shape, are_ones, strict=True) if not is_one]))
+    doubtful = " or ".join(str(dim) for dim, is_one in zip(shape, are_ones, strict=True) if is_one is None)
+    c.warn(f"without axes, {shape} also loses an axis where {doubtful} is 1, so the rank is unknown from here on")
+    return rearranged(c, Shape(None))
 
 
 @rule("Unsqueeze")

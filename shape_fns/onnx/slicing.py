@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from opreg.shape_fns.rules.array import (
     with_dim,
 )
 from opreg.shape_fns.values.tensors import is_data, is_plain, moved, sizes_of
-from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, any_of, dim_max, dim_min
+from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of, any_of, dim_max, dim_min, equal
 from opreg.shapes.dim import is_same
 
 _FIRST_UNEVEN_SPLIT = 18
@@ -79,16 +79,28 @@ def slice_shape(c: InferenceContext) -> TensorSpec:
 def joined(c: InferenceContext, shapes: Sequence[Shape], axis: int) -> Shape:
     """`concatenated`, but ONNX Runtime overlooks an empty input whose other sizes do not fit."""
     full = [shape for shape in shapes if not any(is_same(dim, 0) for dim in shape.dims or ())]
-    if 0 < len(full) < len(shapes) and (first := full[0]).dims and c.is_check:
-        position = c.axis(axis, len(first))
-        pattern = with_dim(first, position, Shape.unknown(1)[0])
-        odd = [s for s in shapes if s.rank == first.rank and s not in full and not s.is_compatible_with(pattern)]
-        if odd:
-            c.warn(f"the spec forbids joining {' and '.join(map(str, shapes))}, though the odd input is empty")
-            c.assume(first.num_elements() > 0, "the first input that is not empty decides the shape")
-            shapes = [with_dim(first, position, s[position]) if s in odd else s for s in shapes]
+    if 0 < len(full) < len(shapes) and full[0].dims:
+        shapes = list(_fitted(c, shapes, full, c.axis(axis, len(full[0]))))
     result = concatenated(c, shapes, axis)
     return result if result.dims is None else with_dim(result, axis % len(result), c.simplify(result[axis]))
+
+
+def _fitted(c: InferenceContext, shapes: Sequence[Shape], full: Sequence[Shape], axis: int) -> Iterator[Shape]:
+    """The shapes, with the sizes of the first `full` one for those of each empty one that need not fit."""
+    first = full[0]
+    for shape in shapes:
+        # ONNX Runtime leaves rows unwritten for an input that is empty along another axis, so no run here follows it.
+        is_overlooked = shape.rank == first.rank and shape not in full and (c.is_check or is_same(shape[axis], 0))
+        if not is_overlooked:
+            yield shape
+            continue
+        fitted = with_dim(first, axis, shape[axis])
+        fits = all_of(*map(equal, shape, fitted))
+        if c.facts.reduce(fits, nonempty=True) is False:
+            c.warn(f"the spec forbids joining {first} and {shape}, though the latter is empty")
+        if shape is shapes[0] and c.is_check:
+            c.assume(any_of(fits, all_of(*(dim > 0 for dim in first))), "Concat overlooks an empty input")
+        yield fitted
 
 
 @rule("Concat")

@@ -113,7 +113,8 @@ def slice_length(
         spans = [as_dim(replace_atoms(span, lambda atom: unclamped if atom is clamp else None)) for span in spans]
     if isinstance(step, int):
         return _decided(c, dim_max((dim_min(*spans) + step - 1) // step, 0))
-    return (_decided(c, dim_max(dim_min(*spans), 0)) + step - 1) // step
+    span: DimLike = _decided(c, dim_max(dim_min(*spans), 0)) + step - 1
+    return span // step
 
 
 def range_length(c: InferenceContext, start: DimLike, limit: DimLike, delta: DimLike) -> DimLike:

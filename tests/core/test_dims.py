@@ -5,7 +5,9 @@ import random
 
 import pytest
 
+import opreg
 from opreg.errors import FormatError, ShapeError
+from opreg.printable import printable
 from opreg.shapes import (
     Dim,
     Shape,
@@ -281,3 +283,67 @@ def test_an_unknown_rank_is_absorbed():
     assert ([2] + shape[1:] + [3]).rank is None and str(shape[0]) == "?"
     assert str(shape.merge_with("[n,3]").merge_with([2, None])) == "[2,3]"
     assert not Shape.parse("[n + 1]").is_compatible_with([0])
+
+
+def test_a_chain_of_bounds_is_blamed_on_its_last_link():
+    solver, n = Solver(), Dim.symbol("n")
+    links = [Requirement(n >= bound, f"node{bound}") for bound in range(1, 300)]
+    assert [solver.add(link.condition, link) for link in links] == [None] * len(links)
+    clash = solver.add(n <= 100)
+    assert links[-1] in clash and len(clash) <= 4
+
+
+@pytest.mark.parametrize(
+    "text", ["broadcast(a, b)", "2*broadcast(a, b) + 1", "broadcast(a + 1, c, max(b, 3)//2 - 1)", "broadcast(a, b)//2"]
+)
+def test_a_broadcast_is_named_for_people_and_spelt_out_for_python(text):
+    dim = parse_dim(text)
+    assert parse_dim(printable(str(dim))) == dim and "*min(" not in printable(str(dim))
+    for sizes in ({"a": 0, "b": 1, "c": 1}, {"a": 1, "b": 6, "c": 2}):
+        assert eval(str(dim), {}, sizes) == evaluate(dim, sizes)
+
+
+def test_errors_and_findings_name_a_broadcast():
+    with opreg.Graph() as graph:
+        total = opreg.placeholder("float32", "[a]") + opreg.placeholder("float32", "[b]")
+        with pytest.raises(ShapeError, match=r"(?s)\[broadcast\(a, b\)\].*float32\[broadcast\(a, b\)\]"):
+            opreg.transpose(total, [1, 0])
+        opreg.reshape(total, [-1, 2])
+    assert "requires broadcast(a, b) % 2 == 0" in opreg.check(graph)[-1].message
+
+
+def test_shapes_have_the_methods_of_tensorflows():
+    shape = Shape("[n,3]")
+    assert shape.concatenate([4]) == "[n,3,4]" and Shape(None).with_rank(2) == "[?,?]"
+    assert shape.with_rank(2) is shape.with_rank_at_least(1) is shape.with_rank_at_most(2) is shape
+    assert [shape.most_specific_compatible_shape(other) for other in ("[n,4]", "[3]")] == ["[n,?]", "?"]
+    refusals = {"with_rank": 3, "with_rank_at_least": 3, "with_rank_at_most": 1, "assert_has_rank": 0}
+    for method, argument in (refusals | {"assert_same_rank": [1], "assert_is_compatible_with": [2, 4]}).items():
+        getattr(Shape(None), method)(argument)
+        with pytest.raises(ValueError, match=r"\[n,3\]"):
+            getattr(shape, method)(argument)
+    with pytest.raises(ValueError, match="not fully defined"):
+        shape.assert_is_fully_defined()
+
+
+def test_a_spec_without_a_dtype_is_float32_only_in_a_signature():
+    spec = opreg.TensorSpec([None], name="weights")
+    (placeholder,) = opreg.function(lambda x: x, input_signature=[spec]).get_graph().inputs
+    assert (spec.dtype, placeholder.dtype, placeholder.name) == (None, "float32", "weights")
+
+
+AXIS, TABLE = opreg.TensorSpec([], "int32"), opreg.TensorSpec([3, 8], "float32")
+
+
+@pytest.mark.parametrize(
+    "op, inputs, attrs",
+    [
+        ("SplitV", {"value": TABLE, "size_splits": [4, 1], "split_dim": AXIS}, {"num_split": 2}),
+        ("SplitV", {"value": TABLE, "size_splits": [9, -1], "split_dim": AXIS}, {"num_split": 2}),
+        ("Split", {"value": TABLE, "split_dim": AXIS}, {"num_split": 5}),
+        ("ConcatV2", {"values": [TABLE, opreg.TensorSpec([4, 7], "float32")], "axis": AXIS}, {}),
+    ],
+)
+def test_sizes_that_fit_no_axis_are_an_error(op, inputs, attrs):
+    with pytest.raises(ShapeError, match="axis"):
+        opreg.infer_op(op, inputs, attrs)

@@ -281,6 +281,7 @@ def test_what_no_input_survives_is_one_error(load, inputs, body, message):
     [
         ("float[2,40] x", constants(s=8, n=16) + 'y = STFT(x, s, "", n)', "[2,4,9,2]"),
         ("float[2,3] x, float[0,5] z", "y = Concat<axis=0>(x, z)", "[2,3]"),
+        ("float[2,N] x, float[0,0] z", "y = Concat<axis=0>(x, z)", "[2,N]"),
         ("float[1,1,1] x", f"y = {POOL}(x)", "[1,1,1]"),
     ],
 )
@@ -288,6 +289,52 @@ def test_what_only_the_spec_forbids_is_a_warning(load, inputs, body, expected):
     graph = load(inputs, body)
     assert [finding.severity for finding in opreg.check(graph)] == ["warning"]
     assert str(graph.tensor("y").shape) == expected
+
+
+def test_an_empty_input_of_concat_need_not_fit(load):
+    graph = load("float[4,M] x", constants(s=[0, 1], e=[0, LAST]) + "z = Slice(x, s, e) y = Concat<axis=0>(x, z)")
+    assert [finding.condition for finding in opreg.check(graph)] == [None]
+    assert graph.run("y", {"x": np.ones((4, 5), "f")}).shape == (4, 5)
+
+
+def test_a_reflecting_pad_of_nothing_passes(load):
+    lines = constants(p=[0, 0]) + 'e = Constant<value=float[0]{}>() r = Pad<mode="reflect">(e, p) '
+    assert opreg.check(load(VECTOR, lines + "y = Concat<axis=0>(r, x)")) == []
+
+
+POSITIONS = constants(z=0, o=1, two=2) + "s = Shape<end=1>(x) n = Squeeze(s) r = Range(z, n, o) "
+
+
+@pytest.mark.parametrize(
+    "body, message",
+    [
+        ("s = Squeeze(x) y = Transpose<perm=[1,0]>(s)", "where N is 1"),
+        (constants(s=[0, -1]) + "y = Reshape(x, s)", "assume N >= 1"),
+        (POSITIONS + "i = Sub(n, r) y = Gather<axis=1>(x, i)", "requires N <= 7"),
+        (POSITIONS + "i = Mul(r, two) y = Gather<axis=1>(x, i)", "requires N <= 4"),
+        (POSITIONS + "i = Neg(r) y = Gather<axis=1>(x, i)", "requires N <= 9"),
+    ],
+)
+def test_a_size_at_which_onnx_runtime_fails_gets_a_finding(load, body, message):
+    (finding,) = opreg.check(load("float[N,8] x", body))
+    assert message in finding.message
+
+
+CHAINS = {
+    "Conv({}, w)": "[1,1,N - 120]",
+    "MaxPool<kernel_shape=[2]>({})": "[1,1,N - 60]",
+    "Slice({}, one, back, axis)": "[1,1,max(N - 120, 0)]",
+    "Slice({}, one, far, axis)": "[1,1,max(min(N - 60, 940), 0)]",
+}
+
+
+@pytest.mark.parametrize("node", CHAINS)
+def test_a_long_chain_leaves_a_short_dim_and_one_bound(load, node):
+    lines = W + constants(one=[1], back=[-1], far=[1000], axis=[2]) + "x0 = Identity(x) "
+    lines += " ".join(f"x{i + 1} = {node.format(f'x{i}')}" for i in range(60))
+    graph = load(IMAGE, lines + " y = Identity(x60)")
+    assert str(graph.tensor("y").shape) == CHAINS[node]
+    assert len(opreg.check(graph)) == ("Slice" not in node)
 
 
 @pytest.mark.parametrize("scale", [0.1, 0.3, 1 / 3, 0.35, 0.6, 0.7, 0.9, 1.1, 1.2, 1.3, 1.7, 2.3, 0.123456])
