@@ -113,8 +113,8 @@ def slice_length(
         spans = [as_dim(replace_atoms(span, lambda atom: unclamped if atom is clamp else None)) for span in spans]
     if isinstance(step, int):
         return _decided(c, dim_max((dim_min(*spans) + step - 1) // step, 0))
-    span: DimLike = _decided(c, dim_max(dim_min(*spans), 0)) + step - 1
-    return span // step
+    length: DimLike = (_decided(c, dim_max(dim_min(*spans), 0)) + step - 1) // step
+    return length
 
 
 def range_length(c: InferenceContext, start: DimLike, limit: DimLike, delta: DimLike) -> DimLike:
