@@ -22,7 +22,7 @@ def Add(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None =
     """`x + y`, which joins strings."""
 
 def AddN(inputs: Sequence[TensorLike], *, N: int | None = None, T: DTypeLike = None, name: str | None = None) -> Dense:
-    """Adds tensors of one shape."""
+    """Adds tensors of one shape, or lists of them."""
 
 def AddV2(x: TensorLike, y: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """`x + y`."""
@@ -231,6 +231,9 @@ def Cumsum(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse:
 def CumulativeLogsumexp(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """`log(cumsum(exp(x), axis))`, without overflow."""
 
+def CustomGradient(results: Sequence[TensorLike], arguments: Sequence[TensorLike], others: Sequence[TensorLike], *, T: Sequence[DTypeLike] | None = None, Targuments: Sequence[DTypeLike] | None = None, Tothers: Sequence[DTypeLike] | None = None, backward: Graph, problem: str = '', name: str | None = None) -> list[Dense]:
+    """Its `results`, whose gradient reaches `arguments` through `backward`, and `others` in the ordinary way."""
+
 def DenseBincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, Tidx: DTypeLike = None, T: DTypeLike = None, binary_output: bool = False, name: str | None = None) -> Dense:
     """Per row, the sum of the weights in each bin, or whether it occurs. Bins from `size` on are dropped."""
 
@@ -419,6 +422,13 @@ def LogicalNot(x: TensorLike, *, name: str | None = None) -> Dense:
 
 def LogicalOr(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Dense:
     """`x or y`."""
+
+class _LoopOutputs(NamedTuple):
+    final: list[Dense]
+    collected: list[Dense]
+
+def Loop(limit: TensorLike | None, go: TensorLike | None, state: Sequence[TensorLike], *, N: int | None = None, body: Graph, num_collected: int = 0, joined: Sequence[int] = [], name: str | None = None) -> _LoopOutputs:
+    """Repeats `go, *state, *results = body(*state)` while `go` holds. Without `go`, the body gives none either."""
 
 def LowerBound(sorted_inputs: TensorLike, values: TensorLike, *, T: DTypeLike = None, out_type: DTypeLike = 'int32', name: str | None = None) -> Dense:
     """For each value, the first position at which it could enter its row and keep that sorted."""
@@ -696,6 +706,13 @@ def RsqrtGrad(y: TensorLike, dy: TensorLike, *, T: DTypeLike = None, name: str |
 
 def ScaleAndTranslate(images: TensorLike, size: TensorLike, scale: TensorLike, translation: TensorLike, *, T: DTypeLike = None, kernel_type: str = 'lanczos3', antialias: bool = True, name: str | None = None) -> Dense:
     """Scales the images, and then shifts them. What then lies outside them is zero."""
+
+class _ScanOutputs(NamedTuple):
+    final: list[Dense]
+    collected: list[Dense]
+
+def Scan(state: Sequence[TensorLike], rows: Sequence[TensorLike], pieces: Sequence[TensorLike], lengths: Sequence[TensorLike], *, N: int | None = None, body: Graph, num_collected: int = 0, joined: Sequence[int] = [], R: int | None = None, P: int | None = None, reverse: bool = False, name: str | None = None) -> _ScanOutputs:
+    """Does `*state, *results = body(*state, *row, *piece)` once per row."""
 
 def ScatterNd(indices: TensorLike, updates: TensorLike, shape: TensorLike, *, T: DTypeLike = None, Tindices: DTypeLike = None, bad_indices_policy: str = '', name: str | None = None) -> Dense:
     """Zeros of `shape`, with each slice of `updates` added at its tuple. Repeats add up."""

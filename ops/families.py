@@ -16,7 +16,7 @@ from opreg.ops.array import (
     sorting,
     wrapping,
 )
-from opreg.ops.control import debugging, flow, graphdef_helpers, tensor_lists
+from opreg.ops.control import branch_gradients, debugging, flow, graphdef_helpers, loop_gradients, tensor_lists
 from opreg.ops.math import (
     broadcasting,
     composites,

@@ -11,7 +11,11 @@ from opreg.ops.array.selecting import *
 from opreg.ops.array.shaping import *
 from opreg.ops.array.slicing import *
 from opreg.ops.array.sorting import *
+from opreg.ops.control.branches import *
+from opreg.ops.control.custom_gradients import *
 from opreg.ops.control.debugging import *
+from opreg.ops.control.loops import *
+from opreg.ops.control.scans import *
 from opreg.ops.math.derived import *
 from opreg.ops.math.elementwise import *
 from opreg.ops.math.linalg import *

@@ -11,14 +11,14 @@ from opreg.errors import NotFoundError
 from opreg.formats.onnx.schemas import STORED_TENSOR, declared_schemas
 from opreg.formats.onnx.tensors import unpack
 from opreg.kernels.common import reference
-from opreg.kernels.onnx import casting, control_flow, equivalents, recurrent, selecting, strings  # noqa: F401
+from opreg.kernels.onnx import casting, equivalents, selecting, sequences, strings  # noqa: F401
 from opreg.kernels.onnx.evaluator import run_with_onnx
 from opreg.registry.rules import DECOMPOSITIONS
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shapes import Shape
 
-_FAMILIES = (control_flow, equivalents, recurrent)
+_FAMILIES = (equivalents,)
 _OWN = {op: kernel for family in _FAMILIES for op, kernel in family.KERNELS.items()}
 
 

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from opreg.errors import InvalidArgumentError, OpError, ShapeError
+from opreg.errors import OpError
 from opreg.graph import core_ops
 from opreg.graph.composite import map_leaves
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.registry.binding import map_args
 from opreg.schema.arrays import Array
-from opreg.shapes.atoms import Symbol
-from opreg.shapes.conditions import Truth, any_of, negate
-from opreg.shapes.context import InferenceContext
-from opreg.shapes.dim import Dim, DimLike, wildcard
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
@@ -32,6 +28,15 @@ def ancestors(roots: Iterable[Node], stop_at: Iterable[Node] = ()) -> list[Node]
                     seen.add(source)
                     pending.append(source)
     return sorted(seen, key=lambda node: node.index)
+
+
+def needed_nodes(body: Graph) -> list[Node]:
+    """The nodes that a call of the body runs: those behind its outputs, and those that are there for their effects."""
+    return ancestors([*(tensor.op for tensor in body.outputs), *effects_of(body)])
+
+
+def effects_of(body: Graph) -> list[Node]:
+    return [node for node in body.nodes if node.has_effects or not node.flat_outputs]
 
 
 def given_attrs(node: Node) -> dict[str, Any]:
@@ -61,7 +66,8 @@ class Copier:
         new.control_inputs = tuple(self.nodes[before] for before in node.control_inputs)
         return self._record(node, new)
 
-    def copy(self, node: Node) -> Node:
+    def copy(self, node: Node, after: Sequence[Node] | None = None) -> Node:
+        """The copy waits for the copies of the node's control inputs, or else for the nodes in `after`."""
         target, find, name, location = self.target, self.tensors.__getitem__, node.name, node.location
         if node.type == core_ops.CONST and node.error is None and not node.control_inputs:
             return self.copy_constant(node, node.attrs["value"])
@@ -75,7 +81,7 @@ class Copier:
             given_attrs(node),
             name,
             location=location,
-            control_inputs=[self.nodes[before] for before in node.control_inputs],
+            control_inputs=[self.nodes[before] for before in node.control_inputs] if after is None else after,
             captures=list(map(find, node.captures)),
             lenient_outputs=count if self.lenient else None,
         )
@@ -118,42 +124,3 @@ def reinfer(
     target.outputs, target.composites = map_leaves(copier.tensors.__getitem__, (graph.outputs, graph.composites))
     target.annotations, target.header = graph.annotations, graph.header
     return target
-
-
-def infer_body(body: Graph, c: InferenceContext, inputs: Sequence[TensorSpec], runs: Truth) -> list[TensorSpec]:
-    if len(inputs) != len(body.inputs):
-        raise InvalidArgumentError(f"the body takes {len(body.inputs)} inputs, got {len(inputs)}")
-    if c.is_run:  # Each call of the body checks itself.
-        return [TensorSpec() for _ in body.outputs]
-    specs = [spec.with_shape(c.symbols.declare_wildcards(spec.shape)) for spec in inputs]
-    specs += c.captured.get(body, [tensor.spec for tensor in body.captured])
-    outside: set[Symbol] = set()
-    for spec in [*inputs, *specs[len(inputs) :]]:
-        outside |= spec.shape.symbols | spec.value_symbols | (spec.content.symbols if spec.content else set())
-    copy = reinfer(body, dict(zip([*body.inputs, *body.captured], specs, strict=True)), c.symbols.inner())
-    for node in copy.nodes:
-        where = f"in the body, {node.type} {node.name!r}"
-        c.warnings += [f"{where}: {warning}" for warning in node.warnings]
-        if node.error is not None:
-            if runs is True:
-                raise ShapeError(f"{where}: {node.error.message}")
-            c.require(negate(runs), f"{where}: {node.error.message}")
-            c.warn(f"{where} fails whenever it runs: {node.error.message}")
-        for requirement in node.requirements:
-            if requirement.is_assumption:
-                if requirement.condition.symbols <= outside:
-                    c.assume(
-                        requirement.condition if runs is False else any_of(negate(runs), requirement.condition),
-                        requirement.reason,
-                    )
-            elif requirement.condition.symbols <= outside:
-                c.require(any_of(negate(runs), requirement.condition), f"{where}: {requirement.reason}")
-
-    def hide(dim: DimLike) -> DimLike:
-        return wildcard() if isinstance(dim, Dim) and not dim.symbols <= outside else dim
-
-    def hide_inner_symbols(spec: TensorSpec) -> TensorSpec:
-        value = spec.value if spec.value_symbols <= outside else None
-        return TensorSpec.of(spec.shape.map(hide), spec.dtype, value, spec.content and spec.content.map(hide))
-
-    return [hide_inner_symbols(tensor.spec) for tensor in copy.outputs]

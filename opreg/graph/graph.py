@@ -346,7 +346,7 @@ class Graph:
     # The rest is done in other modules, most of them in higher layers.
 
     def infer_as_body(self, c: InferenceContext, inputs: Sequence[TensorSpec], runs: Truth) -> list[TensorSpec]:
-        from opreg.graph.copying import infer_body
+        from opreg.graph.body_inference import infer_body
 
         return infer_body(self, c, inputs, runs)
 

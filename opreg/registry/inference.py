@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,22 @@ from opreg.shapes.spec import TensorSpec, is_small, settle_value
 from opreg.shapes.symbols import SymbolTable
 
 
+class Alternatives:
+    """The `content` of a tensor that is one of several that no one spec covers. A reader is inferred for each."""
+
+    def infer_each(self, c: InferenceContext, infer_one: Callable[[InferenceContext], list[Any]]) -> list[Any]:
+        raise NotImplementedError
+
+
 @untraced
 def infer(c: InferenceContext, binding: Binding) -> list[Any]:
     """Per declared output a `TensorSpec`, a list of them, or None if it is absent."""
     entry = find_shape_rule(c.op_def)
     if entry is None:
         return unknown_outputs(binding)
+    for spec in flatten_args(c.specs) if c.is_check else ():
+        if isinstance(spec.content, Alternatives):
+            return spec.content.infer_each(c, partial(infer, binding=binding))
     outputs = _read_answer(c, binding, entry.value.function(c), entry)
     if not c.is_run and entry.value.folds and c.op_def.pure:
         _fold(c, entry.value, outputs)

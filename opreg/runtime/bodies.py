@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from opreg.errors import InvalidArgumentError
 from opreg.graph import Graph
-from opreg.graph.copying import reinfer
+from opreg.graph.copying import effects_of, reinfer
 from opreg.limits import MAX_PLANS
 from opreg.passes import Pass
 from opreg.registry.kernels import PREFERENCE
@@ -30,23 +30,21 @@ class _Body:
         self._passes, self._make_runner = passes, make_runner
         self._runners: Cache[Runner] = Cache(MAX_PLANS)
 
-    def __call__(self, *values: object) -> list[Array]:
-        if len(values) != len(self.fed):
+    def bind(self, arrays: Sequence[Array]) -> Callable[..., list[Array]]:
+        """The function that runs the body on captures and inputs of just these dtypes and shapes."""
+        if len(arrays) != len(self.fed):
             extra = len(self.graph.captured)
-            raise InvalidArgumentError(f"the body takes {len(self.fed) - extra} inputs, got {len(values) - extra}")
-        arrays = list(map(as_array, values))
+            raise InvalidArgumentError(f"the body takes {len(self.fed) - extra} inputs, got {len(arrays) - extra}")
         key = (PREFERENCE.get(), *[(array.dtype, array.ndim) for array in arrays])
         runner = self._runners.get(key) or self._runners.put(key, self._plan(arrays))
-        results: list[Array] = runner.run(arrays)
-        return results
+        return runner.bind(tuple([array.shape for array in arrays]))
 
     def _plan(self, arrays: Sequence[Array]) -> Runner:
         specs = [
             self._constants.get(position) or TensorSpec(Shape.unknown(array.ndim), array.dtype)
             for position, array in enumerate(arrays)
         ]
-        effects = [node for node in self.graph.nodes if node.has_effects or not node.flat_outputs]
-        request = Request(self.graph.outputs, effects, self.fed, specs, self._passes, owns_results=False)
+        request = Request(self.graph.outputs, effects_of(self.graph), self.fed, specs, self._passes, owns_results=False)
         return self._make_runner(request)
 
 
@@ -55,14 +53,28 @@ class BoundBody:
 
     def __init__(self, body: _Body, captures: Sequence[Array]) -> None:
         self._body, self._captures = body, captures
+        self._last: tuple[object, Callable[..., list[Array]]] = None, list
 
     def __call__(self, *values: object) -> list[Array]:
-        return self._body(*self._captures, *values)
+        return self.run(*map(as_array, values))
+
+    def run(self, *arrays: Array) -> list[Array]:
+        """A call that converts nothing. It finds its plan at once if the last call had such arrays, as in a loop."""
+        kinds, (last_kinds, function) = [(array.dtype, array.shape) for array in arrays], self._last
+        if kinds != last_kinds:
+            function = self._body.bind([*self._captures, *arrays])
+            self._last = kinds, function
+        return function(*self._captures, *arrays)
 
     def infer(self, inputs: Sequence[TensorSpec]) -> list[TensorSpec]:
         """What a call would give, for a loop that makes none."""
         specs = dict(zip(self._body.fed, [*map(TensorSpec.of_array, self._captures), *inputs], strict=True))
         return [tensor.spec for tensor in reinfer(self._body.graph, specs, SymbolTable(may_assume=False)).outputs]
+
+    @property
+    def declared(self) -> list[TensorSpec]:
+        """What the body's outputs were found to be when it was built."""
+        return [tensor.spec for tensor in self._body.graph.outputs]
 
 
 class BodyBinder:

@@ -46,6 +46,8 @@ class Request:
 class Runner(Protocol):
     def run(self, arrays: Sequence[Array]) -> Any: ...
 
+    def bind(self, shapes: tuple[tuple[int, ...], ...]) -> Callable[..., Any]: ...
+
 
 # How a step that holds a graph of its own, a body or a decomposition, gets a plan for it.
 MakeRunner: TypeAlias = Callable[[Request], Runner]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from opreg.errors import DTypeError, InvalidArgumentError, KernelError, NotFoundError, OpError, ShapeError
@@ -15,6 +16,7 @@ from opreg.graph.graph import Graph
 from opreg.graph.indexed_slices import IndexedSlices
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import name_scope, within
+from opreg.isolation import with_settings
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.rules import GRADIENT_RULES, find_rule
 from opreg.registry.store import Origin
@@ -25,6 +27,7 @@ from opreg.transforms.refusals import check_refusals
 
 Gradient: TypeAlias = Tensor | IndexedSlices
 _CAPTURES = ArgDef("the captures", number_attr="N")
+_ACTIVE: ContextVar[set[Tensor] | None] = ContextVar("opreg_active_tensors", default=None)
 
 
 def is_differentiable(tensor: Tensor) -> bool:
@@ -67,7 +70,7 @@ def gradients(ys: Any, xs: Any, grad_ys: Any = None) -> list[Any]:
 def _propagate(graph: Graph, outputs: list[Tensor], xs: list[Any], seeds: list[Any]) -> list[Any]:
     outputs, sources = list(map(graph.adopt, outputs)), [graph.adopt(_values_of(x, "xs")) for x in xs]
     nodes = ancestors(tensor.op for tensor in outputs)
-    active, sums = _reached_from(sources, nodes), _Sums()
+    active, sums = reached_from(sources, nodes), _Sums()
     check_refusals(nodes, active, outputs)
     for y, seed in zip(outputs, seeds, strict=True):
         if y in active:
@@ -77,7 +80,13 @@ def _propagate(graph: Graph, outputs: list[Tensor], xs: list[Any], seeds: list[A
     return [x._as_gradient(grad) if isinstance(x, Composite) and grad is not None else grad for x, grad in pairs]
 
 
-def _reached_from(sources: Iterable[Tensor], nodes: Sequence[Node]) -> set[Tensor]:
+def is_wanted(tensor: Tensor) -> bool:
+    """For the gradient maker of an op with bodies: whether anything needs the gradient of this operand."""
+    active = _ACTIVE.get()
+    return is_differentiable(tensor) if active is None else tensor in active
+
+
+def reached_from(sources: Iterable[Tensor], nodes: Sequence[Node]) -> set[Tensor]:
     active = set(filter(is_differentiable, sources))
     for node in nodes:
         if not active.isdisjoint(node.flat_inputs):
@@ -174,7 +183,8 @@ def _backward(node: Node, sums: _Sums, active: set[Tensor]) -> Iterable[tuple[Te
             return call(core_ops.ZEROS_LIKE, tensor) if is_differentiable(tensor) else None
         return grad._to_tensor() if isinstance(grad, IndexedSlices) and not entry.value.takes_slices else grad
 
-    answer = entry.value.function(node, *map_args(incoming, node.outputs))
+    maker = with_settings(((_ACTIVE, active),), entry.value.function) if node.bodies else entry.value.function
+    answer = maker(node, *map_args(incoming, node.outputs))
     return _read_answer(node, answer, active, entry.origin)
 
 
@@ -192,7 +202,7 @@ def _through_parts(node: Node, sums: _Sums, active: set[Tensor]) -> list[tuple[T
             for tensor, part in zip(flatten_args([declared]), flatten_args([built]), strict=False):
                 if (grad := sums.total(tensor)) is not None:
                     inner.add(part, grad)
-        _walk_back(parts, _reached_from(inputs, parts), inner)
+        _walk_back(parts, reached_from(inputs, parts), inner)
     except OpError as error:
         error.op = None  # So that it is told of the op that the user wrote.
         raise node.locate(error) from error.__cause__

@@ -1,16 +1,18 @@
-"""Branches and loops, as TensorFlow's graphs have them. Their attrs are bodies, made with `Graph(parent)`."""
+"""The primitives that branch and loop. Their attrs are bodies, made with `trace_body` or `Graph(parent)`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
+
+import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import NotFoundError
-from opreg.graph import Graph, Node, Tensor
+from opreg.graph import Node, Tensor, core_ops
 from opreg.registry import declare_op, gradient, register_op
-from opreg.transforms import call_body, gradients, trace_body
-from opreg.transforms.gradients import may_differ_between_runs
+from opreg.shapes import TensorSpec
+from opreg.transforms import call_body, decomposition, trace_body
 
 _BRANCH_TYPES = ["Tin: list(type) >= 0", "Tout: list(type) >= 0"]
 
@@ -44,6 +46,39 @@ register_op(
     stateful=True,
     pure=True,
 )
+
+_STATE = "state: N * any  # What the first round is given. Shapes may change from round to round."
+_RESULTS = ["final: N * any  # What the last round left.", "collected: num_collected * any"]
+_COLLECTING = [
+    "N: int >= 0",
+    "body: func",
+    "num_collected: int >= 0 = 0  # The body's last results, which are stacked over the rounds.",
+    "joined: list(int) = []  # The positions of those that are concatenated along their first axis instead.",
+]
+
+register_op(
+    "Loop",
+    ["limit: int64?  # The most rounds.", "go: bool?  # Whether there is a first round.", _STATE],
+    _RESULTS,
+    _COLLECTING,
+    doc="Repeats `go, *state, *results = body(*state)` while `go` holds. Without `go`, the body gives none either.",
+    stateful=True,
+    pure=True,
+)
+register_op(
+    "Scan",
+    [
+        _STATE,
+        "rows: R * any  # Each round is given one row of each.",
+        "pieces: P * any  # Each round is given as many rows of each as its `lengths` say.",
+        "lengths: P * int64",
+    ],
+    _RESULTS,
+    [*_COLLECTING, "R: int >= 0", "P: int >= 0", "reverse: bool = false  # Goes backwards; results keep their places."],
+    doc="Does `*state, *results = body(*state, *row, *piece)` once per row.",
+    stateful=True,
+    pure=True,
+)
 declare_op(
     "PreventGradient",
     ["input: T"],
@@ -53,48 +88,49 @@ declare_op(
 )
 
 
-@gradient("While")
 @gradient("PreventGradient")
-def refuse_gradient(op: Node, *grads: Any) -> NoReturn:
-    because = op.attrs.get("message") or "gradients do not flow through it"
+def refuse_gradient(op: Node, grad: Tensor) -> NoReturn:
+    because = op.attr("message") or "gradients do not flow through it"
     raise op.locate(NotFoundError(f"{op.type} has no gradient: {because}"))
 
 
-def _backward_branch(op: Node, branch: Graph, grads: Sequence[Tensor | None], wanted: Sequence[int]) -> Graph:
-    """A body that runs the branch again, and gives the gradients of the `wanted` among the inputs and the captures."""
-    inputs, first = op.inputs[1], op.bodies.index(branch)
-    start = len(inputs) + sum(len(earlier.captured) for earlier in op.bodies[:first])
-
-    def backward() -> list[Tensor]:
-        # One tensor may be several operands, and each has a gradient of its own.
-        operands = [raw.Identity(x) if i in wanted else x for i, x in enumerate([*inputs, *op.captures])]
-        ys = call_body(branch, operands[: len(inputs)], operands[start : start + len(branch.captured)])
-        seeded = [position for position, grad in enumerate(grads) if grad is not None]
-        xs = [operands[position] for position in wanted]
-        found = gradients([ys[i] for i in seeded], xs, [grads[i] for i in seeded])
-        return [raw.ZerosLike(x) if grad is None else grad for x, grad in zip(xs, found, strict=True)]
-
-    return trace_body(backward)
+def any_shape(tensors: Sequence[Tensor]) -> list[TensorSpec]:
+    """Inputs for a body that is written out from another. The node that gets it infers it for the real shapes."""
+    return [TensorSpec(None, tensor.dtype) for tensor in tensors]
 
 
-@gradient("If")
-@gradient("Case")
-def branch_grad(op: Node, grads: Sequence[Tensor | None]) -> tuple[None, list[Tensor | None], list[Tensor | None]]:
-    if may_differ_between_runs(op):
-        raise op.locate(NotFoundError(f"{op.type} has no gradient where a branch is stateful"))
-    choice, inputs = op.inputs
-    operands = [*inputs, *op.captures]
-    wanted = [position for position, x in enumerate(operands) if x.dtype is not None and x.dtype.kind == "f"]
-    dtypes = [operands[position].dtype for position in wanted]
+def is_passed_on(result: Tensor, argument: Tensor) -> bool:
+    while result.op.type in (core_ops.IDENTITY, "onnx::Identity") and result.op.error is None:
+        result = result.op.inputs[0]
+    return result is argument
 
-    def backward(branch: Graph) -> Graph:
-        return _backward_branch(op, branch, grads, wanted)
 
-    if op.type == "Case":
-        found = raw.Case(choice, [], Tout=dtypes, branches=list(map(backward, op.attr("branches"))))
-    else:
-        then_branch, else_branch = backward(op.attr("then_branch")), backward(op.attr("else_branch"))
-        found = raw.If(choice, [], Tout=dtypes, then_branch=then_branch, else_branch=else_branch)
-    by_position = dict(zip(wanted, found, strict=True))
-    per_operand: list[Tensor | None] = [by_position.get(position) for position in range(len(operands))]
-    return None, per_operand[: len(inputs)], per_operand[len(inputs) :]
+def _as_bool(condition: Tensor, rank: int | None) -> Tensor:
+    """What `If` and `While` take for true."""
+    if rank:
+        return raw.Greater(raw.Size(condition, out_type="int64"), 0)
+    condition = raw.Reshape(condition, np.zeros(0, np.int64))
+    return condition if condition.dtype == np.bool_ else raw.NotEqual(condition, raw.ZerosLike(condition))
+
+
+@decomposition("While")
+def while_as_loop(op: Node) -> list[Tensor]:
+    """TensorFlow hands what a body reads from round to round. Here that is captured, so a gradient keeps no copies."""
+    (inputs,), cond, body = op.inputs, op.attr("cond"), op.attr("body")
+    changing = [i for i, pair in enumerate(zip(body.outputs, body.inputs, strict=True)) if not is_passed_on(*pair)]
+
+    def with_state(state: Sequence[Tensor]) -> list[Tensor]:
+        changed = dict(zip(changing, state, strict=True))
+        return [changed.get(position, tensor) for position, tensor in enumerate(inputs)]
+
+    (starts,) = call_body(cond, inputs, op.captures_of(cond))
+
+    def one_round(*state: Tensor) -> list[Tensor]:
+        results = call_body(body, with_state(state), op.captures_of(body))
+        following = [results[position] for position in changing]
+        (goes_on,) = call_body(cond, with_state(following), op.captures_of(cond))
+        return [_as_bool(goes_on, starts.ndim), *following]
+
+    initial = [inputs[position] for position in changing]
+    final, _ = raw.Loop(None, _as_bool(starts, starts.ndim), initial, body=trace_body(one_round, any_shape(initial)))
+    return with_state(final)

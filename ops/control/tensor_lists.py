@@ -1,11 +1,16 @@
-"""Lists of tensors, in which TensorFlow's loops collect their results. A list is a scalar of the dtype `variant`."""
+"""Lists of tensors, in which TensorFlow's loops collect their results. A list is a scalar of the dtype `variant`.
+
+The gradient of a list is a list, in which an element that is not set is zero.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+import numpy as np
 
-from opreg.errors import NotFoundError
-from opreg.graph import Node
+from opreg import builtin_ops as raw
+from opreg.graph import Node, Tensor
+from opreg.ops.array_tools import sizes_of, with_dims_of
+from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable
 
 _SHAPE = "element_shape: shape_type  # With -1 for a size that is not known, or the scalar -1 for any shape."
@@ -50,8 +55,27 @@ not_differentiable("TensorListReserve")
 
 
 @gradient("TensorListFromTensor")
+def from_tensor_grad(op: Node, grad: Tensor) -> Gradients:
+    tensor = op.inputs[0]
+    rows = raw.TensorListStack(grad, raw.Shape(tensor)[1:], element_dtype=tensor.dtype)
+    return with_dims_of(rows[: sizes_of(tensor)[0]], tensor), None  # The list may have grown since.
+
+
 @gradient("TensorListSetItem")
+def set_item_grad(op: Node, grad: Tensor) -> Gradients:
+    _, index, item = op.inputs
+    sizes = sizes_of(item)
+    item_grad = raw.TensorListGetItem(grad, index, sizes, element_dtype=item.dtype)
+    zeros = raw.Fill(sizes, np.zeros((), item.dtype))
+    return raw.TensorListSetItem(grad, index, zeros), None, item_grad
+
+
 @gradient("TensorListGetItem")
+def get_item_grad(op: Node, grad: Tensor) -> Gradients:
+    handle, index, _ = op.inputs
+    return raw.TensorListSetItem(raw.ZerosLike(handle), index, grad), None, None
+
+
 @gradient("TensorListStack")
-def refuse_gradient(op: Node, grad: Any) -> NoReturn:
-    raise op.locate(NotFoundError(f"{op.type} has no gradient: gradients do not flow through lists"))
+def stack_grad(op: Node, grad: Tensor) -> Gradients:
+    return raw.TensorListFromTensor(grad, -1), None

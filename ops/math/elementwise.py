@@ -152,7 +152,13 @@ declare("Div", ["x", "y"], "z", NUMBER, "RealDiv for floats, and TruncateDiv for
 declare("Mod", ["x", "y"], "z", REAL, "Another name for TruncateMod.")
 declare("Atan2", ["y", "x"], "z", FLOAT, "The angle of the point `(x, y)`, in [-pi, pi].")
 declare("ClipByValue", ["t", "clip_value_min", "clip_value_max"], "output", REAL, "`t`, held between two bounds.")
-declare_op("AddN", ["inputs: N * T"], ["sum: T"], ["N: int >= 1", "T: numbertype"], doc="Adds tensors of one shape.")
+declare_op(
+    "AddN",
+    ["inputs: N * T"],
+    ["sum: T"],
+    ["N: int >= 1", "T: {numbertype, variant}"],
+    doc="Adds tensors of one shape, or lists of them.",
+)
 
 _PART = "Tout: {float, double} = DT_FLOAT"
 declare("Real", ["input"], "output: Tout", _COMPLEX, "The real part.", _PART)

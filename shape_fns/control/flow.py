@@ -1,89 +1,160 @@
-"""Branches and loops, as TensorFlow's graphs have them."""
+"""Branches and loops."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.graph.body_inference import check_input_count
 from opreg.registry import shape_fn
-from opreg.schema import dtype_name
-from opreg.shapes import InferenceContext, Shape, TensorSpec, Truth, equal, is_provably_equal
-
-_MOST_INNER_LOOPS = 4  # Each level of loops multiplies the rounds of inference.
-
-
-def _shared(first: Shape, *others: Shape) -> Shape:
-    """What is true of every one of the shapes."""
-    if first.rank is None or any(other.rank != first.rank for other in others):
-        return Shape(None)
-    return Shape(
-        [dim if all(is_provably_equal(dim, o[axis]) for o in others) else None for axis, dim in enumerate(first)]
-    )
-
-
-def _results(c: InferenceContext, body: Any, inputs: Sequence[TensorSpec], dtypes: Any, runs: Truth) -> list[Shape]:
-    specs = c.infer_body(body, inputs, runs)
-    if len(specs) != len(dtypes):
-        raise InvalidArgumentError(f"a body must give {len(dtypes)} results, got {len(specs)}")
-    for spec, dtype in zip(specs, dtypes, strict=True):
-        if spec.dtype is not None and dtype is not None and spec.dtype != dtype:
-            raise DTypeError(f"a body must give {dtype_name(dtype)}, got {dtype_name(spec.dtype)}")
-    return [spec.shape for spec in specs]
-
-
-def _one_of(c: InferenceContext, branches: Sequence[Any], runs: Sequence[Truth]) -> list[Shape]:
-    results = [_results(c, body, c.specs[1], c.attr("Tout"), sure) for body, sure in zip(branches, runs, strict=True)]
-    taken = [shapes for shapes, sure in zip(results, runs, strict=True) if sure is True] or results
-    return [_shared(*shapes) for shapes in zip(*taken, strict=True)]
+from opreg.schema.dtypes import dtype_name
+from opreg.shape_fns.rules.branches import check_result_count, infer_branches, truth_of
+from opreg.shape_fns.rules.loops import Loop, scanned_length
+from opreg.shape_fns.values.tensors import is_data
+from opreg.shapes import (
+    Dim,
+    DimLike,
+    InferenceContext,
+    Shape,
+    TensorSpec,
+    Truth,
+    all_of,
+    any_of,
+    dim_max,
+    equal,
+    negate,
+)
+from opreg.shapes.dim import is_same, unknown
 
 
 @shape_fn("If")
-def if_shape(c: InferenceContext) -> list[Shape]:
-    value = c.hint("cond")
-    is_known = value is not None and value.dtype.kind == "b" and value.ndim == 0
-    runs = [bool(value), not value] if is_known else [False, False]
-    return _one_of(c, [c.attr("then_branch"), c.attr("else_branch")], runs)
+def if_shape(c: InferenceContext) -> list[TensorSpec]:
+    cond, inputs = c.specs
+    truth = truth_of(c, cond) if cond.shape.rank == 0 else None
+    branches = [(c.attr("then_branch"), truth), (c.attr("else_branch"), None if truth is None else negate(truth))]
+    return infer_branches(c, branches, inputs, c.attr("Tout"))
 
 
 @shape_fn("Case")
-def case_shape(c: InferenceContext) -> list[Shape]:
+def case_shape(c: InferenceContext) -> list[TensorSpec]:
     c.with_rank(c.input("branch_index"), 0)
-    branches, value = c.attr("branches"), c.hint("branch_index")
-    runs = [value is not None and equal(value.item(), number) for number in range(len(branches))]
-    return _one_of(c, branches, runs)
+    bodies, value = c.attr("branches"), c.hint("branch_index")
+    conditions: list[Truth | None] = [None] * len(bodies)
+    if value is not None and not is_data(value.item()):
+        chosen = [equal(value.item(), number) for number in range(len(bodies) - 1)]
+        conditions = [*chosen, negate(any_of(*chosen))]
+    return infer_branches(c, list(zip(bodies, conditions, strict=True)), c.specs[1], c.attr("Tout"))
 
 
 @shape_fn("While")
 def while_shape(c: InferenceContext) -> list[Shape]:
-    """Forgets each dim that a round changes, until no round changes any."""
-    shapes, dtypes = c.input("input"), c.attr("T")
-    body = c.attr("body")
-    if sum(inner.type == "While" for node in body.nodes for inner in body.with_inner_nodes(node)) > _MOST_INNER_LOOPS:
-        shapes = [Shape(None) for _ in shapes]
-    while True:
-        warnings = len(c.warnings)
-        shapes = [c.symbols.declare_wildcards(shape) for shape in shapes]
-        specs = [TensorSpec.of(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
-        results = _results(c, body, specs, dtypes, False)
-        wider = [_widened(*parts) for parts in zip(c.input("input"), shapes, results, strict=True)]
-        if all(new is old for new, old in zip(wider, shapes, strict=True)):
-            _results(c, c.attr("cond"), specs, [None], False)
-            return list(shapes)
-        shapes = wider
-        del c.warnings[warnings:]
+    (initial,), body, cond = c.specs, c.attr("body"), c.attr("cond")
+    check_input_count(body, len(initial))
+    check_result_count(body, len(initial))
+    check_result_count(cond, 1, "cond")
+    if c.is_run:
+        return [Shape(None) for _ in initial]
+    loop = Loop(c, body, initial, None)
+    for before, after in zip(initial, loop.inferred.results, strict=True):
+        if before.dtype is not None and after.dtype is not None and before.dtype != after.dtype:
+            raise DTypeError(f"a body must give {dtype_name(before.dtype)}, got {dtype_name(after.dtype)}")
+    c.infer_body(cond, loop.carried)
+    return [spec.shape for spec in loop.finish(None)]
 
 
-def _widened(initial: Shape, assumed: Shape, result: Shape) -> Shape:
-    """`assumed` itself, if `result` keeps each dim that is still taken to be the initial one."""
-    if assumed.rank is None or result.rank != assumed.rank:
-        return assumed if assumed.rank is None else Shape(None)
-    is_lost = [a == i and not is_provably_equal(a, r) for i, a, r in zip(initial, assumed, result, strict=True)]
-    return (
-        Shape([None if lost else dim for dim, lost in zip(assumed, is_lost, strict=True)]) if any(is_lost) else assumed
-    )
+def _check_body(c: InferenceContext, inputs: int, results: int) -> None:
+    count = c.attr("num_collected")
+    check_input_count(c.attr("body"), inputs)
+    check_result_count(c.attr("body"), results + count)
+    if not all(0 <= position < count for position in c.attr("joined")):
+        raise InvalidArgumentError(f"joined must hold positions in [0, {count}), got {c.attr('joined')}")
+
+
+def _unknown_results(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    return [TensorSpec() for _ in c.input("state")], [TensorSpec() for _ in range(c.attr("num_collected"))]
+
+
+def _has_sizes(c: InferenceContext, rounds: DimLike) -> bool:
+    """With no round, and a body that would fail if it ran, a result has no true sizes. A plan must allow for that."""
+    return c.is_check or c.prove(rounds > 0) is True
+
+
+def _joined(c: InferenceContext, stack: TensorSpec, total: DimLike | None) -> TensorSpec:
+    """What joining gives of the results that would make this `stack`."""
+    c.require(stack.shape.rank != 1, "a result that is joined must have an axis")
+    return TensorSpec([unknown() if total is None else total] + stack.shape[2:], stack.dtype)
+
+
+@shape_fn("Loop")
+def loop_shape(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    most, go, state = c.specs
+    if most is None and go is None:
+        raise InvalidArgumentError("a loop needs a limit or a condition, or it would never end")
+    for spec in filter(None, (most, go)):
+        c.with_rank(spec.shape, 0)
+    first = int(go is not None)
+    _check_body(c, len(state), first + len(state))
+    if c.is_run:
+        return _unknown_results(c)
+    starts = True if go is None else truth_of(c, go)
+    value = c.hint("limit")
+    limit = None if value is None or is_data(value.item()) else c.simplify(dim_max(value.item(), 0))
+    is_decided = starts is not None and (most is None or limit is not None)
+    runs = all_of(starts, limit is None or limit > 0) if starts is not None and is_decided else None
+    loop = Loop(c, c.attr("body"), state, runs, first_result=first)
+    if go is not None:
+        test = loop.inferred.results[0]
+        c.require(test.dtype is None or test.dtype.kind == "b", "the body's first result must be a bool", DTypeError)
+        c.require(test.shape.rank in (None, 0), f"the body's first result must be a scalar, got {test.shape}")
+    rounds = loop.count_rounds(limit, starts, has_test=go is not None)
+    finals = loop.finish(rounds)
+    is_sure = _has_sizes(c, rounds)
+    collected = []
+    for position, spec in enumerate(loop.collected):
+        stack = loop.stacked(spec, rounds, lambda _: is_sure)
+        collected.append(_joined(c, stack, None) if position in c.attr("joined") else stack)
+    return finals, collected
+
+
+@shape_fn("Scan")
+def scan_shape(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    state, rows, pieces, lengths = c.specs
+    if not rows and not pieces:
+        raise InvalidArgumentError("a scan needs rows or pieces to go through")
+    _check_body(c, len(state) + len(rows) + len(pieces), len(state))
+    for spec in (*rows, *pieces):
+        c.with_rank_at_least(spec.shape, 1)
+    counts = [spec.shape[0] for spec in rows] + [c.with_rank(spec.shape, 1)[0] for spec in lengths]
+    rounds = scanned_length(c, counts)
+    if c.is_run:
+        return _unknown_results(c)
+    totals: dict[Dim, DimLike] = {unknown(): spec.shape[0] for spec in pieces}
+    trailing = [TensorSpec(spec.shape[1:], spec.dtype) for spec in rows]
+    trailing += [TensorSpec([size] + spec.shape[1:], spec.dtype) for size, spec in zip(totals, pieces, strict=True)]
+    for spec, source in zip(trailing, [*rows, *pieces], strict=True):
+        spec.facts = source.facts
+    loop = Loop(c, c.attr("body"), state, rounds > 0, trailing=trailing, per_round=Shape(list(totals)).symbols)
+    finals = loop.finish(rounds)
+    is_sure = _has_sizes(c, rounds)
+    collected = []
+    for position, spec in enumerate(loop.collected):
+        if position not in c.attr("joined"):
+            collected.append(loop.stacked(spec, rounds, lambda _: True))
+            continue
+        size = spec.shape[0] if spec.shape.rank else unknown()
+        total = rounds * size if loop.is_steady(size) else None
+        total = next((whole for part, whole in totals.items() if is_same(part, size)), total)
+        collected.append(_joined(c, loop.stacked(spec, rounds, lambda _: is_sure), total))
+    return finals, collected
 
 
 @shape_fn("PreventGradient", moves=["input"])
-def prevent_gradient_shape(c: InferenceContext) -> Any:
-    return c.input("input")
+def prevent_gradient_shape(c: InferenceContext) -> Shape:
+    shape: Shape = c.input("input")
+    return shape
+
+
+@shape_fn("CustomGradient")
+def custom_gradient_shape(c: InferenceContext) -> list[Shape]:
+    results: list[Shape] = c.input("results")
+    check_input_count(c.attr("backward"), len(results))
+    check_result_count(c.attr("backward"), len(c.input("arguments")), "backward")
+    return results

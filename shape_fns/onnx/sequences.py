@@ -2,76 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+
+import attrs
 
 from opreg.schema.dtypes import VARIANT, DType
 from opreg.shape_fns.onnx.common import BOOL, FLOAT32, as_size, data_size, dtype_attr, rule, single, typed
 from opreg.shape_fns.onnx.slicing import joined
 from opreg.shape_fns.rules.array import expanded, split_by_sizes, with_dim
+from opreg.shape_fns.rules.sequences import Items, common_shape, sequence
 from opreg.shape_fns.values.tensors import is_data, object_array
-from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of, dim_min, is_provably_equal
+from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, all_of, dim_min
 from opreg.shapes.atoms import Symbol
-from opreg.shapes.dim import is_same, symbols_of, wildcard
+from opreg.shapes.dim import is_same, wildcard
 from opreg.shapes.shape import is_wildcard
-
-_MAX_LISTED = 1024
-
-
-@dataclass(frozen=True, eq=False)
-class Items:
-    """The tensors in a sequence: what `each` has, None for no tensor at all, and their `shapes` if these are few.
-
-    `cut` is the axis, size and chunk size of the tensor that the sequence was split from.
-    """
-
-    dtype: DType | None
-    length: DimLike
-    each: Shape | None
-    shapes: tuple[Shape, ...] | None = None
-    cut: tuple[int, DimLike, DimLike] | None = None
-
-    @classmethod
-    def of(cls, dtype: DType | None, shapes: Sequence[Shape]) -> Items:
-        each = None
-        for shape in shapes:
-            each = common_shape(each, shape)
-        return cls(dtype, len(shapes), each, tuple(shapes) if len(shapes) <= _MAX_LISTED else None)
-
-    @property
-    def symbols(self) -> frozenset[Symbol]:
-        shapes = [self.each or Shape(None), *(self.shapes or ()), Shape.of(self.cut and self.cut[1:])]
-        return symbols_of(self.length).union(*(shape.symbols for shape in shapes))
-
-    def map(self, function: Callable[[DimLike], DimLike]) -> Items:
-        cut = self.cut and (self.cut[0], function(self.cut[1]), function(self.cut[2]))
-        return Items(
-            self.dtype,
-            function(self.length),
-            None if self.each is None else self.each.map(function),
-            self.shapes and tuple(shape.map(function) for shape in self.shapes),
-            None if cut is None or any(map(is_wildcard, cut)) else cut,
-        )
-
-
-def common_shape(a: Shape | None, b: Shape | None) -> Shape | None:
-    """What tensors of either shape have, with a `?` where they may differ."""
-    if a is None or b is None:
-        return b if a is None else a
-    if a.dims is None or a.rank != b.rank:
-        return Shape(None)
-    return Shape.of(tuple(x if is_provably_equal(x, y) else wildcard() for x, y in zip(a, b, strict=True)))
-
-
-def sequence(items: Items | None) -> TensorSpec:
-    return TensorSpec.of(Shape.of(()), VARIANT, None, items)
 
 
 def _items(c: InferenceContext) -> Items:
     items = c.specs[0].content
     if not isinstance(items, Items):
         return Items(None, c.new_dim(), Shape(None))
-    return replace(items, length=c.new_dim()) if is_wildcard(items.length) else items
+    return attrs.evolve(items, length=c.new_dim()) if is_wildcard(items.length) else items
 
 
 def _position(c: InferenceContext, items: Items, default: DimLike, past_end: int = 0) -> DimLike | None:
@@ -138,16 +89,23 @@ def split_to_sequence_shape(c: InferenceContext) -> TensorSpec:
     axis, sizes = c.axis(c.attr("axis"), len(shape)), c.ints("split")
     size, uneven = shape[axis], with_dim(shape, axis, wildcard())
     if split is None:
-        return sequence(Items(dtype, size, shape[:axis] + [1] * bool(c.attr("keepdims")) + shape[axis + 1 :]))
-    if not c.attr("keepdims") and split.rank == 0:
-        uneven = Shape(None)  # The spec ignores keepdims here, and ONNX Runtime does not.
-    if sizes is None or uneven.dims is None:
+        each = with_dim(shape, axis, 1) if c.attr("keepdims") else shape[:axis] + shape[axis + 1 :]
+        return sequence(Items(dtype, size, each))
+    if not c.attr("keepdims") and split.rank in (0, None):
+        # The spec ignores keepdims here. ONNX Runtime drops the axis of chunks of 1, and PyTorch's `unbind` needs that.
+        if sizes and is_same(sizes[0], 1):
+            return sequence(Items(dtype, size, shape[:axis] + shape[axis + 1 :]))
+        if not (sizes and c.prove(sizes[0] > 1)):
+            uneven = Shape(None)
+    if sizes is None:
         return sequence(Items(dtype, wildcard(), uneven))
     sizes = [as_size(c, part, "a size in split") for part in sizes]
     if c.with_rank_at_most(split, 1).rank == 1:
         return sequence(Items.of(dtype, split_by_sizes(c, shape, axis, sizes)))
     (chunk,) = sizes
     c.require(chunk > 0, "split must be positive")
+    if uneven.dims is None:
+        return sequence(Items(dtype, wildcard(), uneven))
     each = with_dim(shape, axis, chunk) if is_same(size % chunk, 0) else uneven
     return sequence(Items(dtype, (size + chunk - 1) // chunk, each, cut=(axis, size, chunk)))
 
@@ -167,6 +125,29 @@ def concat_from_sequence_shape(c: InferenceContext) -> TensorSpec:
     return typed(shape, items.dtype)
 
 
+@attrs.frozen(eq=False)
+class _Held:
+    """The tensor in an optional."""
+
+    shape: Shape
+    dtype: DType
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return self.shape.symbols
+
+    def map(self, function: Callable[[DimLike], DimLike]) -> _Held:
+        return _Held(self.shape.map(function), self.dtype)
+
+
+@rule("Optional")
+def optional_shape(c: InferenceContext) -> TensorSpec:
+    spec = c.specs[0] or TensorSpec()
+    if spec.dtype is None or spec.dtype == VARIANT:
+        return sequence(spec.content if isinstance(spec.content, Items) else None)
+    return TensorSpec.of(Shape.of(()), VARIANT, None, _Held(spec.shape, spec.dtype))
+
+
 @rule("OptionalHasElement")
 def optional_has_element_shape(c: InferenceContext) -> TensorSpec:
     return typed([], BOOL)
@@ -175,4 +156,8 @@ def optional_has_element_shape(c: InferenceContext) -> TensorSpec:
 @rule("OptionalGetElement")
 def optional_get_element_shape(c: InferenceContext) -> TensorSpec:
     spec: TensorSpec = c.specs[0]
+    if isinstance(spec.content, Items):
+        return sequence(spec.content)
+    if isinstance(spec.content, _Held):
+        return typed(spec.content.shape, spec.content.dtype)
     return TensorSpec() if spec.dtype in (None, VARIANT) else typed(spec.shape, spec.dtype)

@@ -45,6 +45,6 @@ def test_drawing_classes_for_no_rows_and_no_classes(count):
     assert opreg.random.stateless_categorical(np.zeros((0, 0)), count, [1, 2]).shape == (0, count)
 
 
-def test_a_variant_has_no_zero():
+def test_a_map_has_no_zero():
     with pytest.raises(DTypeError, match="has no zero"):
-        raw_ops.ZerosLike(wrap([np.ones(2)]))
+        raw_ops.ZerosLike(wrap({1: np.ones(2)}))

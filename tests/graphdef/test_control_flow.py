@@ -7,6 +7,7 @@ from graphdef_text import LOWERED_BRANCH, LOWERED_LOOP, const, func, function, l
 import opreg
 from opreg import raw_ops
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
+from opreg.transforms import trace_body
 
 pytest.importorskip("google.protobuf")
 
@@ -59,12 +60,14 @@ def test_a_branch_keeps_what_both_sides_share_and_has_a_gradient(tmp_path):
         assert (y.tolist(), found.tolist()) == (X.tolist() * times, [[times] * 2] * 3)
 
 
-def test_a_random_branch_has_no_gradient(tmp_path):
+def test_the_gradient_of_a_random_branch_sees_the_same_draw(tmp_path):
     nodes = [node("s", "Shape", "a"), node("r", "RandomUniform", "s:output:0", dtype="DT_FLOAT")]
     noisy = function("noisy", ["a"], [*nodes, node("m", "Mul", "a", "r:output:0")], ["m:z:0"])
     graph = load(tmp_path, *INPUTS, SAME, noisy, branch("noisy", "same", "x"))
-    with pytest.raises(NotFoundError, match="stateful"):
-        opreg.gradients(graph.tensor("y"), [graph.tensor("x")])
+    (grad,) = opreg.gradients(graph.tensor("y"), [graph.tensor("x")])
+    for p in (True, False):
+        y, found = graph.run(["y", grad], {"x": X, "p": p})
+        np.testing.assert_array_equal(found * X, y)
 
 
 def test_an_assertion_in_a_branch_runs_only_there(tmp_path):
@@ -82,8 +85,7 @@ def test_a_loop_forgets_the_dims_that_grow(tmp_path):
     for copy in copies(graph, tmp_path):
         assert copy.tensor("y").shape.as_list() == [None, 2]
         assert copy.run("y", {"x": X}).shape == (12, 2)
-    with pytest.raises(NotFoundError, match="While has no gradient"):
-        opreg.gradients(graph.tensor("y"), graph.inputs)
+    assert graph.run(opreg.gradients(graph.tensor("y"), graph.inputs), {"x": X})[0].tolist() == [[4, 4]] * 3
 
 
 def test_a_change_reaches_other_loop_variables_in_later_rounds(tmp_path):
@@ -143,6 +145,26 @@ def test_tensor_lists_are_values():
     ):
         with pytest.raises(OpError):
             bad()
+
+
+def test_gradients_flow_through_the_lists_of_a_loop():
+    """As `tf.map_fn` writes it: one list is read, and another is filled."""
+
+    def body(i, source, target):
+        row = raw_ops.TensorListGetItem(source, 2 - i, [2], element_dtype="float32")
+        first = raw_ops.TensorListGetItem(source, 0, [2], element_dtype="float32")
+        return i + 1, source, raw_ops.TensorListSetItem(target, i, row * row * first)
+
+    def cubic(x):
+        state = [opreg.constant(0), raw_ops.TensorListFromTensor(x, [2])]
+        state.append(raw_ops.TensorListReserve([2], 3, element_dtype="float32"))
+        specs = [tensor.spec for tensor in state]
+        *_, target = raw_ops.While(state, cond=trace_body(lambda i, *_: [i < 3], specs), body=trace_body(body, specs))
+        return raw_ops.TensorListStack(target, [2], element_dtype="float32")
+
+    for transform in (lambda f: f, opreg.grad, lambda f: opreg.grad(opreg.grad(f))):
+        expected = transform(lambda x: x[::-1] * x[::-1] * x[0])(X + 1)
+        np.testing.assert_allclose(transform(opreg.function(cubic))(X + 1), expected)
 
 
 def test_helper_ops():

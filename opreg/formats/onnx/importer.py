@@ -125,8 +125,9 @@ class _Importer:
         for value in proto.input:
             name, spec = _text(value.name), self._types.spec(value)
             if name not in stored:
-                # The node that owns a body decides the shapes of its inputs.
-                shape = spec.shape if graph.parent is None else TensorSpec().shape
+                # The node that owns a body decides the shapes of its inputs, but a counter may ask to be a vector.
+                is_vector = spec.shape.rank == 1 and spec.dtype in (np.int64, np.bool_)
+                shape = spec.shape if graph.parent is None else TensorSpec([None] if is_vector else None).shape
                 self._define(scope, name, graph.declare_input(shape, spec.dtype, name, None))
             elif has_defaults:
                 default = self._add_stored(graph, stored.pop(name), name + DEFAULT_SUFFIX)
