@@ -33,7 +33,7 @@ def _scaled(c: InferenceContext, size: DimLike, scale: Any) -> DimLike:
             return size // round(1 / scale)
         if isinstance(size, int) and size * scale < 2**63:
             return int(np.float32(size) * np.float32(scale))
-    product = reals.multiply(FLOAT32, reals.convert(size, FLOAT32), scale) if c.symbols.may_assume else None
+    product = reals.multiply(FLOAT32, reals.convert(size, FLOAT32), scale)
     result = None if product is None else reals.whole(c, product, "floor")
     return data_size(c) if result is None else result
 

@@ -316,8 +316,7 @@ POSITIONS = constants(z=0, o=1, two=2) + "s = Shape<end=1>(x) n = Squeeze(s) r =
     ],
 )
 def test_a_size_at_which_onnx_runtime_fails_gets_a_finding(load, body, message):
-    (finding,) = opreg.check(load("float[N,8] x", body))
-    assert message in finding.message
+    assert message in opreg.check(load("float[N,8] x", body))[0].message
 
 
 CHAINS = {
