@@ -53,6 +53,11 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
 
 
+def first_few(items: Sequence[str], most: int) -> list[str]:
+    """The first items, and `...` if there are more."""
+    return [*items[:most], "..."] if len(items) > most else list(items)
+
+
 def listed(items: Sequence[str], most: int = 3, separator: str = ", ") -> str:
     """The first few items, and how many more there are."""
     more = [f"and {len(items) - most} more"] if len(items) > most else []

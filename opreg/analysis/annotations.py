@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 from opreg.graph.graph import Graph
 from opreg.graph.node import Tensor
+from opreg.printable import listed
 from opreg.shapes.algebra import substitute
 from opreg.shapes.conditions import equal
 from opreg.shapes.dim import Dim, DimLike, symbols_of
 from opreg.shapes.requirements import Solver
 from opreg.shapes.spec import TensorSpec
-
-_MOST_LISTED = 3
 
 
 def stale_annotations(graph: Graph, solver: Solver) -> Iterator[tuple[str, str]]:
@@ -42,6 +41,5 @@ def stale_annotations(graph: Graph, solver: Solver) -> Iterator[tuple[str, str]]
     stale = [(name, claim, t) for name, claim, t in claims if t is not None and differs(claim, t)]
     if stale:
         stale.sort(key=lambda item: item[2].op.index)
-        listed = [f"{name!r} is annotated {claim}, but is {t.spec}" for name, claim, t in stale[:_MOST_LISTED]]
-        more = [f"and {len(stale) - _MOST_LISTED} more"] * (len(stale) > _MOST_LISTED)
-        yield stale[0][2].op.name, f"stale annotations in the file: {'; '.join(listed + more)}"
+        facts = [f"{name!r} is annotated {claim}, but is {t.spec}" for name, claim, t in stale]
+        yield stale[0][2].op.name, f"stale annotations in the file: {listed(facts, separator='; ')}"

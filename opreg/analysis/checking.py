@@ -51,7 +51,8 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         subject = " ".join(filter(None, [self.op, self.node and repr(self.node)]))
         first, *rest = (line.strip() for line in self.message.split("\n"))
-        rest += [f"at {self.location}"] * bool(self.location)
+        if self.location:
+            rest.append(f"at {self.location}")
         rest += [line for chain in self.chains for line in chain.lines()]
         return "\n  ".join(map(printable, [": ".join(filter(None, [self.severity, subject, first])), *rest]))
 
@@ -131,7 +132,10 @@ def _analyse(graph: Graph, conflicts: Mapping[Tensor, str], assume: Sequence[str
     findings += _node_findings(graph)
     findings += [Finding("warning", node.name, message) for node, message in gaps(graph)]
     clashes, sound = find_contradictions(graph, given)
-    findings += [_contradiction_finding(*clash)._replace(node=node.name) for node, clash in clashes.items()]
+    findings += [
+        _contradiction_finding(clash.requirement, clash.others)._replace(node=node.name)
+        for node, clash in clashes.items()
+    ]
     findings += _narrowing(given, sound, has_errors=any(node.error for node in graph.nodes))
     findings += _assumptions(given, sound, [r for r in graph.requirements if r.is_assumption])
     findings += _stale(graph, given, sound)

@@ -22,7 +22,7 @@ from opreg.graph.graph import Graph
 from opreg.graph.interface import named_outputs, spec_text
 from opreg.graph.node import Node, Tensor
 from opreg.graph.weights import STORED_OPS
-from opreg.printable import printable, shortened
+from opreg.printable import first_few, printable, shortened
 from opreg.registry.binding import freeze
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import ShapeLike
@@ -70,8 +70,7 @@ def notebook_bundle(graph: Graph) -> dict[str, str]:
     try:
         return {"image/svg+xml": render(draw(graph), "svg").decode(), "text/plain": repr(graph)}
     except MissingExtraError as error:
-        lines = str(graph).split("\n")
-        shown = [*lines[:MAX_DRAWN_NODES], *["..."] * (len(lines) > MAX_DRAWN_NODES)]
+        shown = first_few(str(graph).split("\n"), MAX_DRAWN_NODES)
         return {"text/plain": "\n".join([*shown, f"# No picture: {error}"])}
 
 
@@ -156,7 +155,7 @@ def _facts(node: Node) -> list[str]:
         if not is_default and name != "num_outputs" and value is not None and node.type != core_ops.PLACEHOLDER:
             shown = spec_text(value) if isinstance(value, np.ndarray) else value
             lines.append(f"{name} = {dtype_name(value) if isinstance(value, np.dtype) else shown}")
-    return lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES)
+    return first_few(lines, _MOST_LINES)
 
 
 def _label(node: Node, findings: Sequence[Finding]) -> str:

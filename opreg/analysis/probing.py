@@ -9,8 +9,9 @@ import traceback
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+import attrs
 import numpy as np
 
 from opreg.analysis.solving import is_impossible
@@ -32,7 +33,8 @@ _UNMET = "a requirement cannot be met"
 _MOST_PARTS, _MOST_COPIES = 200, 12  # Each costs an inference.
 
 
-class Part(NamedTuple):
+@attrs.frozen
+class Part:
     """One number about a tensor: the size of an axis, an element of a small value, or the rank."""
 
     kind: Kind
@@ -115,7 +117,10 @@ def sources(tensor: Tensor, part: Part) -> list[Slot]:
     known = axes | values
     same = [slot for slot, other in known.items() if is_same(other, dim)][:_MOST_COPIES]
     # One at a time; then together, since of two sizes that an op merges, either one gives the result.
-    for slots in [[slot] for slot in same] + [same] * (len(same) > 1):
+    trials = [[slot] for slot in same]
+    if len(same) > 1:
+        trials.append(same)
+    for slots in trials:
         if found := shown(dict.fromkeys(slots, _stand_in(0, 1))):
             return found
     # Ones, zeros and negative numbers steer many ops, and a value needs its shape; so those stay as they are.

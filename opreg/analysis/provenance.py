@@ -41,7 +41,7 @@ class Chain(NamedTuple):
         """Without idle steps, and without the middle of a long chain."""
         steps, last = self.steps, len(self.steps) - 1
         if not last:
-            note = f"; {steps[0].note}" * bool(steps[0].note)
+            note = f"; {steps[0].note}" if steps[0].note else ""
             return [printable(f"{self.subject}, from {_kind(steps[0])} {steps[0].node!r:.200}{note}")]
         shown = [i for i, step in enumerate(steps) if i in (0, last) or not step.is_idle]
         if len(shown) > _FIRST_SHOWN + _LAST_SHOWN + 1:
@@ -49,7 +49,9 @@ class Chain(NamedTuple):
         rows = [(_kind(steps[i]), steps[i].what, shortened(steps[i].node, 200)) for i in shown]
         lines = [printable(f"{self.subject}, from")]
         for row, i, following in zip(table(rows), shown, [*shown[1:], last + 1], strict=True):
-            lines += [row, *[printable(f"    {steps[i].note}")] * bool(steps[i].note)]
+            lines.append(row)
+            if steps[i].note:
+                lines.append(printable(f"    {steps[i].note}"))
             if not all(step.is_idle for step in steps[i + 1 : following]):
                 lines.append(f"  ... {counted(following - i - 1, 'more node')}")
         return lines
@@ -76,9 +78,9 @@ def _subject(name: str, tensor: Tensor, part: Part) -> str:
     found = part.of(tensor.spec)
     if part.kind == "rank":
         return f"the rank of {name} is {'unknown' if found is None else found}"
-    index = f"[{part.position}]" * (tensor.shape.rank != 0)
-    value = f" = {found}" * (found is not None and str(found) != "?")
-    return f"{name}{'.shape' * (part.kind == 'axis')}{index}{value}"
+    index = "" if tensor.shape.rank == 0 else f"[{part.position}]"
+    value = "" if found is None or str(found) == "?" else f" = {found}"
+    return f"{name}.shape{index}{value}" if part.kind == "axis" else f"{name}{index}{value}"
 
 
 def _what(tensor: Tensor, part: Part) -> str:
@@ -90,7 +92,7 @@ def _what(tensor: Tensor, part: Part) -> str:
     return f"the value {listed}" if len(items) == 1 else f"element {part.position} of the value [{listed}]"
 
 
-def _is_vague(dim: Any) -> bool:
+def _is_vague(dim: DimLike | None) -> bool:
     """Whether more than the shapes of the graph's inputs would be needed to know it."""
     return dim is None or (isinstance(dim, Dim) and any(symbol.role == DATA for symbol in dim.symbols))
 
@@ -133,7 +135,7 @@ def _ending(tensor: Tensor, part: Part) -> str:
     if isinstance(dim, Dim) and dim.is_named:
         limits = {s.name: s.high if s.limit is None else s.limit for s in dim.symbols if s.role == DATA}
         bounds = sorted(f"{name} <= {limit}" for name, limit in limits.items() if limit is not INF)
-        return "it depends on the data" + f", with {', '.join(bounds)}" * bool(bounds)
+        return f"it depends on the data, with {', '.join(bounds)}" if bounds else "it depends on the data"
     unknown = [operand_names(node)[i] for i, x in enumerate(node.flat_inputs) if _is_unread(node, x)]
     return f"lost here: the value of {' and '.join(unknown)} is not known" if unknown else "lost here"
 
@@ -155,7 +157,7 @@ def _step(tensor: Tensor, part: Part) -> tuple[Step, _Place | None]:
     if not is_copy and source_part.kind != "rank":
         names = operand_names(node)
         listed = [_subject(names[i], node.flat_inputs[i], p) for i, p in slots[:_MOST_CHAINS]]
-        note = f"made from {', '.join(listed)}{', ...' * (len(slots) > _MOST_CHAINS)}"
+        note = f"made from {', '.join(listed)}{', ...' if len(slots) > _MOST_CHAINS else ''}"
     # Moving a size between the small tensors that build a shape is as idle as keeping the shape.
     is_plumbing = part.kind == source_part.kind == "element" and len(elements(tensor.spec)) <= 1
     is_kept = part == source_part and what == _what(source, part)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+import attrs
 
 from opreg.errors import InvalidArgumentError
 from opreg.graph.graph import Graph
@@ -43,7 +44,8 @@ def is_impossible(truths: Sequence[Truth]) -> bool:
     return any(solver.add(truth) is not None for truth in truths) or refute(solver) is not None
 
 
-class Contradiction(NamedTuple):
+@attrs.frozen
+class Contradiction:
     """A requirement that cannot hold along with `others`, unless an input is empty."""
 
     requirement: Requirement
@@ -59,7 +61,7 @@ def find_contradictions(graph: Graph, given: Sequence[Truth]) -> tuple[dict[Node
         solver = known.copy()
         found, sound = _solve_in_order(graph, solver, refuted)
         if len(refuted) == _MOST_REFUTED or refute(solver) is None or not (first := first_impossible(known, sound)):
-            return {node: Contradiction(r, _fewest(graph, r, others)) for node, (r, others) in found.items()}, sound
+            return {node: _smallest(graph, clash) for node, clash in found.items()}, sound
         refuted[first[0]] = first[1]
 
 
@@ -85,6 +87,10 @@ def _solve_in_order(
                 break
             sound.append(requirement)
     return found, sound
+
+
+def _smallest(graph: Graph, clash: Contradiction) -> Contradiction:
+    return Contradiction(clash.requirement, _fewest(graph, clash.requirement, clash.others))
 
 
 def _fewest(graph: Graph, requirement: Requirement, clash: Sources) -> Sources:

@@ -20,11 +20,16 @@ from opreg.cli.output import (
 )
 from opreg.errors import OpError
 from opreg.formats import load
+from opreg.formats.detection import detect_format
+from opreg.formats.json_values import Json
+from opreg.formats.onnx import write_annotated
 from opreg.graph.composite import leaves_of
 from opreg.graph.graph import Graph
-from opreg.graph.interface import Value, named_inputs, named_outputs, spec_text
+from opreg.graph.interface import Value, dims_of, named_inputs, named_outputs, spec_text
 from opreg.printable import counted, listed, shortened, table, with_broadcasts_named
+from opreg.schema.arrays import Array
 from opreg.schema.dtypes import dtype_name
+from opreg.shapes.dim import DimLike
 from opreg.shapes.shape import Shape
 
 
@@ -78,7 +83,9 @@ def execute(args: argparse.Namespace) -> int:
         if args.json:
             reports.append({"file": path, "ok": is_ok, **_as_json(analysis, explained)})
         else:
-            emit([""] * (number > 0) + list(_as_text(path, analysis, explained)))
+            if number:
+                emit([""])
+            emit(_as_text(path, analysis, explained))
     if args.json:
         emit_json({"ok": status == OK, "files": reports})
     return status
@@ -89,9 +96,6 @@ def _explain(graph: Graph, name: str) -> list[Chain]:
 
 
 def _write(path: str, graph: Graph, out_path: str) -> None:
-    from opreg.formats.detection import detect_format
-    from opreg.formats.onnx import write_annotated
-
     if not out_path.lower().endswith((".opg", ".opz")) and detect_format(path) == "onnx":
         write_annotated(path, graph, out_path)
     else:
@@ -115,16 +119,20 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
         yield from ["inputs", *rows[: len(inputs)]]
     if names := analysis.initializers:
         yield f"  {counted(len(names), 'initializer')} may be fed too: {listed([shortened(n, 40) for n in names])}"
-    yield from ["outputs", *rows[len(inputs) :]] * bool(outputs)
+    if outputs:
+        yield from ["outputs", *rows[len(inputs) :]]
     requirements = list(filter(_is_requirement, findings))
-    yield from ["requirements"] * bool(requirements)
+    if requirements:
+        yield "requirements"
     rows = table([(str(f.condition), f"at {f.op} {shortened(f.node or '', 200)!r}") for f in requirements])
     for row, finding in zip(rows, requirements, strict=True):
         reason = finding.message.removeprefix(with_broadcasts_named(f"requires {finding.condition}")).removeprefix(": ")
-        yield from [row, *[f"    {reason}"] * bool(reason)]
+        yield row
+        if reason:
+            yield f"    {reason}"
     warnings = [finding for finding in findings if finding.severity == "warning" and not _is_requirement(finding)]
     errors = [finding for finding in findings if finding.severity == "error"]
-    alike: dict[Any, list[Finding]] = {}  # One fault often shows in every layer.
+    alike: dict[tuple[str, str | None, str], list[Finding]] = {}  # One fault often shows in every layer.
     for finding in warnings + errors:
         alike.setdefault((finding.severity, finding.op, finding.message), []).append(finding)
     for first, *others in alike.values():
@@ -141,11 +149,17 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
     yield f"{path}: {counted(len(graph.nodes), 'node')}, {', '.join(counts)}"
 
 
-def tensor_json(name: str, value: Any) -> dict[str, Any]:
+def tensor_json(name: str, value: Value | Array) -> dict[str, Json]:
     """A dim is a number, an expression, or null if it has no name; so is the shape, if the rank is unknown."""
-    dims = getattr(getattr(value, "shape", None), "dims", getattr(value, "shape", None))
-    shape = dims and [d if isinstance(d, int | None) else None if str(d) == "?" else str(d) for d in dims]
-    return {"name": name, "dtype": None if value.dtype is None else dtype_name(value.dtype), "shape": shape}
+    dims, dtype = dims_of(value), getattr(value, "dtype", None)
+    shape = None if dims is None else list(map(_dim_json, dims))
+    return {"name": name, "dtype": None if dtype is None else dtype_name(dtype), "shape": shape}
+
+
+def _dim_json(dim: DimLike | None) -> int | str | None:
+    if dim is None or isinstance(dim, int):
+        return dim
+    return None if str(dim) == "?" else str(dim)
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:

@@ -69,8 +69,12 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     for extra, version in facts["extras"].items():
         state = f"{_EXTRAS[extra]} {version}" if version else "not installed"
-        rows.append((f"extra {extra}", state + ", but no dot program" * (extra == "show" and not facts["dot"])))
+        if extra == "show" and not facts["dot"]:
+            state += ", but no dot program"
+        rows.append((f"extra {extra}", state))
     for plugin in facts["plugins"]:
         state = f" is broken: {plugin['error']}" if plugin["error"] else ""
         rows.append(("plug-in", f"{plugin['name']} ({plugin['target']}){state}"))
-    return rows + [("plug-ins", "none")] * (not facts["plugins"])
+    if not facts["plugins"]:
+        rows.append(("plug-ins", "none"))
+    return rows

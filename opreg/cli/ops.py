@@ -98,22 +98,26 @@ def _facts(op: OpDef) -> dict[str, Any]:
     }
 
 
+def _short_doc(item: dict[str, Any]) -> str:
+    return " ".join(item["doc"].split()) or ("(inferred)" if item.get("inferred") else "")
+
+
 def _details(op: dict[str, Any]) -> Iterator[str]:
     inputs, outputs = ([arg["name"] for arg in op[part]] for part in ("inputs", "outputs"))
     attrs = [attr["name"] for attr in op["attrs"] if not attr["inferred"]]
-    yield f"{op['name']}({', '.join(inputs + ['*'] * bool(attrs) + attrs)}) -> {', '.join(outputs) or '()'}"
+    parameters = [*inputs, "*", *attrs] if attrs else inputs
+    yield f"{op['name']}({', '.join(parameters)}) -> {', '.join(outputs) or '()'}"
     yield from ["", *(f"  {line}".rstrip() for line in op["doc"].splitlines()), ""] if op["doc"] else [""]
     for part in ("inputs", "outputs", "attrs"):
-        rows = [
-            (shortened(item["spec"], 200), " ".join(item["doc"].split()) or "(inferred)" * item.get("inferred", False))
-            for item in op[part]
-        ]
-        yield from [part, *table(rows)] * bool(rows)
+        if rows := [(shortened(item["spec"], 200), _short_doc(item)) for item in op[part]]:
+            yield from [part, *table(rows)]
     yield from ["kernels", *(f"  {kernel}" for kernel in op["kernels"] or ["none"])]
     lacking = "that of the decomposition" if op["decomposition"] else "none"
     rows = [("shape function", op["shape_fn"] or lacking), ("gradient", op["gradient"] or lacking)]
     if op["decomposition"]:
         rows.append(("decomposition", op["decomposition"]))
-    rows += [("stateful", "yes")] * op["stateful"]
-    rows += [("versions", ", ".join(map(str, op["versions"])))] * (op["versions"] != [1])
+    if op["stateful"]:
+        rows.append(("stateful", "yes"))
+    if op["versions"] != [1]:
+        rows.append(("versions", ", ".join(map(str, op["versions"]))))
     yield from table(rows, indent="")

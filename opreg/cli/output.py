@@ -6,7 +6,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from typing import Any
 
 from opreg.errors import OpError
 from opreg.printable import printable
@@ -40,7 +39,7 @@ def emit(lines: Iterable[str]) -> None:
         print(f"{_COLOURS[word]}{word}\x1b[0m{colon}{rest}" if is_coloured and word in _COLOURS else line)
 
 
-def emit_json(value: Any) -> None:
+def emit_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False))
 
 

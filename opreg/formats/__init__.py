@@ -1,4 +1,7 @@
-"""Graphs in files: opreg's own `.opg` and `.opz`, ONNX, and TensorFlow's GraphDef. Readers are imported on use."""
+"""Graphs in files: opreg's own `.opg` and `.opz`, ONNX, and TensorFlow's GraphDef.
+
+Each format's reader and writer are imported on use, which keeps `import opreg` quick.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from opreg.errors import DTypeError
+from opreg.formats.detection import detect_format
+from opreg.formats.graphdef import load_graphdef
+from opreg.formats.onnx import load_onnx
 from opreg.graph import Graph
 from opreg.graph.variations import with_inputs
 from opreg.shapes.forcing import untraced
@@ -33,9 +39,6 @@ def load(path: Source, inputs: Mapping[str, ShapeLike] | None = None) -> Graph:
 
 
 def _read(source: Source) -> Graph:
-    from opreg.formats.detection import detect_format
-    from opreg.formats.onnx import load_onnx
-
     if not isinstance(source, str | bytes | os.PathLike):
         if not isinstance(source, getattr(sys.modules.get("onnx"), "ModelProto", ())):
             raise DTypeError(f"expected a path or an onnx.ModelProto, got a {type(source).__name__}")
@@ -45,8 +48,6 @@ def _read(source: Source) -> Graph:
     if kind == "onnx":
         return load_onnx(path)
     if kind in ("graphdef", "graphdef-text"):
-        from opreg.formats.graphdef import load_graphdef
-
         return load_graphdef(path, kind == "graphdef-text")
     from opreg.formats.opg.files import load_opg, load_opz
 

@@ -14,7 +14,7 @@ import numpy as np
 from opreg.errors import FormatError, InvalidArgumentError, OpError
 from opreg.formats.atomic import atomic_write
 from opreg.formats.detection import decode_text, refuse_lfs_pointer
-from opreg.formats.json_values import dump_json, parse_json, to_json
+from opreg.formats.json_values import Json, dump_json, parse_json, to_json
 from opreg.formats.npy import Archive, read_npy
 from opreg.graph.composite import Composite, leaves_of
 from opreg.limits import MAX_TEXT_BYTES
@@ -25,7 +25,7 @@ RESULT_SUFFIXES = (".npy", ".npz", ".json")
 _NPY, _ZIP = b"\x93NUMPY", b"PK"
 
 
-def read_feed_file(path: str) -> Any:
+def read_feed_file(path: str) -> Array | dict[str, Array] | Json:
     """An array for `.npy`, a dict of them for `.npz`, and Python data for JSON, told by content. `-` is stdin."""
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
         head = file.read(len(_NPY))

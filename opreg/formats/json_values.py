@@ -5,18 +5,22 @@ from __future__ import annotations
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opreg.errors import DTypeError, FormatError, InvalidArgumentError, ShapeError
 from opreg.graph.composite import Composite
+from opreg.graph.interface import Value
 from opreg.isolation import quietly
 from opreg.limits import MAX_RANK
 from opreg.printable import printable
 from opreg.schema.arrays import as_array
 from opreg.schema.dtypes import STRING, DType, dtype_name
 from opreg.schema.variants import unwrap
+
+Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
 
 _SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _SPELLING = {repr(number): word for word, number in _SPECIAL.items()}
@@ -37,14 +41,15 @@ _HINTS = {
 }
 
 
-def parse_json(text: str, source: str) -> Any:
+def parse_json(text: str, source: str) -> Json:
     if stray := _NOT_UTF8.search(text):
         line = text.count("\n", 0, stray.start()) + 1
         raise FormatError(f"{source}, line {line}: the text is not UTF-8; save it in that encoding")
     if not text.strip():
         raise FormatError(f"{source} is empty")
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        value: Json = json.loads(text, object_pairs_hook=_without_repeats)
+        return value
     except json.JSONDecodeError as error:
         near = printable(text[error.pos : error.pos + 20].partition("\n")[0].rstrip())
         cause = _HINTS.get(near[:1]) or error.msg.removesuffix(" at")
@@ -56,8 +61,8 @@ def parse_json(text: str, source: str) -> Any:
         raise FormatError(f"{source}: {str(error).partition(';')[0]}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    found: dict[str, Json] = {}
     for key, value in pairs:
         if key in found:
             raise ValueError(f"the name {key!r:.100} is given twice")
@@ -65,19 +70,19 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def from_json(value: Any, target: Any, name: str) -> Any:
+def from_json(value: Json, target: Value, name: str) -> object:
     """A feed for the input `target`, from parsed JSON. A wrong element is named by its position."""
-    value = _typed(value, target.dtype, name, 0)
+    rows = _typed(value, getattr(target, "dtype", None), name, 0)
     if isinstance(target, Composite):
-        return value
-    _check_rows(value, name)
-    array, dims = as_array(value, target.dtype), target.shape.dims or ()
+        return rows
+    _check_rows(rows, name)
+    array, dims = as_array(rows, target.dtype), target.shape.dims or ()
     if array.size == 0 and array.ndim < len(dims):  # `[]` cannot show the sizes that follow its 0.
         return array.reshape(array.shape + tuple(d if isinstance(d, int) else 0 for d in dims[array.ndim :]))
     return array
 
 
-def _typed(value: Any, dtype: DType | None, where: str, depth: int) -> Any:
+def _typed(value: Json, dtype: DType | None, where: str, depth: int) -> object:
     kind = None if dtype is None else "f" if "float" in dtype.name else "i" if "int" in dtype.name else dtype.kind
     plain = _PLAIN_TYPES.get(kind, set())
     if type(value) in plain:
@@ -141,5 +146,5 @@ def to_json(value: Any) -> Any:
     return _SPELLING.get(repr(value), value) if isinstance(value, float) else value
 
 
-def dump_json(value: Any) -> str:
+def dump_json(value: Json) -> str:
     return json.dumps(value, allow_nan=False) + "\n"

@@ -338,7 +338,9 @@ class Graph:
         self._nodes, self._consumers, self._dim_sources = nodes, {}, {}
         self._consumers_cover = self._dim_sources_cover = 0
 
-    def declare_input(self, shape: Shape, dtype: Any, name: str | None, location: str | None = _CALLER) -> Tensor:
+    def declare_input(
+        self, shape: Shape, dtype: DType | None, name: str | None, location: str | None = _CALLER
+    ) -> Tensor:
         """A placeholder for a shape as a user or a file wrote it."""
         shape = self.symbols.declare_input(shape, self.unique_name(name or core_ops.PLACEHOLDER))
         return self.add_input(TensorSpec(shape, dtype), name, location)

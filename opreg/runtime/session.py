@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from opreg.graph.composite import Composite, Structure, flatten, map_values, reb
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.inlining import inline
-from opreg.graph.interface import find_inputs, output_values
+from opreg.graph.interface import Value, find_inputs, output_values
 from opreg.graph.node import Node, Tensor, TensorComparison
 from opreg.graph.scopes import eagerly, within
 from opreg.graph.types import TensorLike
@@ -24,14 +24,16 @@ from opreg.runtime.planner import Planner
 from opreg.runtime.request import Request
 from opreg.schema.arrays import Array, as_array
 
+T = TypeVar("T")
 
-def _own(graph: Graph, item: Any) -> Any:
+
+def _own(graph: Graph, item: T) -> T:
     if isinstance(item, Tensor | Node) and item.graph is not graph:
         raise InvalidArgumentError(f"{item!r} belongs to another graph")
     return item
 
 
-def _resolve(graph: Graph, fetch: Any) -> Any:
+def _resolve(graph: Graph, fetch: object) -> Value | Node | Array | None:
     if isinstance(fetch, str):
         node = graph._node_names.get(fetch)
         return node if node is not None and not node.flat_outputs else graph.tensor(fetch)
@@ -61,7 +63,7 @@ def convert_feeds(graph: Graph, feeds: Mapping[Any, Any]) -> dict[Tensor, Array]
     return arrays
 
 
-def _add_feed(graph: Graph, arrays: dict[Tensor, Array], tensor: Any, value: Any) -> None:
+def _add_feed(graph: Graph, arrays: dict[Tensor, Array], tensor: Tensor, value: object) -> None:
     if type(tensor) is not Tensor or tensor.op.graph is not graph or tensor.op.op_def.name not in core_ops.FEEDABLE:
         raise InvalidArgumentError(f"only placeholders can be fed, and {_own(graph, tensor)!r:.100} is not one")
     try:
@@ -88,14 +90,14 @@ def find_planner(graph: Graph, leaves: list[Any], fed: tuple[Tensor, ...], rewri
     return planner
 
 
-def flatten_fetches(graph: Graph, fetches: Any) -> tuple[list[Any], Any]:
+def flatten_fetches(graph: Graph, fetches: object) -> tuple[list[Any], Structure]:
     if type(fetches) is Tensor:
         return [fetches], None
     leaves: list[Any] = []
     return leaves, flatten(map_values(lambda fetch: _resolve(graph, fetch), fetches), leaves)
 
 
-def run_graph(graph: Graph, fetches: Any, feeds: Mapping[Any, Any], rewrite: bool) -> Any:
+def run_graph(graph: Graph, fetches: object, feeds: Mapping[Any, Any], rewrite: bool) -> Any:
     if CURRENT.get() is not None:
         return eagerly(run_graph)(graph, fetches, feeds, rewrite)  # A kernel may itself call ops.
     leaves, structure = flatten_fetches(graph, fetches)

@@ -20,7 +20,7 @@ _BECOMES = {"b": "b", "i": "iufcV", "u": "iufcV", "f": "fcV", "c": "c"}
 _FREE_DTYPES: dict[str, DType] = {"b": np.dtype(bool), "f": np.dtype("float32"), "c": np.dtype("complex128")}
 
 
-def is_python_value(value: Any) -> bool:
+def is_python_value(value: object) -> bool:
     """Whether `value` has no dtype of its own: a Python scalar, or nested lists that start with one."""
     for _ in range(MAX_RANK + 1):
         if not isinstance(value, list | tuple | range):
@@ -31,7 +31,7 @@ def is_python_value(value: Any) -> bool:
     return True
 
 
-def as_array(value: Any, dtype: DType | None = None) -> Array:
+def as_array(value: object, dtype: DType | None = None) -> Array:
     """`value` as a native-endian array, without a copy where possible. With `dtype`, it must fit that dtype."""
     if type(value) is np.ndarray:
         array = _normalise(value)
@@ -84,7 +84,7 @@ def _uneven_rows() -> InvalidArgumentError:
     )
 
 
-def _from_python(value: Any, dtype: DType | None) -> Array:
+def _from_python(value: object, dtype: DType | None) -> Array:
     try:
         array = np.array(value)
     except ValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -15,25 +15,25 @@ from opreg.schema.arrays import as_array, frozen
 from opreg.schema.dtypes import as_dtype, display_name, spec_name
 
 
-def _as_int(value: Any) -> int:
+def _as_int(value: SupportsIndex) -> int:
     if isinstance(value, bool):
         raise TypeError
     return operator.index(value)
 
 
-def _as_float(value: Any) -> float:
+def _as_float(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError
     return float(value)
 
 
-def _as_bool(value: Any) -> bool:
+def _as_bool(value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError
     return bool(value)
 
 
-def _as_string(value: Any) -> str:
+def _as_string(value: object) -> str:
     if not isinstance(value, str | bytes):
         raise TypeError
     return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else value

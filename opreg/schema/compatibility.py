@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -71,7 +70,7 @@ def _attr_changes(old: AttrDef, new: AttrDef) -> Iterator[str]:
         yield f"changed its default, from '{old}' to '{new}'"
 
 
-def _value(default: Any) -> Any:
+def _value(default: object) -> object:
     """A form in which NaN equals itself, and arrays can be compared."""
     if isinstance(default, np.ndarray):
         return default.dtype.name, default.shape, repr(default.tolist())

@@ -146,7 +146,7 @@ class OpDef:
 
     def __str__(self) -> str:
         inputs, outputs, attrs = (", ".join(map(str, part)) for part in (self.inputs, self.outputs, self.attrs))
-        return f"{self.name}({inputs}{'; ' * bool(attrs)}{attrs}) -> ({outputs})"
+        return f"{self.name}({inputs}; {attrs}) -> ({outputs})" if attrs else f"{self.name}({inputs}) -> ({outputs})"
 
     def __repr__(self) -> str:
         return f"<OpDef {self}>"

@@ -106,7 +106,7 @@ def _read_type(s: Scanner) -> str:
     return name
 
 
-def _read_value(s: Scanner, kind: str) -> Any:
+def _read_value(s: Scanner, kind: str) -> object:
     if kind == "int":
         return s.integer()
     if kind == "float":
@@ -136,7 +136,7 @@ def _read_message(s: Scanner) -> dict[str, list[Any]]:
     """A message in protobuf's text form, as TensorFlow writes shape and tensor defaults."""
     fields: dict[str, list[Any]] = {}
 
-    def read_scalar() -> Any:
+    def read_scalar() -> str | bool | int | float:
         token = s.peek()
         if s.at_string():
             return s.string()
@@ -159,7 +159,7 @@ def _read_message(s: Scanner) -> dict[str, list[Any]]:
     return fields
 
 
-def _shape_from(message: dict[str, list[Any]]) -> Any:
+def _shape_from(message: dict[str, list[Any]]) -> str | list[int]:
     if message.keys() - {"dim", "unknown_rank"}:
         raise ValueError
     if message.get("unknown_rank") == [True]:
@@ -169,6 +169,8 @@ def _shape_from(message: dict[str, list[Any]]) -> Any:
 
 def _tensor_from(message: dict[str, list[Any]]) -> Array:
     dtype, shape = as_dtype(message["dtype"][0]), _shape_from(message.get("tensor_shape", [{}])[0])
+    if isinstance(shape, str):
+        raise ValueError
     values = next((values for name, values in message.items() if name.endswith("_val")), None)
     flat = np.zeros(1, dtype) if values is None else as_array(values, dtype)
     if len(flat) == 1:

@@ -10,7 +10,7 @@ from opreg.schema.arrays import Array
 from opreg.schema.dtypes import VARIANT
 
 
-def wrap(content: Any) -> Array:
+def wrap(content: object) -> Array:
     """A feed for a sequence (a list of arrays), a map (a dict) or an optional (its content, or None)."""
     array = np.empty((), VARIANT)
     array["variant"][()] = (content,)  # In a tuple, which NumPy leaves whole.

@@ -31,7 +31,8 @@ def load_opz(path: str) -> Graph:
             archive = Archive(file)
             if _TEXT_ENTRY not in archive.sizes:
                 is_torch = any(name.endswith("data.pkl") for name in archive.sizes)
-                raise FormatError(f"this zip file has no {_TEXT_ENTRY}" + "; export the model to ONNX" * is_torch)
+                advice = "; export the model to ONNX" if is_torch else ""
+                raise FormatError(f"this zip file has no {_TEXT_ENTRY}{advice}")
             if archive.sizes[_TEXT_ENTRY] > MAX_TEXT_BYTES:
                 raise FormatError(f"its text is larger than the limit of {MAX_TEXT_BYTES} bytes")
             text = decode_text(archive.read(_TEXT_ENTRY), _TEXT_ENTRY)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -31,6 +31,7 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.conversion import lift
 from opreg.graph.graph import Graph
 from opreg.graph.header import Header
+from opreg.graph.interface import Value
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import is_ragged, ragged_input, within
 from opreg.limits import MAX_NODES
@@ -38,7 +39,8 @@ from opreg.printable import printable, shortened
 from opreg.registry.binding import convert_inputs
 from opreg.registry.first_release import was_unknown
 from opreg.registry.ops import find_op
-from opreg.schema.dtypes import find_spec_name
+from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType, find_spec_name
 from opreg.schema.flat_calls import fit_attrs, group_inputs, output_counter
 from opreg.schema.op_def import OpDef
 from opreg.shapes.atoms import INF, INPUT, make_symbol
@@ -188,8 +190,10 @@ class _Reader:
         shape = Shape(None) if spec[1] is None else read_shape(spec[1], self.scope.size, self.code)
         self.scope.bind(target, self._placeholder(shape, read_dtype(spec[0]), target_name(target)))
 
-    def _placeholder(self, shape: Shape, dtype: Any, name: str | None) -> Any:
+    def _placeholder(self, shape: Shape, dtype: DType | None, name: str | None) -> Value:
         if is_ragged(shape):
+            if dtype is None:
+                raise FormatError("a ragged input needs a dtype")
             return ragged_input(dtype, shape, name)
         return self.scope.graph.declare_input(shape, dtype, name, self.location)
 
@@ -208,15 +212,15 @@ class _Reader:
             raise FormatError("outputs are tensors, given by name; give a node a line of its own")
         return list(nest) if isinstance(nest, list | tuple) else nest if isinstance(nest, dict) else [nest]
 
-    def _operand(self, tree: ast.expr) -> Any:
-        found = self.arrays.read(tree)
+    def _operand(self, tree: ast.expr) -> Tensor | Array | None:
+        found: Value | Array | None = self.arrays.read(tree)
         if found is None and (found := self.scope.reference(tree)) is None and isinstance(tree, ast.Call | ast.BinOp):
             raise FormatError(f"{excerpt(tree)} needs a line of its own, as in `y = AddV2(a, b)`")
         if isinstance(found, Composite):
             raise FormatError(f"ops take dense tensors, such as {ast.unparse(tree):.80}.flat_values and .row_splits")
         return found
 
-    def _attr(self, tree: ast.expr) -> Any:
+    def _attr(self, tree: ast.expr) -> Shape | Graph | DType | Array | None:
         match tree:
             case ast.Subscript(value=ast.Name(id="Shape"), slice=dims):
                 return read_shape(dims, self.scope.size, self.code)
@@ -304,7 +308,15 @@ class _Reader:
                 return True
         return key in op_def.input_index and not op_def.is_opaque
 
-    def _add(self, op_def: OpDef, inputs: list[Any], attrs: Any, name: str | None, after: Any, count: int) -> Node:
+    def _add(
+        self,
+        op_def: OpDef,
+        inputs: list[Any],
+        attrs: dict[str, Any],
+        name: str | None,
+        after: Sequence[Node],
+        count: int,
+    ) -> Node:
         graph = self.scope.graph
         if op_def.name == core_ops.PLACEHOLDER and attrs.keys() == {"shape"} and not inputs:  # Of unknown dtype.
             return graph.declare_input(Shape(attrs["shape"]), None, name, self.location).op

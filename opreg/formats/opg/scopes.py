@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from opreg.errors import FormatError, OpError, did_you_mean
 from opreg.formats.opg.syntax import (
@@ -13,6 +12,7 @@ from opreg.formats.opg.syntax import (
 from opreg.formats.opg.values import read_literal
 from opreg.graph.composite import Composite, map_leaves
 from opreg.graph.graph import Graph
+from opreg.graph.interface import Value
 from opreg.graph.node import Tensor
 from opreg.shapes.atoms import make_symbol
 from opreg.shapes.dim import Dim, DimLike, of_atom
@@ -33,11 +33,11 @@ class Scope:
     def __init__(self, name: str = "", outer: Scope | None = None) -> None:
         self.name, self.outer = name, outer
         self.graph: Graph = Graph(outer.graph if outer else None)
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, Value] = {}
         self.bodies: dict[str, Graph] = {}
         self.unnamed_sizes: dict[str, Dim] = {}
 
-    def find(self, name: str) -> Any:
+    def find(self, name: str) -> Value | None:
         """A tensor or composite of this graph or, captured, of an outer one; None if there is none."""
         if name in self.values or self.outer is None:
             return self.values.get(name)
@@ -48,12 +48,12 @@ class Scope:
         known = self.unnamed_sizes.get(name, self.graph.symbols.named.get(name))
         return new_size(name) if known is None else known
 
-    def define(self, name: str, value: Any) -> None:
+    def define(self, name: str, value: Value) -> None:
         if name in self.values and name != "_":
             raise FormatError(f"{name!r:.100} is defined twice")
         self.values[name] = value
 
-    def bind(self, target: ast.expr, value: Any, is_new: bool = True) -> None:
+    def bind(self, target: ast.expr, value: Value, is_new: bool = True) -> None:
         """A variable also becomes the value's name in the graph, unless it starts with an underscore."""
         name = target_name(target)
         self.define(name, value)
@@ -64,7 +64,7 @@ class Scope:
         elif value.name != name or not is_new:
             self.graph.name_tensor(value, name)
 
-    def reference(self, tree: ast.expr) -> Any:
+    def reference(self, tree: ast.expr) -> Value | None:
         """A tensor or a composite, by name or made on the spot; None for what is neither."""
         if (name := name_in(tree)) is not None:
             if (found := self.find(name)) is None and name not in ("nan", "inf"):
@@ -76,7 +76,8 @@ class Scope:
                 whole = self.reference(owner)
                 if not isinstance(whole, Composite) or part not in _PARTS or not hasattr(whole, part):
                     raise FormatError(f"{excerpt(tree)} is not a part of a ragged tensor, such as its flat_values")
-                return getattr(whole, part)
+                value: Value = getattr(whole, part)
+                return value
             case ast.Call(func=ast.Name(id=name)) if kind := composite_classes().get(name):
                 return self._composite(kind, tree)
         return None

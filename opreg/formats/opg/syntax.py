@@ -7,7 +7,8 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import attrs
 
 from opreg.errors import FormatError
 from opreg.isolation import with_warnings
@@ -32,7 +33,8 @@ _TOKEN = re.compile(
 _REPLACEMENTS = {"comment": "", "scalar": "[()]", "unknown": "None", "blank": " "}
 
 
-class Statement(NamedTuple):
+@attrs.frozen
+class Statement:
     line: int
     code: str
 

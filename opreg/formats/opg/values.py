@@ -58,8 +58,9 @@ def read_literal(tree: ast.expr, other: Callable[[ast.expr], Any] | None = None)
     raise FormatError(f"cannot read {excerpt(tree)} as a value{hint}")
 
 
-def _number(tree: ast.expr) -> Any:
-    if type(number := read_literal(tree)) not in (int, float, complex):
+def _number(tree: ast.expr) -> complex:
+    number: complex = read_literal(tree)
+    if type(number) not in (int, float, complex):
         raise FormatError(f"{excerpt(tree)} is not a number")
     return number
 
@@ -149,7 +150,7 @@ class ArrayReader:
         return self._entries[name]
 
 
-def _from_literal(value: Any, dtype: DType, sizes: tuple[int, ...] | None) -> Array:
+def _from_literal(value: object, dtype: DType, sizes: tuple[int, ...] | None) -> Array:
     if value == []:
         return np.empty(sizes if sizes and 0 in sizes else 0, dtype)
     return as_array(value, dtype)

@@ -27,9 +27,10 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
 from opreg.graph.header import Header
+from opreg.graph.interface import spec_text
 from opreg.graph.node import Node, Tensor
 from opreg.isolation import quietly
-from opreg.printable import printable, shortened
+from opreg.printable import first_few, printable, shortened
 from opreg.registry.binding import freeze
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import STRING, VARIANT, DType, dtype_name, find_spec_name
@@ -50,7 +51,8 @@ _COMMENT_COLUMN = 64
 def format_graph(graph: Graph, store: Store | None = None) -> str:
     """Without `store` the text is for reading: large constants are left out, and no value is refused."""
     lines = _Writer(graph, store, None).lines()
-    return "\n".join([f"opreg = {FORMAT_VERSION}", *(_with_comment(*line) for line in lines)]) + "\n" * bool(store)
+    text = "\n".join([f"opreg = {FORMAT_VERSION}", *(_with_comment(*line) for line in lines)])
+    return f"{text}\n" if store else text
 
 
 def _with_comment(code: str, comment: str) -> str:
@@ -132,7 +134,9 @@ class _Writer:
             if symbol.role != INPUT or symbol.name in seen - {None}:
                 continue
             seen.add(symbol.name)
-            facts = [f"min={symbol.low}"] * (symbol.low > 0) + [f"max={symbol.high}"] * (symbol.high < INF)
+            facts = [f"min={symbol.low}"] if symbol.low > 0 else []
+            if symbol.high < INF:
+                facts.append(f"max={symbol.high}")
             if symbol.name is None and (facts or count > 1):
                 self.sizes[symbol] = _unused("_size", taken)
                 facts.append(f"label={quote(symbol.label or '?')}")
@@ -181,15 +185,17 @@ class _Writer:
             data = self.store(array if array.dtype == STRING else compact) if self.store else "..."
         return f"{spec}({data})"
 
-    def _nest(self, value: Any, leaf: Callable[[Any], str]) -> str:
+    def _nest(self, value: object, leaf: Callable[[object], str]) -> str:
         if isinstance(value, dict):
             return f"{{{', '.join(f'{self._value(k)}: {self._nest(v, leaf)}' for k, v in value.items())}}}"
         if isinstance(value, list | tuple):
             items = ", ".join(self._nest(item, leaf) for item in value)
-            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+            if isinstance(value, list):
+                return f"[{items}]"
+            return f"({items},)" if len(value) == 1 else f"({items})"
         return leaf(value)
 
-    def _value(self, value: Any) -> str:
+    def _value(self, value: object) -> str:
         if isinstance(value, np.ndarray):
             return self._array(value)
         if isinstance(value, np.dtype):
@@ -201,7 +207,7 @@ class _Writer:
             return _scalar(value)
         return self._refuse(f"a value of type {type(value).__name__}", repr(value))
 
-    def _reference(self, value: Any) -> str:
+    def _reference(self, value: object) -> str:
         if isinstance(value, Composite):
             same = (name for name, known in self.graph.composites.items() if _is_same_composite(known, value))
             return next(map(_spell_variable, same), None) or self._composite(value)
@@ -215,11 +221,12 @@ class _Writer:
         return f"{type(value).__name__}({', '.join([*map(self._reference, parts), *extra])})"
 
     def _outputs(self) -> str:
-        outputs: Any = self.graph.outputs
+        outputs: object = self.graph.outputs
         if not isinstance(outputs, list | tuple):
             return self._nest(outputs, self._reference)
         is_lone_nest = len(outputs) == 1 and isinstance(outputs[0], list | tuple | dict)
-        return ", ".join(self._nest(item, self._reference) for item in outputs) + "," * is_lone_nest
+        text = ", ".join(self._nest(item, self._reference) for item in outputs)
+        return f"{text}," if is_lone_nest else text
 
     # Nodes.
 
@@ -245,7 +252,8 @@ class _Writer:
         while inputs and inputs[-1] is None and not node.op_def.is_opaque:
             inputs.pop()
         arguments = [*(self._nest(x, self._reference) for x in inputs), *self._attrs(node), *about]
-        return f"{targets}{' = ' * bool(targets)}{_spell_op(node)}({', '.join(arguments)})", _comment(node)
+        call = f"{_spell_op(node)}({', '.join(arguments)})"
+        return f"{targets} = {call}" if targets else call, _comment(node)
 
     def _targets(self, node: Node) -> str:
         groups = [[x for x in out if x is not None] if type(out) is list else out for out in node.outputs]
@@ -264,7 +272,7 @@ class _Writer:
             if attr and (op_def.is_opaque or value is None or (attr.has_default and _is_default(value, attr.default))):
                 continue
 
-            def leaf(item: Any, name: str = name) -> str:
+            def leaf(item: object, name: str = name) -> str:
                 return self._body(name, item, captures) if isinstance(item, Graph) else self._value(item)
 
             try:
@@ -303,7 +311,7 @@ def _spell_op(node: Node) -> str:
     return f"{text}[{node.op_def.version}]" if domain or node.op_def.version != 1 else text
 
 
-def _is_default(value: Any, default: Any) -> bool:
+def _is_default(value: object, default: object) -> bool:
     return bool(freeze(value) == freeze(default))
 
 
@@ -312,18 +320,18 @@ def _is_same_composite(a: Composite, b: Composite) -> bool:
     return type(a) is type(b) and a_static == b_static and list(map(id, a_parts)) == list(map(id, b_parts))
 
 
-def _describe(value: Any) -> str:
-    return f"{dtype_name(value.dtype)}{value.shape}" if hasattr(value, "shape") else ""
+def _describe(value: Composite) -> str:
+    return spec_text(value) if hasattr(value, "shape") else ""
 
 
 def _comment(node: Node) -> str:
-    specs = [str(tensor.spec) for tensor in node.flat_outputs[:8]] + ["..."] * (len(node.flat_outputs) > 8)
+    specs = first_few([str(tensor.spec) for tensor in node.flat_outputs[:9]], 8)
     needs = ", ".join(dict.fromkeys(str(r) for r in node.requirements if not r.is_assumption))
     error = f"error: {node.error.message}" if node.error and not node.op_def.is_opaque else ""
     return "; ".join(filter(None, [", ".join(specs), needs and f"requires {shortened(needs, 200)}", error]))
 
 
-def _scalar(value: Any) -> str:
+def _scalar(value: object) -> str:
     if isinstance(value, complex):
         return f"complex({value.real!r}, {value.imag!r})"
     return quote(value) if isinstance(value, str | bytes) else repr(value)
