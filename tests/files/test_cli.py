@@ -150,7 +150,7 @@ def test_an_onnx_model_is_annotated_and_run(cli):
     assert [dim.dim_param or dim.dim_value for dim in hint.type.tensor_type.shape.dim] == [2, "n"]
     assert cli("run out.onnx --feed x=[[1,-2]] --json")[1]["outputs"][0]["value"] == [[1], [0]]
     assert "onnx::MaxPool" in cli("ops onnx::*Pool")[1]
-    assert "no op matches" in cli("ops MaxPool")[1]  # Though that op is now registered.
+    assert "no op matches" in cli("ops GlobalMaxPool")[1]  # Though that op is now registered.
 
 
 def test_feeds_and_results_in_each_format(cli):
