@@ -33,7 +33,7 @@ _UNMET = "a requirement cannot be met"
 _MOST_PARTS, _MOST_COPIES = 200, 12  # Each costs an inference.
 
 
-@attrs.frozen
+@attrs.frozen(order=True)
 class Part:
     """One number about a tensor: the size of an axis, an element of a small value, or the rank."""
 
