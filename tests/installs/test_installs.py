@@ -25,7 +25,7 @@ INHERITED = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "MAK
 
 def run(*command, cwd, **env):
     done = subprocess.run(command, cwd=cwd, env=INHERITED | env, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command}\n{done.stdout[-5000:]}\n{done.stderr[-5000:]}"
+    assert done.returncode == 0, f"{command}\n{done.stderr[-2000:]}\n{done.stdout[-10000:]}"
     return done.stdout
 
 
@@ -91,8 +91,11 @@ def test_the_tests_pass_on_the_oldest_versions_without_a_compiler(clone, wheel, 
     """One run serves both, since the NumPy kernels are what an old NumPy could break."""
     if not sys.version.startswith(f"{OLDEST_PYTHON}."):
         pytest.skip(f"run this with Python {OLDEST_PYTHON}")
-    run("make", "demo", "test", f"PYTHON={sys.executable}", cwd=clone, CC="false", PIP_CONSTRAINT=str(oldest))
     programs = clone / ".venv/bin"
+    run("make", ".venv/.with-test", f"PYTHON={sys.executable}", cwd=clone, CC="false", PIP_CONSTRAINT=str(oldest))
+    # The old protobuf holds ONNX Runtime back, which the tests compare with, and which runs without it.
+    run(programs / "pip", "install", "-q", "--no-deps", "--upgrade", "onnxruntime", cwd=clone)
+    run("make", "demo", "test", cwd=clone, CC="false", PIP_CONSTRAINT=str(oldest))
     assert not has_c_kernels(programs)
     listed = json.loads(run(programs / "pip", "list", "--format=json", cwd=clone))
     installed = {package["name"].lower().replace("_", "-"): Version(package["version"]) for package in listed}

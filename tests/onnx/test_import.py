@@ -149,7 +149,7 @@ def test_a_bad_node_is_reported_and_the_rest_runs(tmp_path, bad, cause):
 
 def joining_model():
     join = node("Concat", "a,a", "out")
-    join.attribute.append(onnx.helper.make_attribute_ref("axis", onnx.AttributeProto.INT, ref_attr_name="along"))
+    join.attribute.append(onnx.AttributeProto(name="axis", type=onnx.AttributeProto.INT, ref_attr_name="along"))
     functions = [
         function("Twice", ["a"], [join], attribute_protos=[onnx.helper.make_attribute("along", 0)]),
         function("Both", ["a"], [node("my::Twice", "a", "b"), node("my::Twice", "b", "out", along=1)]),

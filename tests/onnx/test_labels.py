@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -24,7 +25,14 @@ OLD = """(float[n,6] x, float[3] w, int64[2] to) => (float[?,?] y) <float[3] w =
 
 
 def parse(text):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> model {text}')
+    """The parser of older onnx packages reads no label in quotes, so a name stands in for it."""
+    quoted = re.findall(r'"(.*?)"', text)
+    text = re.sub(r'".*?"', "quoted", text)
+    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> model {text}')
+    for dim in (dim for value in proto.graph.input for dim in value.type.tensor_type.shape.dim):
+        if dim.dim_param == "quoted":
+            dim.dim_param = quoted.pop(0)
+    return proto
 
 
 def ones(**shapes):
