@@ -121,8 +121,7 @@ def test_a_wrong_call_names_the_cause(tmp_path, call, inputs, weights, error, me
         call(from_text(tmp_path, OPG), inputs, weights)
 
 
-def test_gradients_reach_inputs_and_weights(tmp_path):
-    model = from_text(tmp_path, OPG)
+def test_gradients_reach_inputs_and_weights(model):
     dx, dw = opreg.grad(lambda x, weights: model.call({"x": x}, weights)[0], argnums=(0, 1))(X, model.weights)
     assert (dx.tolist(), dw["w"].tolist()) == ([[12, 30]] * 3, [[12] * 3, [18] * 3])
 
