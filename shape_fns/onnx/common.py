@@ -22,12 +22,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 INT64, FLOAT32, BOOL = np.dtype("int64"), np.dtype("float32"), np.dtype("bool")
 
 
-def rule(ops: str) -> Callable[[F], F]:
+def rule(ops: str, domain: str = "onnx") -> Callable[[F], F]:
     """Attaches a function to each op named in `ops`. It gives the values too, so that a check loads no kernel."""
 
     def attach(function: F) -> F:
         for op in ops.split():
-            shape_fn(f"onnx::{op}", folds=False)(function)
+            shape_fn(f"{domain}::{op}", folds=False)(function)
         return function
 
     return attach
