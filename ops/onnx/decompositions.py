@@ -16,6 +16,8 @@ from opreg.ops.onnx import (  # noqa: F401
     packing,
     pooling,
     previews,
+    quantisation,
+    quantised_convolution,
     random,
     recurrent,
     reduction,

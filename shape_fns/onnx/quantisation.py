@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from opreg.shape_fns.onnx.common import FLOAT32, dtype_attr, expect_single, optional, rule, typed
+from opreg.errors import DTypeError
+from opreg.shape_fns.onnx.common import FLOAT32, dtype_attr, expect_single, expect_stretchable, optional, rule, typed
 from opreg.shape_fns.onnx.convolution import convolved
 from opreg.shape_fns.rules.array import with_dim
 from opreg.shape_fns.rules.math import numpy_matmul_shape
@@ -13,14 +14,29 @@ from opreg.shapes import DimLike, InferenceContext, Shape, TensorSpec, any_of, e
 _FIRST_SCALE_TYPES = 19
 
 
-def _expect_one_or(c: InferenceContext, name: str, size: DimLike) -> None:
+def expect_one_or(c: InferenceContext, name: str, size: DimLike) -> None:
     """Demands that a scale or zero point is one number, or a vector with `size` of them."""
     shape = optional(c, name)
-    if shape is not None and shape.rank == 1:
+    if shape is not None and c.with_rank_at_most(shape, 1).rank == 1:
         c.require(any_of(equal(shape[0], 1), equal(shape[0], size)), f"{name} {shape} must hold 1 or {size} elements")
 
 
-def _quantised(c: InferenceContext) -> Shape:
+def expect_product_parameters(c: InferenceContext, a: Shape, b: Shape) -> None:
+    """The scale and zero point of `a` may differ by row, and those of `b` by column, and both by batch."""
+    for operand, x, axis in (("a", a, -2), ("b", b, -1)):
+        for name in (f"{operand}_scale", f"{operand}_zero_point"):
+            shape = optional(c, name)
+            if shape is None or not shape.dims or x.dims is None:
+                continue
+            if len(x) == 1:
+                expect_single(c, name)
+            elif len(shape) == 1:
+                expect_one_or(c, name, x[axis])
+            else:
+                expect_stretchable(c, name, x[:-2] + ([x[-2], 1] if axis == -2 else [1, x[-1]]))
+
+
+def quantised_shape(c: InferenceContext) -> Shape:
     """The input's shape, checked against the scale and zero point: per tensor, per axis or per block."""
     x: Shape = c.input(0)
     block = c.attr("block_size", 0)
@@ -33,20 +49,23 @@ def _quantised(c: InferenceContext) -> Shape:
             c.merge(shape, with_dim(x, axis, (x[axis] + block - 1) // block), f"{name} and the blocks of the input")
         else:
             c.with_rank(shape, 1)
-            _expect_one_or(c, name, x[axis])
+            expect_one_or(c, name, x[axis])
     return x
 
 
 @rule("QuantizeLinear")
 def quantize_linear_shape(c: InferenceContext) -> TensorSpec:
-    dtype = dtype_attr(c, "output_dtype", np.dtype("uint8")) if c.specs[2] is None else c.dtype(2)
-    return typed(_quantised(c), dtype)
+    if c.specs[2] is None:
+        return typed(quantised_shape(c), dtype_attr(c, "output_dtype", np.dtype("uint8")))
+    is_alike = c.dtype(2) is None or dtype_attr(c, "output_dtype", c.dtype(2)) == c.dtype(2)
+    c.require(is_alike, "output_dtype must be the dtype of y_zero_point", DTypeError)
+    return typed(quantised_shape(c), c.dtype(2))
 
 
 @rule("DequantizeLinear")
 def dequantize_linear_shape(c: InferenceContext) -> TensorSpec:
     dtype = dtype_attr(c, "output_dtype", c.dtype(1) if c.version >= _FIRST_SCALE_TYPES else FLOAT32)
-    return typed(_quantised(c), dtype)
+    return typed(quantised_shape(c), dtype)
 
 
 @rule("DynamicQuantizeLinear")
@@ -58,8 +77,9 @@ def dynamic_quantize_linear_shape(c: InferenceContext) -> tuple[Shape, Shape, Sh
 def quantised_mat_mul_shape(c: InferenceContext) -> Shape:
     a, b = c.input(0), c.input("B" if "B" in c.op_def.input_index else "b")
     result = numpy_matmul_shape(c, a, b)
-    for name in ("b_scale", "b_zero_point") if (b.rank or 0) > 1 else ():
-        _expect_one_or(c, name, b[-1])
+    expect_product_parameters(c, a, b)
+    for name in ("y_scale", "y_zero_point"):
+        expect_single(c, name)
     return result
 
 
@@ -69,5 +89,5 @@ def quantised_conv_shape(c: InferenceContext) -> Shape:
     for name in ("x_scale", "x_zero_point", "y_scale", "y_zero_point"):
         expect_single(c, name)
     for name in ("w_scale", "w_zero_point"):
-        _expect_one_or(c, name, result[1])
+        expect_one_or(c, name, result[1])
     return result
