@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from opreg.cli.output import OK, CommandError, emit, emit_json
+from opreg.domains import runtime_op_names
 from opreg.errors import did_you_mean
 from opreg.extras import import_extra
 from opreg.printable import shortened, table
 from opreg.registry.kernels import list_kernels
-from opreg.registry.ops import get_op, list_ops, versions_of
+from opreg.registry.ops import find_op, get_op, list_ops, versions_of
 from opreg.registry.rules import DECOMPOSITIONS, GRADIENT_RULES, SHAPE_RULES, find_rule
 from opreg.registry.store import Entry
 from opreg.schema.op_def import OpDef
@@ -30,13 +31,13 @@ def _is_builtin(name: str) -> bool:
 
 
 def _known_names(pattern: str) -> list[str]:
-    # Which of opreg's `onnx::` ops are registered depends on what the process has loaded before.
-    names = {name for name in list_ops() if not (name.startswith("onnx::") and _is_builtin(name))}
-    if "onnx" in pattern.lower():
+    # Which of opreg's `domain::` ops are registered depends on what the process has loaded before.
+    names = {name for name in list_ops() if not ("::" in name and _is_builtin(name))}
+    if "onnx" in pattern.lower() or "microsoft" in pattern.lower():
         import_extra("onnx", "onnx")
         from opreg.formats.onnx.schemas import declared_names
 
-        names.update(declared_names())
+        names.update(declared_names(), (name for name in runtime_op_names() if find_op(name)))
     return sorted(names)
 
 

@@ -46,6 +46,11 @@ def was_unknown(op: str) -> bool:
     return op.startswith(_RUNTIME_OPS)
 
 
+def listed_name(op: str) -> str:
+    """The name under which opreg keeps its rules for the form of such an op that takes one list."""
+    return f"{op}(listed)"
+
+
 def was_declared(op: str) -> bool:
     """Whether a program's declaration of this op replaces opreg's, and so inherits its rules."""
     return op in _RESERVED or (op.startswith(_ONNX_DOMAINS) and not was_unknown(op))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from opreg.errors import DTypeError, NotFoundError, did_you_mean
-from opreg.registry.first_release import was_declared, was_unknown
+from opreg.registry.first_release import listed_name, was_declared, was_unknown
 from opreg.registry.plugins import load_for, load_plugins
 from opreg.registry.store import Entries, Origin, Table
 from opreg.schema.op_def import OpDef
@@ -40,7 +40,7 @@ def layers_for(table: Table[T], op_def: OpDef) -> Sequence[Entries[T]]:
     load_for(op_def.name, table.is_for_runs)
     overrides, defaults = table.overrides.get(op_def.name, {}), table.defaults.get(op_def.name, {})
     if op_def.is_opaque:
-        return (overrides,)
+        return overrides, table.defaults.get(listed_name(op_def.name), {})
     if not is_shadowed(op_def.name):
         return overrides, defaults
     is_default = any(entry.value is op_def for entry in OPS.defaults.get(op_def.name, {}).values())
