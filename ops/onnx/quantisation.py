@@ -105,14 +105,14 @@ def product(
     b: Tensor,
     a_zero_point: Tensor | None,
     b_zero_point: Tensor | None,
-    scales: tuple[Tensor, Tensor] | None = None,
+    scale: Tensor | None = None,
 ) -> Tensor:
-    """NumPy's `matmul` of bytes less their zero points: int32, or float32 if the two `scales` are given."""
+    """NumPy's `matmul` of bytes less their zero points: int32, or float32 if a `scale` is given."""
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     a_zero_point = None if a_zero_point is None else _per_row(a_zero_point, a)
     result: Tensor = raw.IntegerMatMul(left, right, zero_or(a_zero_point, a), zero_or(b_zero_point, b))
-    if scales is not None:
-        result = cast(result, FLOAT32) * (_per_row(widened(scales[0]), a) * widened(scales[1]))
+    if scale is not None:
+        result = cast(result, FLOAT32) * cast(scale, FLOAT32)
     added = [axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1]
     return raw.Squeeze(result, squeeze_dims=added) if added else result
 
@@ -126,7 +126,7 @@ def mat_mul_integer(op: Node) -> Tensor:
 def q_linear_mat_mul(op: Node) -> Tensor:
     a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point = op.inputs
     if a.dtype.kind in "iu" and b.dtype.kind in "iu":
-        result = product(a, b, a_zero_point, b_zero_point, (a_scale, b_scale))
+        result = product(a, b, a_zero_point, b_zero_point, _per_row(widened(a_scale), a) * widened(b_scale))
     else:
         left = dequantise(a, _per_row(a_scale, a), _per_row(a_zero_point, a))
         result = onnx_op("MatMul", left, dequantise(b, b_scale, b_zero_point))

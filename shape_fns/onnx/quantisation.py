@@ -21,26 +21,36 @@ def expect_one_or(c: InferenceContext, name: str, size: DimLike) -> None:
         c.require(any_of(equal(shape[0], 1), equal(shape[0], size)), f"{name} {shape} must hold 1 or {size} elements")
 
 
-def expect_product_parameters(c: InferenceContext, a: Shape, b: Shape) -> None:
-    """The scale and zero point of `a` may differ by row, and those of `b` by column, and both by batch."""
-    for operand, x, axis in (("a", a, -2), ("b", b, -1)):
-        for name in (f"{operand}_scale", f"{operand}_zero_point"):
-            shape = optional(c, name)
-            if shape is None or not shape.dims or x.dims is None:
-                continue
-            if len(x) == 1:
-                expect_single(c, name)
-            elif len(shape) == 1:
-                expect_one_or(c, name, x[axis])
-            else:
-                expect_stretchable(c, name, x[:-2] + ([x[-2], 1] if axis == -2 else [1, x[-1]]))
+def expect_as_many(c: InferenceContext, scale: str, zero_point: str) -> None:
+    scales, zero_points = c.input(scale), optional(c, zero_point)
+    if zero_points is not None and scales.rank is not None and zero_points.rank is not None:
+        is_alike = equal(scales.num_elements(), zero_points.num_elements())
+        c.require(is_alike, f"{scale} is {scales} and {zero_point} is {zero_points}, but they must be alike")
+
+
+def expect_per_line(c: InferenceContext, x: Shape, axis: int, *names: str) -> None:
+    """The scale or zero point of a matrix may differ by row (axis -2) or by column (-1), and then by batch too."""
+    for name in names:
+        shape = optional(c, name)
+        if shape is None or not shape.dims or x.dims is None:
+            continue
+        if len(x) == 1:
+            expect_single(c, name)
+        elif len(shape) == 1:
+            expect_one_or(c, name, x[axis])
+        else:
+            expect_stretchable(c, name, x[:-2] + ([x[-2], 1] if axis == -2 else [1, x[-1]]))
+        if axis == -2 and c.prove(shape.num_elements() > 1):
+            c.warn(f"{name} differs by row, which the spec allows but ONNX Runtime does not")
 
 
 def quantised_shape(c: InferenceContext) -> Shape:
     """The input's shape, checked against the scale and zero point: per tensor, per axis or per block."""
     x: Shape = c.input(0)
     block = c.attr("block_size", 0)
-    for name in (arg.name for arg in c.op_def.inputs[1:]):
+    names = [arg.name for arg in c.op_def.inputs[1:]]
+    expect_as_many(c, *names)
+    for name in names:
         shape = optional(c, name)
         if shape is None or not shape.dims or x.dims is None or c.prove(equal(shape.num_elements(), 1)):
             continue
@@ -77,7 +87,8 @@ def dynamic_quantize_linear_shape(c: InferenceContext) -> tuple[Shape, Shape, Sh
 def quantised_mat_mul_shape(c: InferenceContext) -> Shape:
     a, b = c.input(0), c.input("B" if "B" in c.op_def.input_index else "b")
     result = numpy_matmul_shape(c, a, b)
-    expect_product_parameters(c, a, b)
+    expect_per_line(c, a, -2, "a_scale", "a_zero_point")
+    expect_per_line(c, b, -1, "b_scale", "b_zero_point")
     for name in ("y_scale", "y_zero_point"):
         expect_single(c, name)
     return result

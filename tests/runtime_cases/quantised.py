@@ -76,10 +76,11 @@ def q_linear_mat_mul(d):
 @maker
 def integer_products_to_float(d):
     a, b, per_column = operands(d, *d.pick(*OPERANDS))
-    (scale, zero_point), bias = scaled(d, b.dtype, *per_column), d.maybe(d.floats(b.shape[-1]))
+    (scale, zero_point), bias = scaled(d, b.dtype, *per_column), d.maybe(d.floats(*d.pick([], [1]), b.shape[-1]))
     if d.pick(False, True):
         return Case("DynamicQuantizeMatMul", [d.floats(*a.shape), b, scale, zero_point, bias])
-    return Case("MatMulIntegerToFloat", [a, b, d.scales(), scale, d.maybe(d.bytes(a.dtype)), zero_point, bias])
+    scales = d.pick([d.scales(), scale], [scale, d.scales()]) if b.ndim == 2 else [d.scales(), scale]
+    return Case("MatMulIntegerToFloat", [a, b, *scales, d.maybe(d.bytes(a.dtype)), zero_point, bias])
 
 
 @maker

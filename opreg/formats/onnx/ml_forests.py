@@ -109,7 +109,8 @@ def _by_ids(given: Attrs) -> Forest:
 
     def key(tree_ids: Array, node_ids: Array) -> Array:
         demand(_are_within(tree_ids, 0, 2**31) and _are_within(node_ids, 0, 2**31), "an id of a node is out of range")
-        return tree_ids << 31 | node_ids
+        combined: Array = tree_ids << 31 | node_ids
+        return combined
 
     keys, order = np.unique(key(trees, nodes), return_index=True)
     demand(len(keys) == count, "two nodes of one tree have the same id")
@@ -118,7 +119,7 @@ def _by_ids(given: Attrs) -> Forest:
         wanted = key(tree_ids, node_ids)
         places = np.minimum(np.searchsorted(keys, wanted), count - 1)
         demand(np.array_equal(keys[places], wanted), "a tree leads to a node that does not exist")
-        return np.asarray(positions[order[places]])
+        return positions[order[places]]
 
     children = [find(trees[is_branch], ids[is_branch]) for ids in (if_true, if_false)]
     missing, thresholds = _missing_goes_true(given, count)[is_branch], thresholds[is_branch]

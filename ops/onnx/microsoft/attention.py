@@ -78,7 +78,7 @@ def attention(op: Node) -> tuple[Tensor, Tensor | None]:
 @quantised("QAttention")
 def q_attention(op: Node) -> list[Tensor | None]:
     x, weights, bias, x_scale, weight_scale, _, x_zero_point, weight_zero_point, _ = op.inputs
-    projected = product(x, weights, x_zero_point, weight_zero_point, (x_scale, weight_scale))
+    projected = product(x, weights, x_zero_point, weight_zero_point, widened(x_scale) * widened(weight_scale))
     results = _self_attention(op, cast(projected, dtype_of(widened(bias))) + widened(bias))
     return [None if result is None else cast(result, bias.dtype) for result in results]
 

@@ -82,8 +82,7 @@ def fused_mat_mul(op: Node) -> Tensor:
 
 @computes("FusedGemm")
 def fused_gemm(op: Node) -> Tensor:
-    a, b, c = op.inputs
-    result = onnx_op("Gemm", a[None] if a.ndim == 1 else a, b, c, **attrs_among(op, "alpha beta transA transB"))
+    result = onnx_op("Gemm", *op.inputs, **attrs_among(op, "alpha beta transA transB"))
     given = {name: value for name in ("alpha", "beta", "gamma") if (value := op.attr(f"activation_{name}")) is not None}
     return _activated(result, op.attr("activation"), given)
 

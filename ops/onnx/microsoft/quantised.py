@@ -91,7 +91,6 @@ def nhwc_max_pool(op: Node) -> Tensor:
 @quantised("QGemm")
 def q_gemm(op: Node) -> Tensor:
     a, a_scale, a_zero_point, b, b_scale, b_zero_point, bias, y_scale, y_zero_point = op.inputs
-    a = a[None] if a.ndim == 1 else a
     a, b = (move_axis(x, 0, 1) if op.attr(name) else x for x, name in ((a, "transA"), (b, "transB")))
     sums = cast(plus(product(a, b, a_zero_point, b_zero_point), bias), FLOAT32)
     scale = op.attr("alpha") * scalar(a_scale) * b_scale
@@ -100,18 +99,22 @@ def q_gemm(op: Node) -> Tensor:
     return saturate(sums * (scale / scalar(y_scale)), scalar(y_zero_point), y_zero_point.dtype)
 
 
+def _with_bias(result: Tensor, bias: Tensor | None) -> Tensor:
+    return result if bias is None else result + reshape(cast(bias, FLOAT32), [-1])
+
+
 @quantised("MatMulIntegerToFloat")
 def mat_mul_integer_to_float(op: Node) -> Tensor:
     a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias = op.inputs
-    result = product(a, b, a_zero_point, b_zero_point, (a_scale, b_scale))
-    return cast(result if bias is None else result + cast(bias, FLOAT32), a_scale.dtype)
+    result = product(a, b, a_zero_point, b_zero_point, cast(a_scale, FLOAT32) * cast(b_scale, FLOAT32))
+    return cast(_with_bias(result, bias), a_scale.dtype)
 
 
 @quantised("DynamicQuantizeMatMul")
 def dynamic_quantize_mat_mul(op: Node) -> Tensor:
     x, b, b_scale, b_zero_point, bias = op.inputs
     a, a_scale, a_zero_point = quantise_dynamically(x)
-    return plus(product(a, b, a_zero_point, b_zero_point, (a_scale, b_scale)), bias)
+    return _with_bias(product(a, b, a_zero_point, b_zero_point, a_scale * b_scale), bias)
 
 
 @quantised("DynamicQuantizeLSTM")

@@ -133,7 +133,7 @@ def svm_classifier(op: Node) -> tuple[Tensor, Tensor]:
 
 def _walk(op: Node, forest: Forest) -> tuple[Tensor, Tensor]:
     """The scores, and whether any leaf voted for each."""
-    x, how = as_samples(op.inputs[0]), aggregate(op.attrs)
+    x, how = op.inputs[0], aggregate(op.attrs)
     dtype = np.dtype("float64") if np.float64 in (x.dtype, forest.thresholds.dtype) else FLOAT32
     scores, has_votes = onnx_outputs(
         "ai.onnx.ml::WalkForest",

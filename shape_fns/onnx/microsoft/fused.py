@@ -9,7 +9,7 @@ from opreg.shape_fns.rules.math import matmul_shape, numpy_matmul_shape
 from opreg.shapes import InferenceContext, Shape, equal
 
 
-def with_bias(c: InferenceContext, result: Shape, name: str = "bias") -> Shape:
+def _with_bias(c: InferenceContext, result: Shape, name: str = "bias") -> Shape:
     if has(c, name) and c.with_rank_at_least(result, 1).rank is not None:
         expect_dims(c, name, features=result[-1])
     return result
@@ -17,24 +17,24 @@ def with_bias(c: InferenceContext, result: Shape, name: str = "bias") -> Shape:
 
 @rule("Gelu QuickGelu FastGelu BiasGelu")
 def gelu_shape(c: InferenceContext) -> Shape:
-    return with_bias(c, c.input(0), "B" if has(c, "B") else "bias")
+    return _with_bias(c, c.input(0), "B" if has(c, "B") else "bias")
 
 
 @rule("GemmFastGelu")
 def gemm_fast_gelu_shape(c: InferenceContext) -> Shape:
-    return with_bias(c, numpy_matmul_shape(c, c.input("X"), c.input("W")))
+    return _with_bias(c, numpy_matmul_shape(c, c.input("X"), c.input("W")))
 
 
 @rule("BiasSplitGelu")
 def bias_split_gelu_shape(c: InferenceContext) -> Shape:
-    x = with_bias(c, c.with_rank(c.input("X"), 3))
+    x = _with_bias(c, c.with_rank(c.input("X"), 3))
     c.require(equal(x[2] % 2, 0), f"the {x[2]} features of X do not split in two")
     return x[:2] + [x[2] // 2]
 
 
 @rule("BiasAdd")
 def bias_add_shape(c: InferenceContext) -> Shape:
-    return with_bias(c, c.merge(c.with_rank(c.input("X"), 3), Shape(c.input("skip")), "the shapes of X and skip"))
+    return _with_bias(c, c.merge(c.with_rank(c.input("X"), 3), Shape(c.input("skip")), "the shapes of X and skip"))
 
 
 @rule("FusedMatMul TransposeMatMul")
@@ -51,15 +51,12 @@ def fused_mat_mul_shape(c: InferenceContext) -> Shape:
     return numpy_matmul_shape(c, a, b)
 
 
+@rule("FusedGemm")
 def gemm_shape(c: InferenceContext) -> Shape:
-    """A vector for `A` is one row."""
-    a = c.with_rank([1] + c.input("A") if c.input("A").rank == 1 else c.input("A"), 2)
-    result = matmul_shape(c, a, c.with_rank(c.input("B"), 2), bool(c.attr("transA")), bool(c.attr("transB")))
+    a, b = c.with_rank(c.input("A"), 2), c.with_rank(c.input("B"), 2)
+    result = matmul_shape(c, a, b, bool(c.attr("transA")), bool(c.attr("transB")))
     expect_stretchable(c, "C", result)
     return result
-
-
-rule("FusedGemm")(gemm_shape)
 
 
 @rule("FusedConv")

@@ -53,13 +53,11 @@ def _new_keys(c: InferenceContext) -> tuple[DimLike, DimLike]:
 def _expect_rotary(c: InferenceContext, batch: DimLike, length: DimLike, size: DimLike, total: DimLike) -> None:
     if expect_together(c, "cos_cache", "sin_cache"):
         c.require(equal(size % 16, 0), f"to be turned, the head size must be a multiple of 16, got {size}")
-        pairs = c.with_rank(c.input("cos_cache"), 2)[1]
+        limit, pairs = c.with_rank(c.input("cos_cache"), 2)
+        expect_dims(c, "sin_cache", positions=limit, pairs=pairs)
         c.require(equal(pairs % 8, 0), f"cos_cache must hold a multiple of 8 angles for each position, got {pairs}")
         c.require(2 * pairs <= size, f"cos_cache holds {pairs} angles for each position, for heads of {size}")
-        for name in ("cos_cache", "sin_cache"):
-            limit = c.with_rank(c.input(name), 2)[0]
-            expect_dims(c, name, positions=limit, pairs=pairs)
-            c.require(total <= limit, f"{name} holds {limit} positions, but there are {total} tokens with the past")
+        c.require(total <= limit, f"cos_cache holds {limit} positions, but there are {total} tokens with the past")
     if has(c, "position_ids"):
         width = c.with_rank(c.input("position_ids"), 2)[1]
         expect_dims(c, "position_ids", batch=batch, length=width)

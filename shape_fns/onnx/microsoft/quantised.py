@@ -9,11 +9,11 @@ import numpy as np
 
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.shape_fns.onnx import quantisation
-from opreg.shape_fns.onnx.common import FLOAT32, expect_single, listed, typed
+from opreg.shape_fns.onnx.common import FLOAT32, expect_single, expect_stretchable, listed, typed
 from opreg.shape_fns.onnx.convolution import global_pool_shape, pool_shape
 from opreg.shape_fns.onnx.microsoft.common import expect_dims, expect_together, has, rule, seeing
-from opreg.shape_fns.onnx.microsoft.fused import gemm_shape, with_bias
-from opreg.shape_fns.onnx.quantisation import expect_one_or, expect_product_parameters
+from opreg.shape_fns.onnx.microsoft.fused import gemm_shape
+from opreg.shape_fns.onnx.quantisation import expect_as_many, expect_one_or, expect_per_line
 from opreg.shape_fns.rules.array import concatenated, with_dim
 from opreg.shape_fns.rules.math import numpy_matmul_shape, reduced_shape
 from opreg.shapes import InferenceContext, Shape, TensorSpec, any_of, equal
@@ -101,14 +101,20 @@ def q_gemm_shape(c: InferenceContext) -> TensorSpec:
         expect_single(c, name)
     for name in ("b_scale", "b_zero_point"):
         expect_one_or(c, name, result[1])
+    expect_as_many(c, "b_scale", "b_zero_point")
     return typed(result, c.dtype("y_zero_point") if expect_together(c, "y_scale", "y_zero_point") else FLOAT32)
 
 
 @rule("MatMulIntegerToFloat DynamicQuantizeMatMul")
 def integer_product_shape(c: InferenceContext) -> Shape:
     a, b = c.input("A"), c.input("B")
-    result = with_bias(c, numpy_matmul_shape(c, a, b))
-    expect_product_parameters(c, a, b)
+    result = numpy_matmul_shape(c, a, b)
+    expect_single(c, "a_zero_point")
+    expect_stretchable(c, "a_scale", result)
+    expect_per_line(c, b, -1, "b_scale", "b_zero_point")
+    if has(c, "bias") and c.input("bias").rank is not None and c.with_rank_at_least(b, 2).rank is not None:
+        count = c.input("bias").num_elements()
+        c.require(equal(count, b[-1]), f"bias has {count} elements for the {b[-1]} columns of B")
     return result
 
 

@@ -58,7 +58,7 @@ def _samples_of_trees(c: InferenceContext) -> DimLike:
     targets, bases = target_count(c.attrs), len(floats(c.attrs, "base_values"))
     is_binary = (bases, targets) == (1, 2) and "class_ids" in c.attrs
     demand(bases in (0, targets) or is_binary, f"there are {bases} base_values for {targets} targets")
-    (samples, features), last = samples_and_features(c), int(read_forest(c.attrs).features.max(initial=-1))
+    (samples, features), last = c.with_rank(c.input("X"), 2), int(read_forest(c.attrs).features.max(initial=-1))
     c.require(features > last, f"the trees read feature {last}, but X has {features} features")
     return samples
 
