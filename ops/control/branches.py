@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -72,13 +72,10 @@ def cond(
     check_callable(true_fn=true_fn, false_fn=false_fn)
     assert true_fn is not None and false_fn is not None
     graph = graph_for(pred)
-    result: T
     if graph is None or isinstance(pred, bool):
         holds = pred if isinstance(pred, bool) else as_predicate(pred, "pred")
-        result = as_tensors(true_fn() if holds else false_fn())
-    else:
-        result = within(graph, _trace_branches)(pred, true_fn, false_fn, name)
-    return result
+        return as_tensors(true_fn() if holds else false_fn())
+    return cast(T, within(graph, _trace_branches)(pred, true_fn, false_fn, name))
 
 
 def _trace_branches(

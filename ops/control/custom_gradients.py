@@ -14,7 +14,7 @@ from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, NotFoundError, ShapeError
 from opreg.graph import Composite, Dense, Graph, Node, Tensor, convert_to_tensor, core_ops
 from opreg.graph.composite import leaves_of
-from opreg.graph.conversion import graph_for
+from opreg.graph.conversion import as_dense, graph_for
 from opreg.graph.copying import ancestors
 from opreg.graph.scopes import within
 from opreg.isolation import with_settings
@@ -91,8 +91,8 @@ def _is_tensor(value: object) -> bool:
     return isinstance(value, Tensor | Composite | np.ndarray | np.generic)
 
 
-def _with_flat(value: Dense, flat: Tensor) -> Nest:
-    return value._as_gradient(flat) if isinstance(value, Composite) and is_ragged(value) else flat
+def _with_flat(value: Dense, flat: Tensor) -> Dense:
+    return as_dense(value._as_gradient(flat) if is_ragged(value) else flat)
 
 
 def _split_answer(answer: object) -> tuple[Nest, Callable[..., Nest]]:
@@ -102,7 +102,7 @@ def _split_answer(answer: object) -> tuple[Nest, Callable[..., Nest]]:
 
 
 def _trace_call(graph: Graph, f: Callable[..., object], call: inspect.BoundArguments) -> Nest:
-    def own(value: Nest) -> Nest:
+    def own(value: Dense) -> Dense:
         """A tensor of its own, which tells the argument from the same tensor in a closure."""
         if not _is_tensor(value):
             return value
@@ -149,7 +149,7 @@ def _closed_over(nodes: Sequence[Node], arguments: Sequence[Tensor]) -> list[Ten
     return [x for x in read if x.op not in inside and is_differentiable(x)]
 
 
-def _paired(leaves: Sequence[Nest], grads: Sequence[Nest]) -> list[tuple[Tensor, Nest]]:
+def _paired(leaves: Sequence[Dense], grads: Sequence[Dense]) -> list[tuple[Tensor, Dense]]:
     """The gradient function answers for each argument, or for each that is a tensor."""
     tensors = list(filter(_is_tensor, leaves))
     if len(grads) not in (len(leaves), len(tensors)):
@@ -158,7 +158,7 @@ def _paired(leaves: Sequence[Nest], grads: Sequence[Nest]) -> list[tuple[Tensor,
     return [(flat_of(x), grad) for x, grad in pairs if _is_tensor(x)]
 
 
-def _as_gradient_of(x: Tensor, grad: Nest) -> Tensor:
+def _as_gradient_of(x: Tensor, grad: Dense) -> Tensor:
     tensor: Tensor = convert_to_tensor(flat_of(grad), x.dtype)
     if not x.shape.is_compatible_with(tensor.shape):
         raise ShapeError(f"the gradient function gave the shape {tensor.shape} for an argument of shape {x.shape}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from opreg.graph.scopes import within
 from opreg.ops.array_tools import as_int64
 from opreg.ops.control.branches import as_predicate, check_callable
 from opreg.ops.control.nests import Layout, Nest, as_tensors, values_of, with_values
-from opreg.shapes import Condition, DimLike, Shape, TensorSpec, equal
+from opreg.shapes import Condition, DimLike, Shape, ShapeLike, TensorSpec, Truth, equal
 from opreg.shapes.dim import is_same, wildcard
 from opreg.shapes.forcing import TRACING
 from opreg.shapes.shape import is_wildcard
@@ -90,7 +90,7 @@ def _invariants(loop_vars: Nest, given: Nest) -> list[Shape]:
         return [Shape(None) for _ in values_of(loop_vars)]
     if isinstance(loop_vars, list | tuple | dict):
         raise InvalidArgumentError(f"shape_invariants must have the structure of loop_vars, got {given!r:.200}")
-    return [given.shape if isinstance(given, TensorSpec) else Shape(given)]
+    return [given.shape if isinstance(given, TensorSpec) else Shape(cast(ShapeLike, given))]
 
 
 def _within(value: Dense, invariant: Shape) -> Dense:
@@ -117,7 +117,9 @@ def _first_spec(tensor: Dense, invariant: Shape) -> TensorSpec:
 
 
 class _While:
-    def __init__(self, cond: Callable[..., Nest], body: Callable[..., Nest], loop_vars: Nest, invariants: Nest) -> None:
+    def __init__(
+        self, cond: Callable[..., TensorLike | Truth], body: Callable[..., Nest], loop_vars: Nest, invariants: Nest
+    ) -> None:
         self._cond, self._body = cond, body
         loop_vars = as_tensors(loop_vars)
         self._invariants = _invariants(loop_vars, invariants)
@@ -127,11 +129,12 @@ class _While:
         return with_values(nest, map(_within, values_of(nest), self._invariants))
 
     def test(self, state: Nest) -> Dense:
-        return as_predicate(self._cond(*state), "the result of cond")
+        return as_predicate(self._cond(*cast(Sequence[Nest], state)), "the result of cond")
 
     def step(self, state: Nest) -> Nest:
-        result = self._body(*state)
-        if len(state) == 1 and not (isinstance(result, list | tuple) and len(result) == 1):
+        variables = cast(Sequence[Nest], state)
+        result = self._body(*variables)
+        if len(variables) == 1 and not (isinstance(result, list | tuple) and len(result) == 1):
             result = [result]
         return self._checked(self.layout.match(result, "loop_vars and the results of body must agree").nest)
 
@@ -169,7 +172,7 @@ def _as_limit(maximum_iterations: TensorLike) -> Dense:
 
 
 def while_loop(
-    cond: Callable[..., Nest],
+    cond: Callable[..., TensorLike | Truth],
     body: Callable[..., Nest],
     loop_vars: V,
     shape_invariants: Nest = None,
@@ -195,5 +198,4 @@ def while_loop(
         result = loop.run(limit) if graph is None else loop.trace(limit, name)
         return result if back_prop else without_gradient(result)
 
-    final: V = within(graph, build)()
-    return final
+    return cast(V, within(graph, build)())

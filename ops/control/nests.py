@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import Composite, Dense, IndexedSlices, Node, convert_to_tensor
@@ -11,8 +11,9 @@ from opreg.graph.composite import Structure, flatten, leaves_of, map_values, reb
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Shape
 
-# Lists, tuples and dicts of dense and ragged tensors, in whatever form a user's function takes or gives them.
-Nest: TypeAlias = Any
+# A dense or ragged tensor, or lists, tuples and dicts of them. It comes from a user's function, so it is checked.
+Nest: TypeAlias = object
+N = TypeVar("N")
 
 
 def values_of(nest: Nest) -> list[Dense]:
@@ -22,18 +23,19 @@ def values_of(nest: Nest) -> list[Dense]:
     return values
 
 
-def with_values(nest: Nest, values: Iterable[object]) -> Nest:
+def with_values(nest: N, values: Iterable[object]) -> N:
     remaining = iter(values)
-    return map_values(lambda _: next(remaining), nest)
+    rebuilt: N = map_values(lambda _: next(remaining), nest)
+    return rebuilt
 
 
-def _as_leaf(value: Nest) -> Nest:
+def _as_leaf(value: Dense) -> Dense | None:
     if isinstance(value, IndexedSlices):
         return convert_to_tensor(value)
     return None if isinstance(value, Node) else value  # An assertion has no value, as when it runs at once.
 
 
-def as_tensors(nest: Nest, like: Nest = None) -> Nest:
+def as_tensors(nest: N, like: Nest = None) -> N:
     """With each leaf but None a tensor. A Python number takes the dtype of its counterpart in `like`, if it fits."""
     values = list(map(_as_leaf, values_of(nest)))
     hints = [getattr(value, "dtype", None) for value in values_of(like)]
@@ -51,8 +53,7 @@ def arranged(nest: Nest, like: Nest) -> Nest:
     if isinstance(like, Mapping) and isinstance(nest, Mapping) and like.keys() == nest.keys():
         return {key: arranged(nest[key], item) for key, item in like.items()}
     if isinstance(like, list | tuple) and isinstance(nest, list | tuple) and len(like) == len(nest):
-        items = list(map(arranged, nest, like))
-        return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
+        return rebuild((type(like), None, (None,) * len(like)), map(arranged, nest, like))
     return nest
 
 
@@ -61,7 +62,7 @@ class _Shown(str):
 
 
 def describe(nest: Nest) -> str:
-    def show(value: Nest) -> _Shown:
+    def show(value: Dense | None) -> _Shown:
         kind = "ragged " if isinstance(value, Composite) else ""
         return _Shown("None" if value is None else f"{kind}{dtype_name(value.dtype)}{Shape(value.shape)}")
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
-from opreg.graph import Dense, Graph, Tensor, TensorOrArray, convert_to_tensor, current_graph
+from opreg.graph import Dense, Graph, Tensor, TensorLike, TensorOrArray, convert_to_tensor, current_graph
 from opreg.graph.conversion import as_dense, graph_for
 from opreg.graph.scopes import within
 from opreg.ops.array.joining import concat
@@ -170,7 +171,7 @@ def _run(step: _Step, state: Sequence[Dense], elements: _Elements, reverse: bool
 
 
 def _as_elems(elems: Nest) -> Nest:
-    elems = convert_to_tensor(elems) if is_python_value(elems) else as_tensors(elems)
+    elems = convert_to_tensor(cast(TensorLike, elems)) if is_python_value(elems) else as_tensors(elems)
     values = values_of(elems)
     if not values or any(value is None or value.ndim == 0 for value in values):
         raise ShapeError(f"elems must hold tensors that have a first axis, got {describe(elems)}")
@@ -186,7 +187,7 @@ def keeping_shape(new: TensorOrArray, old: TensorOrArray) -> Dense:
 
 
 def scan(
-    fn: Callable[[Nest, Nest], Nest],
+    fn: Callable[..., Nest],
     elems: Nest,
     initializer: Nest = None,
     parallel_iterations: int = 10,
@@ -195,7 +196,7 @@ def scan(
     infer_shape: bool = True,
     reverse: bool = False,
     name: str | None = None,
-) -> Nest:
+) -> Any:
     """Each value that `accumulator = fn(accumulator, element)` takes along the first axis of `elems`, stacked.
 
     The accumulator starts as `initializer`, or else as the first element. It keeps its structure, dtypes and dense
@@ -212,7 +213,7 @@ def scan(
     return result if back_prop else without_gradient(result)
 
 
-def _scan(fn: Callable[[Nest, Nest], Nest], elems: Nest, initial: Nest, reverse: bool, name: str | None) -> Nest:
+def _scan(fn: Callable[..., Nest], elems: Nest, initial: Nest, reverse: bool, name: str | None) -> Nest:
     layout = Layout(initial)
 
     def step(state: Sequence[Dense | Tensor], element: Nest) -> tuple[Sequence[Dense], _Results]:
@@ -227,7 +228,7 @@ def _scan(fn: Callable[[Nest, Nest], Nest], elems: Nest, initial: Nest, reverse:
     return _collect(step, layout.tensors, _Elements(elems), reverse, name)
 
 
-def _scan_from_first(fn: Callable[[Nest, Nest], Nest], elems: Nest, reverse: bool, name: str | None) -> Nest:
+def _scan_from_first(fn: Callable[..., Nest], elems: Nest, reverse: bool, name: str | None) -> Nest:
     values = values_of(elems)
     if any(Shape(value.shape).as_list()[0] == 0 for value in values if value.ndim is not None):
         raise InvalidArgumentError("a scan of no elements needs an initializer")
@@ -250,7 +251,7 @@ def _fitting(value: Dense, spec: object) -> Dense:
 
 
 def map_fn(
-    fn: Callable[[Nest], Nest],
+    fn: Callable[..., Nest],
     elems: Nest,
     dtype: Nest = None,
     parallel_iterations: int | None = None,
@@ -259,7 +260,7 @@ def map_fn(
     infer_shape: bool = True,
     name: str | None = None,
     fn_output_signature: Nest = None,
-) -> Nest:
+) -> Any:
     """`fn` of each element along the first axis of `elems`, stacked.
 
     `fn_output_signature`, or `dtype`, is a nest of dtypes and specs that the results are held to. A result is stacked

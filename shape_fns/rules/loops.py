@@ -18,9 +18,10 @@ from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same, of_atom, symbols_of, unknown, wildcard
 from opreg.shapes.shape import is_wildcard
 
-# The most passes over a body, by how deep bodies nest in it, since the passes of nested loops multiply.
+# The most passes over a body, by how deep loops nest in it, since their passes multiply.
 # A change in size reaches one more carried value in each pass.
 _PASSES = (6, 6, 2, 2, 2)
+_LOOPS = ("While", "Loop", "Scan", "onnx::Loop", "onnx::Scan")
 _MOST_UNROLLED = 16  # A loop of so few rounds is followed through each of them.
 
 Sizes = Mapping[Symbol, DimLike]
@@ -29,7 +30,8 @@ Steps = Mapping[Symbol, tuple[DimLike, DimLike]]
 
 
 def _nesting(body: Graph) -> int:
-    return max((1 + _nesting(inner) for node in body.nodes for inner in node.bodies), default=0)
+    depths = [int(node.type in _LOOPS) + _nesting(inner) for node in body.nodes for inner in node.bodies]
+    return max(depths, default=0)
 
 
 def _sizes(spec: TensorSpec) -> tuple[DimLike, ...] | None:

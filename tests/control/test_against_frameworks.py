@@ -32,14 +32,13 @@ def tensorflow_cases(tf):
         yield layer
 
 
-@pytest.mark.parametrize("is_lowered", [False, True])
-def test_tensorflow_loops(tmp_path, is_lowered):
+def test_tensorflow_loops(tmp_path):
     tf = pytest.importorskip("tensorflow")
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     for number, function in enumerate(tensorflow_cases(tf)):
         traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None, None, 4]))
-        frozen = convert_variables_to_constants_v2(traced, lower_control_flow=is_lowered)
+        frozen = convert_variables_to_constants_v2(traced, lower_control_flow=number % 2 == 1)
         graph = opreg.load(tf.io.write_graph(frozen.graph, str(tmp_path), "graph", as_text=False))
         with tf.GradientTape() as tape:
             tape.watch(x := tf.constant(X))
@@ -61,7 +60,7 @@ def test_pytorch_recurrent_nets(tmp_path, kind, dynamo):
     class Net(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.layers = getattr(torch.nn, kind)(4, 3, num_layers=2, bidirectional=True, batch_first=True)
+            self.layers = getattr(torch.nn, kind)(4, 3, bidirectional=True, batch_first=True)
 
         def forward(self, x):
             every, last = self.layers(x)

@@ -103,6 +103,15 @@ def test_shapes():
     ]  # fmt: skip
 
 
+def test_a_long_chain_of_branches_costs_a_loop_no_precision():
+    def pick(x, depth):
+        return opreg.cond(x[0] > depth, lambda: x * depth, lambda: pick(x, depth - 1)) if depth else x
+
+    with opreg.Graph():
+        xs = opreg.placeholder("float32", "[t,4]")
+        assert str(opreg.scan(lambda a, x: pick(a + x, 7), xs, opreg.zeros([4])).shape) == "[t,4]"
+
+
 def test_a_size_named_in_a_body_is_not_taken_for_an_outer_one():
     def f(x):
         outer = opreg.unique(x)[0]

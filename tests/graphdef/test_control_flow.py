@@ -70,6 +70,15 @@ def test_the_gradient_of_a_random_branch_sees_the_same_draw(tmp_path):
         np.testing.assert_array_equal(found * X, y)
 
 
+def test_a_random_loop_refuses_a_gradient(tmp_path):
+    nodes = [node("s", "Shape", "a"), node("r", "RandomUniform", "s:output:0", dtype="DT_FLOAT")]
+    noisy = function("noisy", ["a"], [*nodes, node("m", "Mul", "a", "r:output:0")], ["m:z:0"])
+    never = function("no", ["a"], [const("t", "DT_BOOL", [], "")], ["t"])
+    graph = load(tmp_path, *INPUTS, noisy, never, node("y", "While", "x", cond=func("no"), body=func("noisy")))
+    with pytest.raises(NotFoundError, match=r"While has no gradient, since .* stateful"):
+        opreg.gradients(graph.tensor("y"), [graph.tensor("x")])
+
+
 def test_an_assertion_in_a_branch_runs_only_there(tmp_path):
     fails = function("fails", ["a"], [const("no", "DT_BOOL", [], ""), node("assert", "Assert", "no", "a")], ["a"])
     graph = load(tmp_path, *INPUTS, SAME, fails, branch("same", "fails", "x"))
