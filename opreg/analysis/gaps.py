@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.registry.binding import flatten_args
+from opreg.registry.inference import Alternatives
 from opreg.schema.dtypes import VARIANT
 from opreg.shapes.spec import is_small
 
@@ -38,11 +39,16 @@ def _readers_of_lost_ranks(graph: Graph) -> dict[Node, Tensor]:
         origin = next((origins[x] for x in node.flat_inputs if x in origins), None)
         if origin is not None and not (node.op_def.elementwise and len(node.flat_inputs) == 1):
             readers[node] = origin
-        had_ranks = bool(node.flat_inputs) and all(x.ndim is not None and x.dtype != VARIANT for x in node.flat_inputs)
+        had_ranks = bool(node.flat_inputs) and all(_has_rank(x) and x.dtype != VARIANT for x in node.flat_inputs)
         for output in node.flat_outputs:
-            if output.ndim is None and (origin is not None or had_ranks):
+            if not _has_rank(output) and (origin is not None or had_ranks):
                 origins[output] = output if origin is None else origin
     return readers
+
+
+def _has_rank(tensor: Tensor) -> bool:
+    """Or one of two ranks, for each of which its readers are inferred."""
+    return tensor.ndim is not None or isinstance(tensor.spec.content, Alternatives)
 
 
 def _is_followed(tensor: Tensor) -> bool:

@@ -101,7 +101,8 @@ class Cases(Alternatives):
 
     def _either(self, a: TensorSpec, b: TensorSpec) -> TensorSpec:
         spec = either(self.choice, a, b, lambda *_: unknown())
-        if not a.shape.is_provably_equal(b.shape) or freeze(a.value) != freeze(b.value):
+        is_same_spec = a.shape.is_provably_equal(b.shape) and freeze(a.value) == freeze(b.value)
+        if not is_same_spec and None not in (a.shape.rank, b.shape.rank):
             spec.content = cases(self.choice, a, b)
         return spec
 
