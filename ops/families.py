@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from opreg.ops import functions
 from opreg.ops.array import (
+    accumulating,
     basic,
     gather,
     generating,

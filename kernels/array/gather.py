@@ -12,7 +12,7 @@ from opreg.kernels.common import check_in_range, element_name, reference, take
 from opreg.schema.arrays import Array
 
 
-def _gather_key(shape: Sequence[int], indices: Array, axis: int, batch_dims: int, name: str) -> tuple[Any, ...]:
+def gather_key(shape: Sequence[int], indices: Array, axis: int, batch_dims: int, name: str) -> tuple[Any, ...]:
     """The NumPy index that picks what GatherV2 does."""
     axis, batch_dims = axis % len(shape), batch_dims + indices.ndim * (batch_dims < 0)
     check_in_range(name, indices, shape[axis])
@@ -43,18 +43,18 @@ def _scatter_add(shape: Sequence[int], key: tuple[Any, ...], grad: Array) -> Arr
 
 @reference("Gather")
 def gather(params: Array, indices: Array) -> Array:
-    return take(params, _gather_key(params.shape, indices, 0, 0, "indices"))
+    return take(params, gather_key(params.shape, indices, 0, 0, "indices"))
 
 
 @reference("GatherV2")
 def gather_v2(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
-    return take(params, _gather_key(params.shape, indices, int(axis), batch_dims, "indices"))
+    return take(params, gather_key(params.shape, indices, int(axis), batch_dims, "indices"))
 
 
 @reference("GatherV2Gradient")
 def gather_v2_gradient(params_shape: Array, indices: Array, axis: Array, grad: Array, *, batch_dims: int) -> Array:
     shape = params_shape.tolist()
-    return _scatter_add(shape, _gather_key(shape, indices, int(axis), batch_dims, "indices"), grad)
+    return _scatter_add(shape, gather_key(shape, indices, int(axis), batch_dims, "indices"), grad)
 
 
 @reference("GatherNd")
@@ -64,9 +64,9 @@ def gather_nd(params: Array, indices: Array) -> Array:
 
 @reference("BatchGather")
 def batch_gather(DATA: Array, INDICES: Array) -> Array:
-    return take(DATA, _gather_key(DATA.shape, INDICES, 1, 0, "INDICES"))
+    return take(DATA, gather_key(DATA.shape, INDICES, 1, 0, "INDICES"))
 
 
 @reference("BatchGatherGradient")
 def batch_gather_gradient(DATA: Array, INDICES: Array, GO: Array) -> Array:
-    return _scatter_add(DATA.shape, _gather_key(DATA.shape, INDICES, 1, 0, "INDICES"), GO)
+    return _scatter_add(DATA.shape, gather_key(DATA.shape, INDICES, 1, 0, "INDICES"), GO)

@@ -33,6 +33,11 @@ def _key(masks: tuple[int, ...], *entries: tuple[int, int, int]) -> tuple[Any, .
     return tuple(key) if ... in key else (*key, ...)
 
 
+def slice_key(begin: Array, end: Array, strides: Array, masks: tuple[int, ...]) -> tuple[Any, ...]:
+    """The NumPy index that reads what StridedSlice does. It always gives a view."""
+    return _key(masks, *zip(begin.tolist(), end.tolist(), strides.tolist(), strict=True))
+
+
 @reference("StridedSlice")
 def strided_slice(
     input: Array,
@@ -47,11 +52,11 @@ def strided_slice(
     shrink_axis_mask: int,
 ) -> Array:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    key = _key(masks, *zip(begin.tolist(), end.tolist(), strides.tolist(), strict=True))
+    key = slice_key(begin, end, strides, masks)
     return input[key]  # type: ignore[no-any-return,unused-ignore]
 
 
-@reference("StridedSliceGrad")
+@reference("StridedSliceGrad", fresh=True)
 def strided_slice_grad(
     shape: Array,
     begin: Array,
@@ -67,7 +72,7 @@ def strided_slice_grad(
 ) -> Array:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     output = zeros(shape.tolist(), dy.dtype)
-    output[_key(masks, *zip(begin.tolist(), end.tolist(), strides.tolist(), strict=True))] = dy
+    output[slice_key(begin, end, strides, masks)] = dy
     return output
 
 

@@ -17,7 +17,7 @@ from opreg.registry import declare_op, gradient, rewrite
 __all__ = ["pad", "reverse", "roll", "slice", "strided_slice"]
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-_MASK_ATTRS = [f"{mask}: int = 0" for mask in _MASKS]
+MASK_ATTRS = [f"{mask}: int = 0" for mask in _MASKS]
 _PAD_INPUTS = ["input: T", "paddings: Tpaddings  # A row per axis: how many to add before, and after."]
 _PAD_ATTRS = ["T: type", "Tpaddings: {int32, int64} = DT_INT32"]
 _MIRROR_MODE = "mode: {'REFLECT', 'SYMMETRIC'}"
@@ -33,7 +33,7 @@ declare_op(
     "StridedSlice",
     ["input: T", "begin: Index", "end: Index", "strides: Index"],
     ["output: T"],
-    ["T: type", "Index: {int16, int32, int64}", *_MASK_ATTRS],
+    ["T: type", "Index: {int16, int32, int64}", *MASK_ATTRS],
     doc="NumPy's basic indexing. Entry i of the key is `begin[i]:end[i]:strides[i]`, unless bit i of a mask omits a "
     "bound, or makes it `...`, a new axis, or the single index `begin[i]`.",
 )
@@ -41,7 +41,7 @@ declare_op(
     "StridedSliceGrad",
     ["shape: Index", "begin: Index", "end: Index", "strides: Index", "dy: T"],
     ["output: T"],
-    ["T: type", "Index: {int32, int64}", *_MASK_ATTRS],
+    ["T: type", "Index: {int32, int64}", *MASK_ATTRS],
     doc="Zeros of `shape`, with `dy` where `StridedSlice` would read.",
 )
 declare_op("Pad", _PAD_INPUTS, ["output: T"], _PAD_ATTRS, doc="Surrounds `input` with zeros.")
@@ -78,27 +78,30 @@ declare_op(
 )
 
 
-def _masks(op: Node) -> dict[str, Any]:
+def masks_of(op: Node) -> dict[str, Any]:
     return {mask: op.attr(mask) for mask in _MASKS}
 
 
 @gradient("Slice")
 def slice_grad(op: Node, grad: Tensor) -> Gradients:
-    x, before = op.inputs[0], as_int64(op.inputs[1])
-    after = sizes_of(x) - sizes_of(grad) - before
-    return with_dims_of(raw.Pad(grad, raw.Pack([before, after], axis=1)), x), None, None
+    begin = as_int64(op.inputs[1])
+    return (
+        raw.StridedSliceGrad(sizes_of(op.inputs[0]), begin, begin + sizes_of(grad), raw.OnesLike(begin), grad),
+        None,
+        None,
+    )
 
 
 @gradient("StridedSlice")
 def strided_slice_grad(op: Node, grad: Tensor) -> Gradients:
     begin, end, strides = map(as_int64, op.inputs[1:])
-    return raw.StridedSliceGrad(sizes_of(op.inputs[0]), begin, end, strides, grad, **_masks(op)), None, None, None
+    return raw.StridedSliceGrad(sizes_of(op.inputs[0]), begin, end, strides, grad, **masks_of(op)), None, None, None
 
 
 @gradient("StridedSliceGrad")
 def strided_slice_grad_grad(op: Node, grad: Tensor) -> Gradients:
     _, *key, dy = op.inputs
-    return None, None, None, None, with_dims_of(raw.StridedSlice(grad, *key, **_masks(op)), dy)
+    return None, None, None, None, with_dims_of(raw.StridedSlice(grad, *key, **masks_of(op)), dy)
 
 
 @gradient("Pad")
