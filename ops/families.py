@@ -24,6 +24,7 @@ from opreg.ops.math import (
     derived,
     elementwise,
     elementwise_gradients,
+    formulas,
     fourier,
     linalg,
     log_scan,
@@ -33,4 +34,5 @@ from opreg.ops.math import (
     segment,
 )
 from opreg.ops.nn import activations, blocks, boxes, convolution, normalisation, pooling, quantised, resize, windows
+from opreg.ops.nn import formulas as nn_formulas
 from opreg.ops.ragged import row_gather, row_partitions, rows

@@ -8,11 +8,10 @@ import numpy as np
 
 import opreg
 from opreg.registry.ops import OPS
-from opreg.registry.rules import GRADIENT_RULES, find_rule
+from opreg.registry.rules import DECOMPOSITIONS, GRADIENT_RULES, find_rule
 from opreg.runtime.op_functions import op_signature, python_name
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Shape
-from opreg.transforms.decomposition import has_decomposition
 from tools import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,6 +25,13 @@ ATTR_TYPES = {
     "shape": "ShapeLike",
     "tensor": "TensorLike",
     "func": "Graph",
+}
+FOLDER_TITLES = {
+    "array": "Arrays: shapes, slices, gathers and sorting",
+    "control": "Control flow and checks",
+    "math": "Arithmetic, reductions, linear algebra and random numbers",
+    "nn": "Neural networks",
+    "ragged": "Ragged tensors",
 }
 
 REFERENCE_HEAD = """\
@@ -49,10 +55,19 @@ def __getattr__(name: str) -> Callable[..., _Any]: ...
 """
 
 
+def family_of(op_def, declared_in):
+    """Its folder. What computes it tells best, since one file's helper may declare another's ops."""
+    rule = find_rule(DECOMPOSITIONS, op_def)
+    origins = [kernel.origin for kernel in opreg.list_kernels(op_def.name) if kernel.label == "reference"]
+    module = origins[0].module if origins else rule.origin.module if rule else declared_in
+    _, top, folder, *_ = module.split(".")
+    return folder if top in ("ops", "kernels") else "array"  # The core declares Const and Placeholder.
+
+
 def built_in_ops():
-    """By name, with the family of each. `onnx::` ops are registered only when a model needs them."""
+    """By name, with the module that declares each. Other domains' ops are registered only when a model needs them."""
     entries = {name: OPS.entries(name)[opreg.get_op(name).version] for name in opreg.list_ops() if "::" not in name}
-    return {name: e.origin.module.rpartition(".")[2] for name, e in entries.items() if e.origin.is_default}
+    return {name: entry.origin.module for name, entry in entries.items() if entry.origin.is_default}
 
 
 def own_doc(op_def):
@@ -90,6 +105,16 @@ def as_markdown(text):
     return "`".join(part if i % 2 else re.sub(r"([*<\[])", r"\\\1", part) for i, part in enumerate(parts))
 
 
+def gradient_text(op_def):
+    rule = find_rule(GRADIENT_RULES, op_def)
+    if rule is None and find_rule(DECOMPOSITIONS, op_def):
+        return "Its gradient is that of the ops that define it"
+    if rule is None or rule.value.function is None:
+        return "Not differentiable"
+    only_refuses = getattr(rule.value.function, "__annotations__", {}).get("return") == "NoReturn"
+    return "Asking for its gradient is an error" if only_refuses else "Differentiable"
+
+
 def reference_entry(op_def):
     lines = [f"### {op_def.name}", "", f"`{call_text(op_def)}`", "", as_markdown(own_doc(op_def)), ""]
     for title, items in (("Inputs", op_def.inputs), ("Outputs", op_def.outputs), ("Attrs", op_def.attrs)):
@@ -97,21 +122,25 @@ def reference_entry(op_def):
             lines += [f"- {title}:", *(f"  - `{item}` {as_markdown(item.doc)}".rstrip() for item in items)]
         elif items:
             lines.append(f"- {title}: {', '.join(f'`{item}`' for item in items)}")
-    rule = find_rule(GRADIENT_RULES, op_def)
-    is_differentiable = rule.value.function if rule else has_decomposition(op_def)
-    facts = ["Differentiable" if is_differentiable else "Not differentiable"]
-    facts += ["Stateful"] * op_def.stateful + [f"ONNX: `{op_def.inherit_onnx}`"] * bool(op_def.inherit_onnx)
+    facts = [gradient_text(op_def)]
+    if op_def.elementwise:
+        facts.append("Elementwise")
+    if op_def.stateful:
+        facts.append("Stateful")
+    if op_def.inherit_onnx:
+        facts.append(f"ONNX: `{op_def.inherit_onnx}`")
     return "\n".join([*lines, f"- {'. '.join(facts)}.", ""])
 
 
 def reference():
-    families = {}
-    for name, family in built_in_ops().items():
-        families.setdefault(family.replace("_", " ").capitalize(), []).append(name)
+    folders = {}
+    for name, module in built_in_ops().items():
+        folder = family_of(opreg.get_op(name), module)
+        folders.setdefault(FOLDER_TITLES.get(folder, folder.capitalize()), []).append(name)
     index, sections = ["| Family | Ops |", "|---|---|"], []
-    for family, names in sorted(families.items()):
-        index.append(f"| {family} | {', '.join(f'[{name}](#{name.lower()})' for name in names)} |")
-        sections += [f"## Family: {family}\n", *(reference_entry(opreg.get_op(name)) for name in names)]
+    for title, names in sorted(folders.items()):
+        index.append(f"| {title} | {', '.join(f'[{name}](#{name.lower()})' for name in names)} |")
+        sections += [f"## {title}\n", *(reference_entry(opreg.get_op(name)) for name in names)]
     return "\n".join([REFERENCE_HEAD, *index, "", *sections])
 
 

@@ -95,8 +95,6 @@ _KERNELS: dict[str, Function] = {
     "RealDiv": np.divide,
     "MulNoNan": lambda x, y: _zero_where(y == 0, x * y),
     "DivNoNan": lambda x, y: _zero_where(y == 0, x / y),
-    "Xlogy": lambda x, y: _zero_where(x == 0, x * np.log(y)),
-    "Xdivy": lambda x, y: _zero_where(x == 0, x / y),
     "SquaredDifference": squared_difference,
     "Maximum": np.maximum,
     "Minimum": np.minimum,

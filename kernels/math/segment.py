@@ -38,7 +38,7 @@ def _fold(kind: str, data: Array, ids: Array, count: int, empty_extremum: Any) -
         elif is_integer:
             output = (output - np.fmod(output, divisor)) // divisor  # Towards zero.
         else:
-            output /= np.sqrt(divisor) if kind == "SqrtN" else divisor
+            output /= divisor
     return output.astype(data.dtype, copy=False)
 
 
@@ -84,6 +84,6 @@ for _kind in ("Sum", "Prod", "Max", "Min"):
     reference(f"UnsortedSegment{_kind}")(_unsorted(_kind))
 for _kind in ("Sum", "Prod", "Max", "Min", "Mean"):
     reference(f"Segment{_kind}")(_sorted(_kind))
-for _kind in ("Sum", "Mean", "SqrtN"):
+for _kind in ("Sum", "Mean"):
     reference(f"SparseSegment{_kind}")(_sparse(_kind))
     reference(f"SparseSegment{_kind}WithNumSegments")(_sparse(_kind))

@@ -12,25 +12,16 @@ from opreg.kernels.math.elementwise import sigmoid
 from opreg.kernels.math.reduction import sum_over
 from opreg.schema.arrays import Array
 
-# From Klambauer et al., "Self-Normalizing Neural Networks".
-_SELU_SCALE = 1.0507009873554805
-_SELU_DEPTH = _SELU_SCALE * 1.6732632423543772
-
 _ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "Relu": lambda x: np.maximum(x, 0),
     "Relu6": lambda x: np.minimum(np.maximum(x, 0), 6),
     "LeakyRelu": lambda x, *, alpha: np.where(x > 0, x, x * alpha),
     "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
-    "Selu": lambda x: np.where(x < 0, _SELU_DEPTH * np.expm1(x), _SELU_SCALE * x),
     "Softplus": lambda x: np.logaddexp(x, 0),
-    "Softsign": lambda x: x / (1 + np.abs(x)),
     "ReluGrad": lambda g, x: np.where(x > 0, g, 0),
     "Relu6Grad": lambda g, x: np.where((x > 0) & (x < 6), g, 0),
     "LeakyReluGrad": lambda g, x, *, alpha: np.where(x > 0, g, g * alpha),
-    "EluGrad": lambda g, y: np.where(y < 0, g * (y + 1), g),
-    "SeluGrad": lambda g, y: np.where(y < 0, g * (y + _SELU_DEPTH), g * _SELU_SCALE),
     "SoftplusGrad": lambda g, x: g * sigmoid(x),
-    "SoftsignGrad": lambda g, x: g / np.square(1 + np.abs(x)),
 }
 for _op, _function in _ACTIVATIONS.items():
     reference(_op)(_function)
@@ -70,13 +61,6 @@ def log_softmax(logits: Array) -> Any:
         weights[np.arange(len(weights)), weights.argmax(-1)] -= 1
         shifted -= np.log1p(np.add.reduce(weights, -1)).reshape(*shifted.shape[:-1], 1)
     return shifted.astype(logits.dtype, copy=False)
-
-
-@reference("SoftmaxCrossEntropyWithLogits")
-def cross_entropy(features: Array, labels: Array) -> tuple[Array, Array]:
-    features, labels = np.broadcast_arrays(features, labels)
-    logs = log_softmax(features)
-    return sum_over(np.where(labels == 0, 0, labels * -logs), (1,), False), np.exp(logs) - labels
 
 
 @reference("SparseSoftmaxCrossEntropyWithLogits")

@@ -22,8 +22,10 @@ declare_op(
     ["dtype: type", "shape: shape"],
     doc="An input of the graph that is `input` unless it is fed.",
 )
-declare_op("Identity", ["input: T"], ["output: T"], ["T: type"], doc="Its input.")
-declare_op("StopGradient", ["input: T"], ["output: T"], ["T: type"], doc="Its input, with no gradient.")
+declare_op("Identity", ["input: T"], ["output: T"], ["T: type"], doc="Its input.", elementwise=True)
+declare_op(
+    "StopGradient", ["input: T"], ["output: T"], ["T: type"], doc="Its input, with no gradient.", elementwise=True
+)
 declare_op("NoOp", doc="Does nothing, after its control inputs have run.")
 declare_op(
     "CheckShape",

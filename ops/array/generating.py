@@ -40,8 +40,10 @@ declare_op(
     ["T: type", "index_type: {int32, int64} = DT_INT32"],
     doc="A tensor of the shape `dims`, with `value` everywhere.",
 )
-declare_op("ZerosLike", ["x: T"], ["y: T"], ["T: type"], doc="Zeros, or empty strings, in the shape of `x`.")
-declare_op("OnesLike", ["x: T"], ["y: T"], ["T: {numbertype, bool}"], doc="Ones in the shape of `x`.")
+declare_op(
+    "ZerosLike", ["x: T"], ["y: T"], ["T: type"], doc="Zeros, or empty strings, in the shape of `x`.", elementwise=True
+)
+declare_op("OnesLike", ["x: T"], ["y: T"], ["T: {numbertype, bool}"], doc="Ones in the shape of `x`.", elementwise=True)
 declare_op(
     "Range",
     ["start: Tidx", "limit: Tidx", "delta: Tidx"],

@@ -36,6 +36,7 @@ declare_op(
     ["output: T"],
     ["T: type"],
     doc="`t` where `condition` holds and `e` elsewhere. All three broadcast.",
+    elementwise=True,
 )
 declare_op(
     "MatrixBandPart",

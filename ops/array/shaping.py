@@ -130,6 +130,7 @@ declare_op(
     ["y: DstT"],
     ["SrcT: type", "DstT: type", "Truncate: bool = false"],
     doc="Converts to `DstT`. Floats round toward zero to integers, and with `Truncate` to narrower floats too.",
+    elementwise=True,
 )
 not_differentiable("Shape", "ShapeN", "Size", "Rank", "InvertPermutation", "BroadcastArgs")
 

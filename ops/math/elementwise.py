@@ -158,6 +158,7 @@ declare_op(
     ["sum: T"],
     ["N: int >= 1", "T: {numbertype, variant}"],
     doc="Adds tensors of one shape, or lists of them.",
+    elementwise=True,
 )
 
 _PART = "Tout: {float, double} = DT_FLOAT"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
@@ -66,20 +66,6 @@ def _truncate_mod(g: Tensor, x: Tensor, y: Tensor, _: Tensor) -> tuple[Tensor, T
     return g, -g * raw.TruncateDiv(x, y)
 
 
-def _unless_both_zero(x: Tensor, y: Tensor, value: float) -> Tensor:
-    """Xlogy and Xdivy are linear in `x`, also at 0, but have no finite slope there if `y` is 0."""
-    return raw.SelectV2(raw.Equal(x, 0) & raw.Equal(y, 0), value, y)
-
-
-def _xdivy(g: Tensor, x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-    return _quotient(g, x, _unless_both_zero(x, y, math.inf), z)
-
-
-def _xlogy(g: Tensor, x: Tensor, y: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-    y = _unless_both_zero(x, y, 1)
-    return g * raw.Log(y), g * x / y
-
-
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 register_derivatives(
@@ -118,8 +104,6 @@ register_derivatives(
         "RealDiv": _quotient,
         "Div": _quotient,
         "DivNoNan": lambda g, x, y, z: (raw.DivNoNan(g, y), -g * raw.DivNoNan(z, y)),
-        "Xdivy": _xdivy,
-        "Xlogy": _xlogy,
         "FloorMod": lambda g, x, y, z: (g, -g * (x // y)),
         "TruncateMod": _truncate_mod,
         "Mod": _truncate_mod,
@@ -148,7 +132,7 @@ def add_n_grad(op: Node, grad: Gradient) -> Gradients:
     return [grad] * op.attr("N")
 
 
-def refuse_complex(op: Node, grad: Tensor) -> Gradients:
+def refuse_complex(op: Node, grad: Tensor) -> NoReturn:
     """`not_differentiable` would pass for a gradient of zero."""
     raise DTypeError("gradients of complex tensors are not supported")
 

@@ -101,11 +101,11 @@ def _share_of_sum(segments: _Segments, data: Tensor, output: Tensor, grad: Tenso
 
 
 def _share_of_mean(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
-    return segments.spread(grad / _counts(grad, segments.ids, segments.count))
+    return segments.spread(grad / segment_sizes(grad, segments.ids, segments.count))
 
 
 def _share_of_sqrt_n(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
-    return segments.spread(grad / raw.Sqrt(_counts(grad, segments.ids, segments.count)))
+    return segments.spread(grad / raw.Sqrt(segment_sizes(grad, segments.ids, segments.count)))
 
 
 def _share_of_extremum(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
@@ -127,7 +127,7 @@ def _share_of_product(segments: _Segments, data: Tensor, output: Tensor, grad: T
     return segments.spread(grad) * others * raw.SelectV2(raw.Equal(other_zeros, 0), 1, single)
 
 
-def _counts(like: TensorOrArray, ids: TensorLike, num_segments: TensorLike) -> Dense:
+def segment_sizes(like: TensorOrArray, ids: TensorLike, num_segments: TensorLike) -> Dense:
     """The size of each segment, at least 1, in a shape that broadcasts with the output `like`."""
     ones = raw.OnesLike(raw.Cast(ids, DstT="int64"))
     counts = raw.Maximum(raw.UnsortedSegmentSum(ones, ids, num_segments), 1)
@@ -242,7 +242,7 @@ def unsorted_segment_mean(
 ) -> Dense:
     """Mean of the slices of `data` for each id below `num_segments`. An empty segment gives 0."""
     total = unsorted_segment_sum(data, segment_ids, num_segments, name)
-    return total / _counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments)
+    return total / segment_sizes(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments)
 
 
 @_as_unsorted
@@ -251,4 +251,4 @@ def unsorted_segment_sqrt_n(
 ) -> Dense:
     """Sum of the slices of `data` for each id, over the square root of their number."""
     total = unsorted_segment_sum(data, segment_ids, num_segments, name)
-    return total / raw.Sqrt(_counts(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments))
+    return total / raw.Sqrt(segment_sizes(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments))

@@ -97,27 +97,18 @@ def _softmax_grad(g: Tensor, probabilities: Tensor) -> Tensor:
     return (g - raw.Sum(g * probabilities, -1, keep_dims=True)) * probabilities
 
 
-def _exponential_side(g: Tensor, dy: Tensor, y: Tensor) -> Tensor:
-    """Below 0 the slope of Elu and Selu is their output plus a constant, and above 0 a constant."""
-    return raw.SelectV2(y < 0, g * dy, 0)
-
-
 register_derivatives(
     {
         "Relu": lambda g, x, y: raw.ReluGrad(g, y),
         "Relu6": lambda g, x, y: raw.Relu6Grad(g, y),
         "LeakyRelu": lambda g, x, y, alpha: raw.LeakyReluGrad(g, x, alpha=alpha),
         "Elu": lambda g, x, y: raw.EluGrad(g, y),
-        "Selu": lambda g, x, y: raw.SeluGrad(g, y),
         "Softplus": lambda g, x, y: raw.SoftplusGrad(g, x),
         "Softsign": lambda g, x, y: raw.SoftsignGrad(g, x),
         "ReluGrad": lambda g, dy, x, _: (raw.ReluGrad(g, x), raw.ZerosLike(x)),
         "Relu6Grad": lambda g, dy, x, _: (raw.Relu6Grad(g, x), raw.ZerosLike(x)),
         "LeakyReluGrad": lambda g, dy, x, _, alpha: (raw.LeakyReluGrad(g, x, alpha=alpha), raw.ZerosLike(x)),
-        "EluGrad": lambda g, dy, y, _: (raw.EluGrad(g, y), _exponential_side(g, dy, y)),
-        "SeluGrad": lambda g, dy, y, _: (raw.SeluGrad(g, y), _exponential_side(g, dy, y)),
         "SoftplusGrad": lambda g, dy, x, dx: (raw.SoftplusGrad(g, x), g * dx * raw.Sigmoid(-x)),
-        "SoftsignGrad": lambda g, dy, x, dx: (raw.SoftsignGrad(g, x), -2 * g * dx * raw.Sign(x) / (1 + abs(x))),
         "Softmax": lambda g, x, y: _softmax_grad(g, y),
         "LogSoftmax": lambda g, x, y: g - raw.Sum(g, -1, keep_dims=True) * raw.Exp(y),
     }

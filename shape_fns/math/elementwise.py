@@ -44,10 +44,10 @@ _VALUE_RULES = {
 _WITHOUT_VALUES = (
     *("Sqrt", "Rsqrt", "Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Erf", "Erfc"),
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Atan2"),
-    *("IsNan", "IsInf", "IsFinite", "DivNoNan", "MulNoNan", "Xlogy", "Xdivy", "SquaredDifference"),
+    *("IsNan", "IsInf", "IsFinite", "DivNoNan", "MulNoNan", "SquaredDifference"),
     *("Invert", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"),
     *("Real", "Imag", "Angle", "ComplexAbs", "Conj", "Complex"),
-    *("Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"),
+    *("Relu6", "LeakyRelu", "Elu", "Softplus"),
 )
 _GRADIENTS = (
     *("Tanh", "Sigmoid", "Sqrt", "Rsqrt", "Reciprocal"),

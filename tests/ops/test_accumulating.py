@@ -30,17 +30,16 @@ def test_the_gradient_of_a_loop(name):
     for _ in range(2):  # A second run would show a constant or a feed that the first overwrote.
         np.testing.assert_allclose(gradient(X), 2 * X * weights.reshape(X.shape))
     plan = str(opreg.explain(gradient, X))
-    assert (plan.count(op), plan.count("AddN")) == (3, 0)
+    assert (plan.count(f"= {op}("), plan.count("= AddN(")) == (3, 0)
+    assert sum(f"= {op}(" in line and "in place" in line for line in plan.splitlines()) >= 2
 
 
-@pytest.mark.parametrize(("shape", "op"), [("[n]", "AddV2"), ("[m]", "AddN")])
-def test_a_pair_becomes_addv2_only_if_it_cannot_broadcast(shape, op):
-    specs = [opreg.TensorSpec("[n]", "float64"), opreg.TensorSpec(shape, "float64")]
-    add = opreg.function(lambda x, y: opreg.add_n([x, y]), specs)
+def test_a_pair_becomes_addv2_but_never_broadcasts():
+    add = opreg.function(lambda x, y: opreg.add_n([x, y]))
     assert add(np.ones(2), np.ones(2)).tolist() == [2, 2]
+    assert "= AddN(" not in opreg.explain(add, np.ones(2), np.ones(2))
     with pytest.raises(opreg.errors.ShapeError):
         add(np.ones(2), np.ones(1))
-    assert op in str(opreg.explain(add, np.ones(2), np.ones(2)))
 
 
 def test_an_index_is_still_checked_and_a_feed_never_written():
