@@ -40,7 +40,7 @@ def steps(function):
         (lambda x: x[:, ..., :9], []),
         (lambda x: tf.strided_slice(x, [0], [0], [-1], 1, 1), ["StridedSlice"]),
         (lambda x: tf.reduce_sum(x, []), []),
-        (tf.grad(lambda x: tf.exp(x) + x), ["Exp", "OnesLike", "Mul", "AddN"]),
+        (tf.grad(lambda x: tf.exp(x) + x), ["Exp", "OnesLike", "Mul"]),
     ],
 )
 def test_steps(function, expected):
