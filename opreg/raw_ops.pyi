@@ -899,6 +899,9 @@ def Tanh(x: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dens
 def TanhGrad(y: TensorLike, dy: TensorLike, *, T: DTypeLike = None, name: str | None = None) -> Dense:
     """The gradient of Tanh, from its result `y` and the gradient `dy`."""
 
+def TensorGatherAdd(input: TensorLike, indices: TensorLike, axis: TensorLike, value: TensorLike, *, batch_dims: int = 0, T: DTypeLike = None, Tindices: DTypeLike = None, Taxis: DTypeLike = None, name: str | None = None) -> Dense:
+    """A copy of `input`, with each slice of `value` added where GatherV2 would read it. Repeats add up."""
+
 def TensorListFromTensor(tensor: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike = None, shape_type: DTypeLike = None, name: str | None = None) -> Dense:
     """The rows of `tensor` as a list."""
 
@@ -922,6 +925,9 @@ def TensorScatterSub(tensor: TensorLike, indices: TensorLike, updates: TensorLik
 
 def TensorScatterUpdate(tensor: TensorLike, indices: TensorLike, updates: TensorLike, *, T: DTypeLike = None, Tindices: DTypeLike = None, bad_indices_policy: str = '', name: str | None = None) -> Dense:
     """A copy of `tensor`, with each slice of `updates` written at its tuple. Of repeats, the last wins."""
+
+def TensorStridedSliceAdd(input: TensorLike, begin: TensorLike, end: TensorLike, strides: TensorLike, value: TensorLike, *, T: DTypeLike = None, Index: DTypeLike = None, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Dense:
+    """A copy of `input`, with `value` added where `StridedSlice` would read."""
 
 def TensorToRagged(padded: TensorLike, row_splits: TensorLike, *, T: DTypeLike = None, Tsplits: DTypeLike = None, name: str | None = None) -> Dense:
     """The flat values of the rows `padded[i, :row_splits[i + 1] - row_splits[i]]`. A longer row is an error."""

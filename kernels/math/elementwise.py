@@ -22,7 +22,7 @@ def _refuse(bad: Array, y: Array, problem: str) -> InvalidArgumentError:
     return InvalidArgumentError(f"{problem}: {element_name('y', position)} = {y[position]}")
 
 
-def _zero_where(is_zero: Any, values: Any) -> Any:
+def _zero_where(is_zero: Array, values: Array) -> Array:
     return np.where(is_zero, values.dtype.type(0), values)
 
 
@@ -41,7 +41,7 @@ def sigmoid(x: Array) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-def squared_difference(x: Array, y: Array) -> Any:
+def squared_difference(x: Array, y: Array) -> Array:
     difference = np.subtract(x, y)
     return difference * (np.conj(difference) if x.dtype.kind == "c" else difference)
 
@@ -164,7 +164,7 @@ _guard_integers("Pow", np.power, np.power, lambda y: y < 0, "an integer cannot b
 
 def _comparison(op: str, ufunc: np.ufunc, on_mismatch: bool) -> None:
     @reference(op, specialise=lambda attrs, specs: ufunc if attrs["incompatible_shape_error"] else None)
-    def compare(x: Array, y: Array, *, incompatible_shape_error: bool) -> Any:
+    def compare(x: Array, y: Array, *, incompatible_shape_error: bool) -> Array:
         sizes = zip(x.shape[::-1], y.shape[::-1], strict=False)
         fits = incompatible_shape_error or all(a == b or 1 in (a, b) for a, b in sizes)
         return ufunc(x, y) if fits else np.array(on_mismatch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,18 +20,18 @@ if TYPE_CHECKING:
 _HALF_STEPS = 2048  # The multiples of 1/2048 in [0, 1) are all float16 numbers, so none rounds up to 1.
 
 
-def _uniform(rng: Generator, count: int, dtype: Any) -> Any:
+def _uniform(rng: Generator, count: int, dtype: DType) -> Array:
     if dtype == np.float16:
         return (rng.integers(_HALF_STEPS, size=count) / _HALF_STEPS).astype(dtype)
     return rng.random(count, dtype)
 
 
-def _normal(rng: Generator, count: int, dtype: Any) -> Any:
+def _normal(rng: Generator, count: int, dtype: DType) -> Array:
     wide: Any = np.promote_types(dtype, np.float32)
     return rng.standard_normal(count, wide).astype(dtype, copy=False)
 
 
-def _truncated_normal(rng: Generator, count: int, dtype: Any) -> Any:
+def _truncated_normal(rng: Generator, count: int, dtype: DType) -> Array:
     values = _normal(rng, count, dtype)
     (outside,) = (abs(values) > 2).nonzero()
     if len(outside):
@@ -38,8 +39,8 @@ def _truncated_normal(rng: Generator, count: int, dtype: Any) -> Any:
     return values
 
 
-def _register_floats(op: str, stateless_op: str, sample: Any) -> None:
-    def draw(rng: Generator, shape: Array, dtype: DType) -> Any:
+def _register_floats(op: str, stateless_op: str, sample: Callable[[Generator, int, DType], Array]) -> None:
+    def draw(rng: Generator, shape: Array, dtype: DType) -> Array:
         sizes = shape.tolist()
         return sample(rng, math.prod(sizes), dtype).reshape(sizes)
 

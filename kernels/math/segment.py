@@ -14,15 +14,15 @@ from opreg.schema.arrays import Array
 _UFUNCS = {"Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
 
 
-def _finite_end(dtype: np.dtype[Any], kind: str) -> Any:
+def _finite_end(dtype: np.dtype[Any], kind: str) -> float:
     limits = np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(dtype)
     return limits.min if kind == "Max" else limits.max
 
 
-def _fold(kind: str, data: Array, ids: Array, count: int, empty_extremum: Any) -> Array:
+def _fold(kind: str, data: Array, ids: Array, count: int, empty_extremum: float) -> Array:
     """`ids` is a vector with an entry in `[0, count)` per row of `data`."""
     is_extremum, is_integer = kind in ("Max", "Min"), data.dtype.kind in "iu"
-    start: Any = int(kind == "Prod")
+    start: float = int(kind == "Prod")
     if is_extremum:
         start = _finite_end(data.dtype, kind) if is_integer else -np.inf if kind == "Max" else np.inf
     # Half floats would stop growing at 2048, and the sum behind a narrow integer's mean would wrap.

@@ -28,7 +28,7 @@ for _op, _function in _ACTIVATIONS.items():
 
 
 @reference("BiasAdd", specialise=lambda attrs, specs: np.add if attrs["data_format"] == "NHWC" else None)
-def bias_add(value: Array, bias: Array, *, data_format: str) -> Any:
+def bias_add(value: Array, bias: Array, *, data_format: str) -> Array:
     return value + along_channels(bias, value, data_format)
 
 
@@ -38,14 +38,14 @@ def bias_add_grad(out_backprop: Array, *, data_format: str) -> Array:
     return sum_over(out_backprop, tuple([axis for axis in range(out_backprop.ndim) if axis != channels]), False)
 
 
-def _below_peak(logits: Array) -> Any:
+def _below_peak(logits: Array) -> Array:
     """A fresh array of at least float32, in which the largest logit of each row is 0."""
     peak = np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
     return np.subtract(logits, peak, dtype=np.promote_types(logits.dtype, np.float32), order="C")
 
 
 @reference("Softmax")
-def softmax(logits: Array) -> Any:
+def softmax(logits: Array) -> Array:
     weights = _below_peak(logits)
     np.exp(weights, out=weights)
     weights /= np.add.reduce(weights, -1, keepdims=True)
@@ -53,7 +53,7 @@ def softmax(logits: Array) -> Any:
 
 
 @reference("LogSoftmax")
-def log_softmax(logits: Array) -> Any:
+def log_softmax(logits: Array) -> Array:
     shifted = _below_peak(logits)
     if shifted.size:
         # The peak's own 1 is left out of the sum, which keeps the digits of a probability near 1.

@@ -11,6 +11,7 @@ from opreg.graph import Node, Tensor
 from opreg.ops.array.slicing import MASK_ATTRS, masks_of
 from opreg.ops.array_tools import sizes_of
 from opreg.registry import declare_op, rewrite
+from opreg.schema.dtypes import VARIANT
 from opreg.transforms import decomposition
 
 declare_op(
@@ -60,7 +61,7 @@ def add_pair_in_place(op: Node) -> Tensor | None:
     if len(op.flat_inputs) != 2:
         return None
     first, second = op.flat_inputs
-    if not first.shape.is_provably_equal(second.shape):
+    if first.dtype is None or first.dtype == VARIANT or not first.shape.is_provably_equal(second.shape):
         return None
     for total, part in ((first, second), (second, first)):
         if total is not part and part.use_count == 1 and (found := _add_in_place(total, part.op)) is not None:
