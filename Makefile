@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE := $(wildcard kernels/native/csrc/*)
+NATIVE := $(wildcard kernels/native/csrc/*.* kernels/native/csrc/tape/*)
 
 .PHONY: generate fuzz install demo test test-all test-installs lint typecheck sanitize cross clean
 

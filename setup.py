@@ -14,7 +14,7 @@ NATIVE = Path("kernels/native")
 # One wheel serves every Python from 3.11 on, except the free-threaded builds, which have no such stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 MSVC = sys.platform == "win32" and not sysconfig.get_platform().startswith("mingw")
-UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden"]
+UNIX_FLAGS = ["-O3", "-g0", "-Wall", "-Wextra", "-pthread", "-fopenmp-simd", "-fvisibility=hidden", "-ffp-contract=off"]
 
 
 class BuildPython(build_py):

@@ -151,22 +151,25 @@ int64_t product(const npy_intp *dims, int first, int last) {
     return result;
 }
 
-PyArrayObject *new_array(Call *call, PyArray_Descr *dtype, const Shape *shape) {
-    if (shape->rank > MAX_RANK) return NULL;
+PyArrayObject *allocate_array(PyArray_Descr *dtype, int rank, const npy_intp *dims) {
     double bytes = (double)PyDataType_ELSIZE(dtype);
-    for (int d = 0; d < shape->rank; d++) bytes *= (double)shape->dims[d];
+    for (int d = 0; d < rank; d++) bytes *= (double)dims[d];
     PyObject *usual_handler = NULL;
-    if (bytes >= LARGE_BUFFER && !(usual_handler = PyDataMem_SetHandler(handler_capsule))) return hold(call, NULL);
+    if (bytes >= LARGE_BUFFER && !(usual_handler = PyDataMem_SetHandler(handler_capsule))) return NULL;
     Py_INCREF((PyObject *)dtype);
-    PyArrayObject *array =
-        hold(call, PyArray_NewFromDescr(&PyArray_Type, dtype, shape->rank, shape->dims, NULL, NULL, 0, NULL));
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, dtype, rank, dims, NULL, NULL, 0, NULL);
     if (usual_handler) {
+        if (!array) PyErr_Clear();
         PyObject *ours = PyDataMem_SetHandler(usual_handler);
         Py_DECREF(usual_handler);
-        if (!ours) return hold(call, NULL);
-        Py_DECREF(ours);
+        if (!ours) Py_CLEAR(array);
+        Py_XDECREF(ours);
     }
-    return array;
+    return (PyArrayObject *)array;
+}
+
+PyArrayObject *new_array(Call *call, PyArray_Descr *dtype, const Shape *shape) {
+    return shape->rank > MAX_RANK ? NULL : hold(call, allocate_array(dtype, shape->rank, shape->dims));
 }
 
 PyArrayObject *new_rows(Call *call, PyArrayObject *model, int replaced, int64_t count) {

@@ -66,7 +66,9 @@ bool has_shape(PyArrayObject *array, const Shape *shape);
 /* Only for the dims of an existing array, whose product NumPy has checked. */
 int64_t product(const npy_intp *dims, int first, int last);
 
-/* Uninitialised and C-contiguous. */
+/* Uninitialised and C-contiguous. A new reference, or NULL, perhaps with an exception set. */
+PyArrayObject *allocate_array(PyArray_Descr *dtype, int rank, const npy_intp *dims);
+/* Likewise, but the call holds it. */
 PyArrayObject *new_array(Call *call, PyArray_Descr *dtype, const Shape *shape);
 /* An array like `model`, with `count` rows in place of its first `replaced` dims. */
 PyArrayObject *new_rows(Call *call, PyArrayObject *model, int replaced, int64_t count);

@@ -58,4 +58,24 @@ typedef volatile int64_t Shared;
 #define WITH_AVX2 __attribute__((target("avx2")))
 #endif
 
+/* The engines that run tapes are written with GCC's vector types, and compiled once for each instruction set. */
+#if defined(WITH_VECTOR_TYPES) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define WITH_ENGINES 1
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define FULLY_UNROLLED PRAGMA(GCC unroll 16)
+#define TWICE_UNROLLED PRAGMA(GCC unroll 2)
+#endif
+
+/* GCC on Windows cannot align the stack for wide vectors. */
+#if defined(WITH_ENGINES) && defined(ON_X86) && !(defined(_WIN32) && !defined(__clang__))
+#define WITH_X86_ENGINES 1
+#ifdef __clang__
+#define BEGIN_TARGET(features) PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
+#else
+#define BEGIN_TARGET(features) PRAGMA(GCC push_options) PRAGMA(GCC target(features))
+#define END_TARGET PRAGMA(GCC pop_options)
+#endif
+#endif
+
 #endif

@@ -1,5 +1,7 @@
 #include "folds.h"
 
+#include "platform.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -77,7 +79,7 @@ static int instruction_set;
 
 bool choose_folds(bool allow_avx2) {
 #ifdef WITH_AVX2
-    instruction_set = allow_avx2 && __builtin_cpu_supports("avx2");
+    instruction_set = allow_avx2 && has_avx2_and_fma();
 #else
     (void)allow_avx2;
 #endif

@@ -3,6 +3,7 @@
 #include "buffers.h"
 #include "folds.h"
 #include "kernels.h"
+#include "tape/binding.h"
 
 static PyObject *invoke(void *(*kernel)(Call *), Py_ssize_t arity, PyObject *const *args, Py_ssize_t count) {
     if (count != arity) return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", arity, count);
@@ -70,5 +71,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         choose_folds(true);
         started = true;
     }
-    return PyModule_Create(&definition);
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !add_tapes(module)) Py_CLEAR(module);
+    return module;
 }

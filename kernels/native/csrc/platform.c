@@ -74,3 +74,22 @@ void advise_huge_pages(void *start, size_t size) {
     (void)start, (void)size;
 #endif
 }
+
+#if defined(ON_X86) && defined(WITH_VECTOR_TYPES)
+#include <cpuid.h>
+
+/* Asked of the processor itself, since not every toolchain links what `__builtin_cpu_supports` needs. */
+static bool has_features(unsigned wanted_bits, unsigned wanted_state) {
+    unsigned a, b, c, d, basics = bit_OSXSAVE | bit_AVX | bit_FMA;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics) return false;
+    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    if ((a & wanted_state) != wanted_state) return false;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & wanted_bits) == wanted_bits;
+}
+
+bool has_avx2_and_fma(void) { return has_features(bit_AVX2, 0x6); }
+bool has_avx512(void) { return has_features(bit_AVX2 | bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL, 0xe6); }
+#else
+bool has_avx2_and_fma(void) { return false; }
+bool has_avx512(void) { return false; }
+#endif

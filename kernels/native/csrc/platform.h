@@ -1,4 +1,4 @@
-/* What differs between operating systems: threads, locks, the clock, fork and huge pages. */
+/* What differs between operating systems: threads, locks, the clock, fork, huge pages and instruction sets. */
 #ifndef OPREG_PLATFORM_H
 #define OPREG_PLATFORM_H
 
@@ -30,5 +30,9 @@ void thread_yield(void);
 int64_t clock_microseconds(void);
 void on_fork(Callback before, Callback in_parent, Callback in_child);
 void advise_huge_pages(void *start, size_t size);
+
+/* Whether both the processor and the system can run these. */
+bool has_avx2_and_fma(void);
+bool has_avx512(void);
 
 #endif
