@@ -2,8 +2,10 @@
 
 from opreg.kernels import array, control, math, nn, ragged  # noqa: F401
 from opreg.kernels.native import load_error
+from opreg.passes.fuse import add_backend
 
 if load_error is None:
+    from opreg.kernels.native.fusion.compiling import fuse_natively
     from opreg.kernels.native import (  # noqa: F401
         elementwise,
         gather,
@@ -13,3 +15,5 @@ if load_error is None:
         scatter,
         segment,
     )
+
+    add_backend(fuse_natively)

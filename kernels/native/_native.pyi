@@ -1,6 +1,6 @@
 """The C kernels. Each returns new C-contiguous arrays, or None for bad input and for what it does not handle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -43,3 +43,19 @@ def set_buffer_cache_limit(size: int, /) -> None: ...
 def cached_bytes() -> int: ...
 def allow_avx2(allowed: bool, /) -> bool:
     """Lets tests run the baseline loops. Returns whether AVX2 is in use."""
+
+# The names in csrc/tape/tape.h, in their order, with spaces between.
+OPCODES: str
+TYPES: str
+FORMATS: str
+
+def engines() -> dict[str, int]:
+    """The instruction sets that can run tapes here, best first, each with the width of its panels."""
+
+def bind_tape(
+    engine: str, table: _Array, constants: tuple[_Array, ...], inputs: int, outputs: int, /
+) -> Callable[..., list[_Array] | tuple[int, ...] | None] | None:
+    """A function from the inputs to the list of the outputs. One more argument, of float64, gets each stage's seconds.
+
+    For a bad index it gives `(stage, which of its lookups, row, index, limit)`, and None if memory ran out.
+    """

@@ -16,7 +16,7 @@ from opreg.graph.node import Node, Tensor, user_location
 from opreg.graph.snapshots import Snapshots
 from opreg.graph.weights import read_weights
 from opreg.isolation import with_settings
-from opreg.limits import MAX_LIST_LENGTH, MAX_NESTING, MAX_PLANS
+from opreg.limits import MAX_LIST_LENGTH, MAX_NESTING, MAX_NODES, MAX_PLANS
 from opreg.registry.binding import bind, map_args
 from opreg.registry.inference import infer, unknown_outputs
 from opreg.registry.store import Cache
@@ -63,6 +63,7 @@ class Graph:
         self.scope = ""
         self.control_inputs: tuple[Node, ...] = ()
         self.plans: Cache[Any] = Cache(MAX_PLANS)
+        self.prepared_constants: Cache[Any] = Cache(MAX_NODES)  # What its plans have made of its constants.
         self.snapshots: Snapshots = parent.snapshots if parent else Snapshots()
         self.expansion_depth: int = parent.expansion_depth if parent else 0  # Of decompositions within each other.
         self._inferred: Cache[Inferred] = Cache()

@@ -5,16 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+from opreg.passes.fuse import fuse
+from opreg.passes.precompute import precompute
 from opreg.passes.lower import lower
 from opreg.passes.plan_graph import PlanGraph
 from opreg.passes.simplify import fold, merge, rewrite
 
-__all__ = ["PLAIN_PASSES", "PLAN_PASSES", "Pass", "PlanGraph", "fold", "lower", "merge", "rewrite", "run_passes"]
+__all__ = [
+    "PLAIN_PASSES",
+    "PLAN_PASSES",
+    "Pass",
+    "PlanGraph",
+    "fold",
+    "fuse",
+    "lower",
+    "merge",
+    "precompute",
+    "rewrite",
+    "run_passes",
+]
 
 Pass: TypeAlias = Callable[[PlanGraph], PlanGraph]
 
 # Rules see each op as it was written, and then its parts.
-PLAN_PASSES: tuple[Pass, ...] = (fold, merge, rewrite, lower, fold, merge, rewrite)
+PLAN_PASSES: tuple[Pass, ...] = (fold, merge, rewrite, lower, fold, merge, rewrite, precompute, fuse)
 PLAIN_PASSES: tuple[Pass, ...] = (lower,)
 
 

@@ -10,10 +10,12 @@ from opreg.graph.graph import CURRENT
 from opreg.isolation import with_settings
 from opreg.registry.binding import flatten_args, freeze, map_args
 from opreg.registry.kernels import Kernel, find_kernel
+from opreg.registry.store import Cache
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
-from opreg.shapes import Condition, Dim, Requirement, Shape, TensorSpec
+from opreg.shapes import Condition, Dim, DimLike, Requirement, Shape, TensorSpec, Truth, evaluate
+from opreg.shapes.conditions import simplify
 from opreg.shapes.atoms import INPUT, Symbol
 from opreg.shapes.dim import symbols_of
 from opreg.shapes.forcing import TRACING, Specialisation, untraced
@@ -31,7 +33,7 @@ class PlanGraph(Graph):
     A run computes `outputs`, and the nodes in `effects`. Those in `checks` run only for the errors they may raise.
     """
 
-    def __init__(self, fed: Iterable[Symbol], example_sizes: Mapping[Symbol, int]) -> None:
+    def __init__(self, fed: Iterable[Symbol], example_sizes: Mapping[Symbol, int], prepared: Cache[Any]) -> None:
         self.specialisation = Specialisation(example_sizes)
         super().__init__(symbols=SymbolTable(may_assume=False, specialisation=self.specialisation))
         self.fed = frozenset(fed)
@@ -40,7 +42,9 @@ class PlanGraph(Graph):
         self.checks: dict[Node, None] = {}
         self.demands: dict[Condition, tuple[Requirement, Node]] = {}  # Also those of the nodes that passes removed.
         self.integer_bits: dict[Dim, int] = {}  # Symbolic values, which hold only for sizes at which they fit.
+        self.notes: dict[Node, str] = {}  # Why a node was not fused.
         self.edits = 0
+        self._prepared = prepared
         self._kernels: dict[Node, Kernel | None] = {}
         self._kernels_by_call: dict[Hashable, tuple[object, Kernel | None]] = {}
         self._checked: set[Node] = set()
@@ -126,7 +130,33 @@ class PlanGraph(Graph):
     def use_count(self, tensor: Tensor) -> int:
         return len(self._consumer_table().get(tensor, ())) + (tensor in self._results)
 
+    def estimate(self, dim: DimLike) -> int | None:
+        """The dim at the sizes that the plan is made for. It may decide what is quickest, but not what is right."""
+        sizes = self.specialisation.sizes
+        return evaluate(dim, sizes) if symbols_of(dim) <= sizes.keys() else None
+
+    def holds(self, truth: Truth) -> bool:
+        """Whether a pass may rely on `truth`. If it is not proven, the plan then serves only the sizes that meet it."""
+        if isinstance(truth := simplify(truth), bool):
+            return truth
+        sizes = self.specialisation.sizes
+        if not truth.symbols <= sizes.keys() or not truth.holds(sizes):
+            return False
+        self.specialisation.guard(truth)
+        return True
+
+    def prepared(self, key: Hashable, sources: Sequence[Array], prepare: Callable[[], Array]) -> Array:
+        """An array made from the constants `sources`, which all the plans of a graph share."""
+        if (found := self._prepared.get(key)) is None:
+            found = self._prepared.put(key, (prepare(), sources))  # Kept alive, since the key may hold their addresses.
+        array: Array = found[0]
+        return array
+
     # Adding nodes.
+
+    def adopt_step(self, node: Node, kernel: Kernel) -> None:
+        """Takes in a node of an op that is not registered, with the kernel that was made for it."""
+        self._kernels[self._append(node)] = kernel
 
     @untraced
     def literal(self, spec: TensorSpec, producer: Node | None = None) -> Tensor:
@@ -268,6 +298,16 @@ class PlanGraph(Graph):
             node.set_inputs(inputs, list(map(self._latest, node.captures)))
         return node
 
+    def reschedule(self, order: Sequence[Node], successors: Mapping[Tensor, Tensor]) -> None:
+        """Has just these nodes run, in this order, and read the `successors` of the tensors that are gone."""
+        self.edits += 1
+        self._successors.update(successors)
+        self._stale.update(order)
+        for position, node in enumerate(order):
+            node.index = position
+        self.checks = dict.fromkeys(order)
+        self.tidy()
+
     def tidy(self) -> None:
         """Keeps just the nodes that a run needs, in their order as far as their inputs allow."""
         self.outputs = list(map(self._latest, self.outputs))
@@ -286,6 +326,7 @@ class PlanGraph(Graph):
             else:
                 ordered.setdefault(pending.pop())
         self._set_nodes(list(ordered))
+        self._results = set(self.outputs)
         self._removed.clear()
 
 

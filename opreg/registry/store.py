@@ -95,7 +95,8 @@ _Undo: TypeAlias = list[tuple[Entries[Any], Hashable, Entry[Any] | None, Entry[A
 _undo_log: ContextVar[_Undo | None] = ContextVar("opreg_registry_scope", default=None)
 
 
-def _invalidate() -> None:
+def forget_choices() -> None:
+    """Empties every `Cache`, and so drops every plan."""
     for reference in _caches.copy():
         if (cache := reference()) is not None:
             cache.clear()
@@ -127,7 +128,7 @@ class Table(Generic[T]):
         if not is_default:
             if (log := _undo_log.get()) is not None:
                 log.append((entries, key, old, entry))
-            _invalidate()
+            forget_choices()
 
     def entries(self, op: str) -> Entries[T]:
         return self.defaults.get(op, {}) | self.overrides.get(op, {})
@@ -169,4 +170,4 @@ def _undo(log: _Undo, package: str | None) -> None:
             entries.pop(key, None)
         else:
             entries[key] = old
-    _invalidate()
+    forget_choices()

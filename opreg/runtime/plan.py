@@ -13,6 +13,7 @@ from opreg.graph import Node, Tensor
 from opreg.passes import PlanGraph, run_passes
 from opreg.passes.extract import extract
 from opreg.passes.plan_graph import FROM_SIZES, is_literal
+from opreg.registry.store import Cache
 from opreg.runtime.codegen import Program
 from opreg.runtime.feeds import ShapeMatcher, Shapes
 from opreg.runtime.request import MakeRunner, Request
@@ -44,7 +45,8 @@ class Plan:
         make_runner: MakeRunner,
     ) -> None:
         self._matcher = ShapeMatcher([tensor.name for tensor in request.fed], shapes)
-        graph = PlanGraph(self._matcher.solved, {} if example is None else self._matcher.match(example))
+        sizes = {} if example is None else self._matcher.match(example)
+        graph = PlanGraph(self._matcher.solved, sizes, nodes[0].graph.prepared_constants if nodes else Cache())
         graph.symbols.named.update(named)
         declared = request.specs or [TensorSpec(None, tensor.dtype) for tensor in request.fed]
         specs = [TensorSpec.of(shape, spec.dtype, spec.value) for shape, spec in zip(shapes, declared, strict=True)]

@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from opreg.errors import OpError, ShapeError
+from opreg.errors import InvalidArgumentError, OpError, ShapeError
 from opreg.graph import core_ops
 from opreg.graph.header import first_added, is_labelled, without_labels
+from opreg.isolation import with_settings
 from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES, MAX_VALUE_SIZE
 from opreg.runtime.feeds import ShapeMatcher, Shapes
 from opreg.runtime.plan import Plan, Sizes
@@ -21,6 +22,7 @@ from opreg.schema.arrays import Array
 from opreg.shapes import DimLike, Shape, substitute
 from opreg.shapes.atoms import INF, INPUT, Symbol, make_symbol
 from opreg.shapes.dim import of_atom, symbols_of, wildcard
+from opreg.shapes.forcing import TRACING
 from opreg.shapes.symbols import SymbolTable
 
 
@@ -70,7 +72,7 @@ class Planner:
                 found = self._bind(plan := self._plan_class_of(shapes, declared_sizes), shapes)
                 self._plans.append(plan)
                 return found
-        except OpError:
+        except InvalidArgumentError:
             pass  # The general plan says it in the graph's own dims.
         return self._bind(self.general_plan, shapes)
 
@@ -102,7 +104,8 @@ class Planner:
         return plan, sizes, plan.bind(sizes)
 
     def _plan(self, shapes: Sequence[Shape], named: Mapping[str, DimLike], example: Shapes | None) -> Plan:
-        return Plan(self.request, self._nodes, shapes, named, example, Planner)
+        # A run may be started by code that is being traced, whose dims are not these.
+        return with_settings(((TRACING, None),), Plan)(self.request, self._nodes, shapes, named, example, Planner)
 
     @cached_property
     def general_plan(self) -> Plan:

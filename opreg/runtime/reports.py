@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from opreg.graph.copying import ancestors
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.graph.scopes import eagerly
+from opreg.passes.fuse import FusedPart, FusedStep
 from opreg.registry.binding import bind, convert_inputs
 from opreg.registry.kernels import choose_kernel, find_kernel, list_kernels
 from opreg.registry.ops import get_op
@@ -77,13 +79,32 @@ def explain(target: Any, /, *args: Any, **kwargs: Any) -> str:
     lines += [f"require {requirement}  # {requirement.node}" for requirement, _ in plan.requirements]
     lines += [f"from shapes {tensor.name} = {tensor.spec.value.tolist()}" for tensor in plan.derived]  # type: ignore[union-attr]
     for position, step in enumerate(plan.program.steps):
-        node = step.node
-        results = ", ".join(f"{tensor.name}: {tensor.spec}" for tensor in node.flat_outputs) or node.name
-        notes = [str(step.kernel or "kernel chosen by the run"), "checks shapes" * step.is_checked]
-        notes.append("in place" * (position in plan.program.in_place))
-        call = f"{node.type}({', '.join(map(_operand, node.flat_inputs))})"
-        lines.append(f"{results} = {call}  # {', '.join(filter(None, notes))}")
+        lines += _explain_step(step, position in plan.program.in_place, plan.graph.notes.get(step.node))
     return "\n".join([*lines, f"return {', '.join(map(_operand, plan.graph.outputs))}"])
+
+
+def _explain_step(step: Step, is_in_place: bool, not_fused: str | None) -> list[str]:
+    node = step.node
+    results = ", ".join(f"{tensor.name}: {tensor.spec}" for tensor in node.flat_outputs) or node.name
+    if isinstance(step.function, FusedStep):
+        call = f"{results} = Fused({', '.join(map(_operand, node.inputs[1]))})  # {_label(step)}"
+        return [call, *(f"    {_ops_in(part)}  # one pass over {part.description}" for part in step.function.parts())]
+    notes = [str(step.kernel or "kernel chosen by the run")]
+    if step.is_checked:
+        notes.append("checks shapes")
+    if is_in_place:
+        notes.append("in place")
+    if not_fused:
+        notes.append(f"not fused: {not_fused}")
+    return [f"{results} = {node.type}({', '.join(map(_operand, node.flat_inputs))})  # {', '.join(notes)}"]
+
+
+def _label(step: Step) -> str:
+    return (step.kernel.label or "user") if step.kernel else "late"
+
+
+def _ops_in(part: FusedPart) -> str:
+    return "+".join(node.type for node in part.nodes) or "Copy"
 
 
 def _shapes(arrays: Sequence[Array]) -> Shapes:
@@ -106,15 +127,25 @@ class NodeCost(NamedTuple):
 
 
 class Profile(list[NodeCost]):
-    """One row per step, in the order they ran. It prints as a table, slowest first."""
+    """One row per step, or per pass of a fused step, in the order they ran. It prints as tables, slowest first."""
+
+    def by_op(self) -> dict[str, float]:
+        """The seconds of each op, or of each chain of ops that ran as one pass, the most first."""
+        seconds: dict[str, float] = {}
+        for row in self:
+            seconds[row.op] = seconds.get(row.op, 0) + row.seconds
+        return dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
     def __str__(self) -> str:
         width = max((len(row.node) for row in self), default=0) + 4
-        rows = [
-            f"{row.node:<{width}}{row.op:<24}{row.kernel:<12}{row.seconds * 1e6:>12,.1f}{row.bytes:>15,}"
-            for row in sorted(self, key=lambda row: -row.seconds)
-        ]
-        return "\n".join([f"{'node':<{width}}{'op':<24}{'kernel':<12}{'us':>12}{'bytes':>15}", *rows])
+        lines = [f"{'node':<{width}}{'kernel':<12}{'us':>12}{'bytes':>15}  op"]
+        for row in sorted(self, key=lambda row: -row.seconds):
+            lines.append(f"{row.node:<{width}}{row.kernel:<12}{row.seconds * 1e6:>12,.1f}{row.bytes:>15,}  {row.op}")
+        counts, total = Counter(row.op for row in self), sum(row.seconds for row in self)
+        lines += ["", f"{'us':>12}{'share':>8}{'runs':>8}  op"]
+        for op, seconds in self.by_op().items():
+            lines.append(f"{seconds * 1e6:>12,.1f}{seconds / (total or 1):>8.0%}{counts[op]:>8}  {op}")
+        return "\n".join(lines)
 
 
 def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
@@ -125,12 +156,11 @@ def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
         def call(*inputs: Any, **options: Any) -> Any:
             start = time.perf_counter()
             result = step.function(*inputs, **options)
-            seconds, size = time.perf_counter() - start, _size([result])
-            label = (step.kernel.label or "user") if step.kernel else "late"
-            costs.append(NodeCost(step.node.name, step.node.type, label, seconds, size))
+            seconds = time.perf_counter() - start
+            costs.append(NodeCost(step.node.name, step.node.type, _label(step), seconds, _size([result])))
             return result
 
-        return call
+        return partial(_time_parts, step, step.function, costs) if isinstance(step.function, FusedStep) else call
 
     planner, arrays = eagerly(_plan_of)(target, args, kwargs)
     if len(arrays) != len(fed := planner.request.fed):
@@ -138,6 +168,13 @@ def profile(target: Any, /, *args: Any, **kwargs: Any) -> Profile:
     plan, sizes = eagerly(planner.plan_for)(_shapes(arrays))
     eagerly(plan.program.wrapped(timed))(*plan.derive(sizes), *arrays)
     return costs
+
+
+def _time_parts(step: Step, fused: FusedStep, costs: Profile, sizes: Array, arrays: list[Array]) -> list[Array]:
+    results, times = fused.timed(sizes, arrays)
+    for part, (seconds, size) in zip(fused.parts(), times, strict=True):
+        costs.append(NodeCost((part.nodes or [step.node])[-1].name, _ops_in(part), _label(step), seconds, size))
+    return results
 
 
 def _size(results: Sequence[Any]) -> int:

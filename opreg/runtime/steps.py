@@ -11,6 +11,7 @@ import numpy as np
 from opreg.graph import Node, core_ops
 from opreg.graph.copying import given_attrs
 from opreg.passes import Pass, PlanGraph
+from opreg.passes.fuse import FUSED
 from opreg.passes.plan_graph import is_literal
 from opreg.registry.binding import bind, map_args
 from opreg.registry.kernels import Kernel, no_kernel_error
@@ -46,7 +47,7 @@ def make_steps(graph: PlanGraph, passes: Sequence[Pass], make_runner: MakeRunner
 def _step(graph: PlanGraph, node: Node, kernel: Kernel, nesting: Nesting) -> Step:
     op_def = node.op_def
     function = kernel.specialise and kernel.specialise(node.attrs, map_args(lambda tensor: tensor.spec, node.inputs))
-    function = function or kernel.with_attrs(op_def, node.attrs)
+    function = function or (kernel.function if op_def is FUSED else kernel.with_attrs(op_def, node.attrs))
     is_ufunc = isinstance(function, np.ufunc) and not kernel.checked
     takes_out = kernel.takes_out or (is_ufunc and not getattr(function, "signature", None))
     is_checked = kernel.checked or bool(node.bodies) or graph.needs_check(node)

@@ -18,11 +18,11 @@ static void thread_main(void *body) { (*(Callback *)body)(); }
 
 bool thread_start(Callback *body) { return _beginthread(thread_main, 0, body) != (uintptr_t)-1; }
 
-int64_t clock_microseconds(void) {
+double clock_seconds(void) {
     LARGE_INTEGER ticks, per_second;
     QueryPerformanceCounter(&ticks);
     QueryPerformanceFrequency(&per_second);
-    return (int64_t)((double)ticks.QuadPart * 1e6 / (double)per_second.QuadPart);
+    return (double)ticks.QuadPart / (double)per_second.QuadPart;
 }
 
 void on_fork(Callback before, Callback in_parent, Callback in_child) { (void)before, (void)in_parent, (void)in_child; }
@@ -58,10 +58,10 @@ bool thread_start(Callback *body) {
     return started;
 }
 
-int64_t clock_microseconds(void) {
+double clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 void on_fork(Callback before, Callback in_parent, Callback in_child) { pthread_atfork(before, in_parent, in_child); }

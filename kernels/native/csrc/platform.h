@@ -27,7 +27,7 @@ void signal_one(Signal *signal);
 /* Starts a detached thread that calls `*body`. False if the system has none to give. */
 bool thread_start(Callback *body);
 void thread_yield(void);
-int64_t clock_microseconds(void);
+double clock_seconds(void);
 void on_fork(Callback before, Callback in_parent, Callback in_child);
 void advise_huge_pages(void *start, size_t size);
 

@@ -10,7 +10,7 @@
 #define COST_PER_CHUNK (64.0 * 1024)
 #define CHUNKS_PER_THREAD 32
 /* Waking a thread takes tens of microseconds, so one stays up this long for the next kernel of a plan. */
-#define SPIN_MICROSECONDS 300
+#define SPIN_SECONDS 300e-6
 
 typedef struct {
     Task task;
@@ -43,9 +43,9 @@ static void take_chunks(Run *run) {
 }
 
 /* Yields as it spins, since the thread it waits for may need this core. */
-static bool keep_spinning(int64_t since) {
+static bool keep_spinning(double since) {
     thread_yield();
-    return clock_microseconds() - since < SPIN_MICROSECONDS;
+    return clock_seconds() - since < SPIN_SECONDS;
 }
 
 /* True if there was a seat. */
@@ -68,7 +68,7 @@ static void work(void) {
     for (;;) {
         int64_t seen = shared_load(&pool.serial);
         if (join_run()) {
-            int64_t since = clock_microseconds();
+            double since = clock_seconds();
             while (shared_load(&pool.serial) == seen && keep_spinning(since)) {}
         }
         lock_acquire(&pool.lock);
@@ -93,7 +93,7 @@ static void open_run(Run *run, int64_t helpers) {
 
 static void close_run(void) {
     shared_store(&pool.open, 0);
-    int64_t since = clock_microseconds();
+    double since = clock_seconds();
     while (shared_load(&pool.inside) && keep_spinning(since)) {}
     if (!shared_load(&pool.inside)) return;
     lock_acquire(&pool.lock);

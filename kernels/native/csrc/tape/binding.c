@@ -55,7 +55,10 @@ static bool has_form(PyArrayObject *array, const Form *form) {
 /* `held` gets a reference to each input as it is read, so that no other thread can resize it. */
 static bool take_inputs(const Bound *bound, PyObject *const *inputs, PyObject **held, char **slots) {
     for (int i = 0; i < bound->input_count; i++) {
-        if (!PyArray_Check(inputs[i]) || !has_form((PyArrayObject *)inputs[i], &bound->forms[i])) return false;
+        if (!PyArray_Check(inputs[i]) || !has_form((PyArrayObject *)inputs[i], &bound->forms[i])) {
+            PyErr_Format(PyExc_ValueError, "input %d of a fused step lacks the dtype or shape that was inferred", i);
+            return false;
+        }
         PyArrayObject *array = (PyArrayObject *)inputs[i];
         int flags = NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSUREARRAY;
         held[i] = PyArray_ISCARRAY_RO(array) ? Py_NewRef(inputs[i]) : PyArray_FromArray(array, NULL, flags);
@@ -83,30 +86,41 @@ static PyObject *make_outputs(const Bound *bound, char **slots) {
     return outputs;
 }
 
-static bool run_without_gil(const Tape *tape, char **slots) {
-    if (tape->cost < TINY_COST) return tape_run(tape, slots);
+static bool run_without_gil(const Tape *tape, char **slots, double *seconds, BadIndex *bad) {
+    if (tape->cost < TINY_COST) return tape_run(tape, slots, seconds, bad);
     PyThreadState *state = PyEval_SaveThread();
-    bool is_done = tape_run(tape, slots);
+    bool is_done = tape_run(tape, slots, seconds, bad);
     PyEval_RestoreThread(state);
     return is_done;
 }
 
-static PyObject *call_tape(PyObject *capsule, PyObject *const *inputs, Py_ssize_t count) {
+static double *as_clock(PyObject *object, int count) {
+    PyArrayObject *array = as_plain(object);
+    bool fits = array && PyArray_TYPE(array) == NPY_FLOAT64 && PyArray_ISCARRAY(array) && PyArray_NDIM(array) == 1;
+    return fits && PyArray_DIM(array, 0) == count ? PyArray_DATA(array) : NULL;
+}
+
+static PyObject *call_tape(PyObject *capsule, PyObject *const *inputs, Py_ssize_t given) {
     const Bound *bound = PyCapsule_GetPointer(capsule, NULL);
-    if (count != bound->input_count) return PyErr_Format(PyExc_TypeError, "expected %d inputs", bound->input_count);
+    const int count = bound->input_count;
+    double *seconds = given == count + 1 ? as_clock(inputs[count], bound->tape->stage_count) : NULL;
+    if (given != count && !seconds) return PyErr_Format(PyExc_TypeError, "expected %d inputs", count);
     void *on_stack[2 * SLOTS_ON_STACK];
     size_t slot_count = (size_t)bound->tape->slot_count;
     void **pointers = slot_count <= SLOTS_ON_STACK ? on_stack : PyMem_Malloc(2 * slot_count * sizeof(void *));
     if (!pointers) return PyErr_NoMemory();
     char **slots = (char **)pointers;
     PyObject **held = memset(pointers + slot_count, 0, (size_t)count * sizeof(void *));
-    PyObject *outputs = take_inputs(bound, inputs, held, slots) ? make_outputs(bound, slots) : NULL;
-    if (outputs && !run_without_gil(bound->tape, slots)) Py_CLEAR(outputs);
-    for (Py_ssize_t i = 0; i < count; i++) Py_XDECREF(held[i]);
+    BadIndex bad = {.stage = NONE};
+    bool has_inputs = take_inputs(bound, inputs, held, slots);
+    PyObject *outputs = has_inputs ? make_outputs(bound, slots) : NULL;
+    if (outputs && !run_without_gil(bound->tape, slots, seconds, &bad)) Py_CLEAR(outputs);
+    for (int i = 0; i < count; i++) Py_XDECREF(held[i]);
     if (pointers != on_stack) PyMem_Free(pointers);
-    if (outputs) return outputs;
+    if (outputs || !has_inputs) return outputs;
     PyErr_Clear();
-    return Py_NewRef(Py_None);
+    if (bad.stage == NONE) return Py_NewRef(Py_None);
+    return Py_BuildValue("iiLLL", bad.stage, bad.lookup, (long long)bad.row, (long long)bad.index, (long long)bad.limit);
 }
 
 /* Reads `count` forms from the head of the table, and their sizes in bytes. Gives the position after them, or NONE. */

@@ -11,13 +11,16 @@
 #include "panels.h"
 #include "products.h"
 
-static bool run_stages(const Stage *stages, int count, char *const *slots) {
+static int run_stages(const Stage *stages, int count, char *const *slots, double *seconds) {
     Crew crew = {0};
-    bool is_well = true;
-    for (const Stage *stage = stages; is_well && stage < stages + count; stage += 1 + stage->keeps) {
+    int done = 0;
+    for (; done < count; done += 1 + stages[done].keeps) {
+        const Stage *stage = &stages[done];
         if (stage->rows == 0 || stage->width == 0) continue;
-        is_well = stage->has_product ? run_product(stage, slots, &crew) : run_map(stage, slots, &crew);
+        double start = seconds ? clock_seconds() : 0;
+        if (!(stage->has_product ? run_product(stage, slots, &crew) : run_map(stage, slots, &crew))) break;
+        if (seconds) seconds[done] = clock_seconds() - start;
     }
     crew_dismiss(&crew);
-    return is_well;
+    return done;
 }

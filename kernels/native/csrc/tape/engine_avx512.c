@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "../buffers.h"
+#include "../platform.h"
 #include "crew.h"
 #include "tape.h"
 

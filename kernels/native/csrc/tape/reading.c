@@ -260,7 +260,8 @@ static double cost_of(const Stage *stage) {
 static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     stage->rows = take(reader, 0, MAX_COUNT);
     stage->width = take(reader, 0, MAX_COUNT);
-    stage->group = take(reader, 1, MAX_COUNT);
+    stage->group = take(reader, 0, MAX_COUNT);
+    if (stage->group == 0) stage->group = GREATER(stage->rows, 1);
     stage->scatter = NONE;
     demand(reader, stage->rows % stage->group == 0 && (double)stage->rows * (double)stage->width <= (double)MAX_COUNT);
     if ((stage->has_product = take(reader, 0, 1))) take_product(reader, stage, before);

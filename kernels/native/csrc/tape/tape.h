@@ -112,8 +112,8 @@ typedef struct {
 typedef struct {
     const char *name;
     int64_t panel_width;
-    /* False for a bad index, or if memory ran out. */
-    bool (*run_stages)(const Stage *stages, int count, char *const *slots);
+    /* How many stages it did before one met a bad index or memory ran out. `seconds` may be NULL. */
+    int (*run_stages)(const Stage *stages, int count, char *const *slots, double *seconds);
 } Engine;
 
 /* The slots are what the caller reads, then what it gives to be written, then the temporaries. */
@@ -131,8 +131,15 @@ typedef struct {
 Tape *tape_read(const Engine *engine, const int64_t *table, int64_t length, const int64_t *given_bytes, int read_count,
                 int given_count);
 void tape_free(Tape *tape);
-/* `slots` has room for all of them, and holds the given ones. */
-bool tape_run(const Tape *tape, char **slots);
+
+/* The first index that is out of range. `lookup` counts the stage's ops that read indices. */
+typedef struct {
+    int stage, lookup;
+    int64_t row, index, limit;
+} BadIndex;
+
+/* `slots` has room for all of them, and holds the given ones. If it fails and `bad->stage` is NONE, memory ran out. */
+bool tape_run(const Tape *tape, char **slots, double *seconds, BadIndex *bad);
 
 /* The engines that this processor can run, best first, and then NULL. */
 const Engine *const *usable_engines(void);
@@ -144,6 +151,11 @@ INLINE int64_t offset_at(const Axes *axes, int64_t index) {
         index /= axes->dims[axis];
     }
     return offset + index * axes->strides[0];
+}
+
+INLINE int64_t index_at(const Operand *ids, char *const *slots, int64_t offset) {
+    const void *data = slots[ids->slot];
+    return ids->type == TYPE_int64 ? ((const int64_t *)data)[offset] : ((const int32_t *)data)[offset];
 }
 
 INLINE int64_t count_of(const Axes *axes) {

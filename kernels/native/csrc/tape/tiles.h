@@ -59,11 +59,6 @@ INLINE void find_starts(const Operand *operand, const Tile *tile, int64_t first_
     }
 }
 
-INLINE int64_t index_at(const Operand *ids, char *const *slots, int64_t offset) {
-    const void *data = slots[ids->slot];
-    return ids->type == TYPE_int64 ? ((const int64_t *)data)[offset] : ((const int32_t *)data)[offset];
-}
-
 #define CONVERT(T, target, value)                                                                                      \
     for (int64_t row = 0; row < rows; row++) {                                                                         \
         T *items = (T *)data + start_at(starts, row);                                                                  \
