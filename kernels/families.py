@@ -5,7 +5,6 @@ from opreg.kernels.native import load_error
 from opreg.passes.fuse import add_backend
 
 if load_error is None:
-    from opreg.kernels.native.fusion.compiling import fuse_natively
     from opreg.kernels.native import (  # noqa: F401
         elementwise,
         gather,
@@ -15,5 +14,6 @@ if load_error is None:
         scatter,
         segment,
     )
+    from opreg.kernels.native.fusion.compiling import fuse_natively
 
     add_backend(fuse_natively)

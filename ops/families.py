@@ -33,6 +33,17 @@ from opreg.ops.math import (
     reduction,
     segment,
 )
-from opreg.ops.nn import activations, blocks, boxes, convolution, normalisation, pooling, quantised, resize, windows
+from opreg.ops.nn import (
+    activations,
+    blocks,
+    boxes,
+    convolution,
+    folding,
+    normalisation,
+    pooling,
+    quantised,
+    resize,
+    windows,
+)
 from opreg.ops.nn import formulas as nn_formulas
 from opreg.ops.ragged import row_gather, row_partitions, rows

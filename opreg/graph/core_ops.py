@@ -41,6 +41,10 @@ SCATTER_ROWS = "GatherV2Gradient"
 SUM_TO_SHAPE = "SumToShape"
 SEGMENT_SUM = "UnsortedSegmentSum"
 
+# Layouts.
+TRANSPOSE = "Transpose"
+EXPAND_DIMS = "ExpandDims"
+
 # Operators.
 STRIDED_SLICE = "StridedSlice"
 WHERE = "Where"

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from opreg.passes.fuse import fuse
-from opreg.passes.precompute import precompute
+from opreg.passes.layout import choose_layouts
 from opreg.passes.lower import lower
 from opreg.passes.plan_graph import PlanGraph
+from opreg.passes.precompute import precompute
 from opreg.passes.simplify import fold, merge, rewrite
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "PLAN_PASSES",
     "Pass",
     "PlanGraph",
+    "choose_layouts",
     "fold",
     "fuse",
     "lower",
@@ -28,7 +30,12 @@ __all__ = [
 Pass: TypeAlias = Callable[[PlanGraph], PlanGraph]
 
 # Rules see each op as it was written, and then its parts.
-PLAN_PASSES: tuple[Pass, ...] = (fold, merge, rewrite, lower, fold, merge, rewrite, precompute, fuse)
+PLAN_PASSES: tuple[Pass, ...] = (
+    *(fold, merge, rewrite),
+    *(lower, choose_layouts),
+    *(fold, precompute, merge, rewrite),
+    *(precompute, fuse),
+)
 PLAIN_PASSES: tuple[Pass, ...] = (lower,)
 
 

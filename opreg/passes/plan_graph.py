@@ -15,8 +15,8 @@ from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.schema.op_def import OpDef
 from opreg.shapes import Condition, Dim, DimLike, Requirement, Shape, TensorSpec, Truth, evaluate
-from opreg.shapes.conditions import simplify
 from opreg.shapes.atoms import INPUT, Symbol
+from opreg.shapes.conditions import simplify
 from opreg.shapes.dim import symbols_of
 from opreg.shapes.forcing import TRACING, Specialisation, untraced
 from opreg.shapes.symbols import SymbolTable

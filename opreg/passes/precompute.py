@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from opreg.graph import Node
 from opreg.isolation import quietly
 from opreg.passes.plan_graph import PlanGraph, is_literal
 from opreg.registry.binding import flatten_args, freeze, map_args
-from opreg.schema.arrays import Array, as_array
+from opreg.schema.arrays import Array, box
 from opreg.shapes import TensorSpec
 
 # A result may take this many times the bytes of its inputs, as dequantised weights do, or else be small.
@@ -35,12 +37,9 @@ def _is_worth_it(graph: PlanGraph, node: Node) -> bool:
     if not all(tensor.shape.is_fully_defined() for tensor in node.flat_outputs):
         return False
     given = sum(_stored_bytes(tensor.op.attrs["value"]) for tensor in node.flat_inputs)
-    made = sum(int(tensor.shape.num_elements()) * (tensor.dtype or _BYTE).itemsize for tensor in node.flat_outputs)
+    made = sum(int(tensor.shape.num_elements()) * np.dtype(tensor.dtype).itemsize for tensor in node.flat_outputs)
     is_vast = any(tensor.spec.is_large_fill for tensor in node.flat_inputs)
     return not is_vast and made <= max(_SMALL_BYTES, _MOST_GROWTH * given)
-
-
-_BYTE = as_array(False).dtype
 
 
 def _stored_bytes(array: Array) -> int:
@@ -53,7 +52,7 @@ def _result(graph: PlanGraph, node: Node, position: int) -> Array:
 
     def compute() -> Array:
         found = quietly(kernel.with_attrs(node.op_def, node.attrs))(*inputs)
-        array = as_array(flatten_args([found] if len(node.outputs) == 1 else found)[position]).view()
+        array = box(flatten_args([found] if len(node.outputs) == 1 else found)[position]).view()
         array.flags.writeable = False
         return array
 

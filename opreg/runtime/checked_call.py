@@ -12,7 +12,7 @@ from opreg.limits import MAX_CACHE_ENTRIES, MAX_VALUE_SIZE
 from opreg.registry.binding import Binding, flatten_args, map_args
 from opreg.registry.inference import infer
 from opreg.registry.kernels import Kernel
-from opreg.schema.arrays import Array, as_array
+from opreg.schema.arrays import Array, as_array, box
 from opreg.schema.dtypes import dtype_name
 from opreg.schema.op_def import OpDef
 from opreg.shapes.context import InferenceContext
@@ -21,13 +21,6 @@ from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
 
 ndarray = np.ndarray
-
-
-def box(value: Any) -> Array:
-    """NumPy gives scalars, or bare `bytes`, for results of rank 0."""
-    if type(value) is ndarray:
-        return value
-    return np.array(value, object) if isinstance(value, bytes) else np.asarray(value)
 
 
 def _shapes(arg: list[Any] | None) -> Hashable:

@@ -9,9 +9,8 @@ from typing import Any
 from opreg.graph.node import Tensor
 from opreg.isolation import quietly
 from opreg.runtime.buffers import Lifetimes
-from opreg.runtime.checked_call import box
 from opreg.runtime.steps import Step
-from opreg.schema.arrays import Array
+from opreg.schema.arrays import Array, box
 
 
 def _root(array: Any) -> int:

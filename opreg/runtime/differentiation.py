@@ -9,6 +9,7 @@ from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of, map_values
 from opreg.graph.conversion import convert_to_tensor
+from opreg.isolation import P, R
 from opreg.runtime.function import Function
 from opreg.schema.arrays import is_python_value
 from opreg.schema.dtypes import dtype_name
@@ -76,7 +77,7 @@ def _or_zeros(x: Any, grad: Any) -> Any:
     return x._as_gradient(zeros) if isinstance(x, Composite) else zeros
 
 
-def grad(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+def grad(fn: Callable[P, object], argnums: int | Sequence[int] = 0) -> Callable[P, Any]:
     """A function that gives the gradient of the sum of `fn`'s result, by the arguments at `argnums`.
 
     Each gradient has its argument's structure, and is `IndexedSlices` for a tensor that was only gathered from.
@@ -84,6 +85,6 @@ def grad(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[.
     return _Gradient(fn, argnums, with_value=False)
 
 
-def value_and_grad(fn: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+def value_and_grad(fn: Callable[P, R], argnums: int | Sequence[int] = 0) -> Callable[P, tuple[R, Any]]:
     """Like `grad`, but the function gives `(value, gradient)`."""
     return _Gradient(fn, argnums, with_value=True)

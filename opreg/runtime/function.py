@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
-from typing import Any, overload
+from typing import Any, Concatenate, Generic, Protocol, Self, overload
 
+import attrs
 import numpy as np
+from typing_extensions import ParamSpec, TypeVar
 
 from opreg.errors import DTypeError
-from opreg.graph.composite import Composite, flatten, leaves_of, rebuild
+from opreg.graph.composite import Composite, Structure, flatten, leaves_of, rebuild
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
@@ -27,20 +30,36 @@ from opreg.runtime.tracing import Trace, declare_like, declare_signature, parame
 from opreg.schema.arrays import Array, as_array
 from opreg.shapes.spec import TensorSpec
 
+P = ParamSpec("P", default=...)
+Q = ParamSpec("Q")
+R = TypeVar("R", default=Any)
+
 ndarray = np.ndarray
 _current_graph, _preference = CURRENT.get, PREFERENCE.get
 
 
-def _is_array_like(value: Any) -> bool:
+def _is_array_like(value: object) -> bool:
     protocols = ("__array__", "__dlpack__", "__array_interface__")
     is_buffer = isinstance(value, memoryview) or type(value).__module__ == "array"
     return is_buffer or (not isinstance(value, type) and any(hasattr(value, name) for name in protocols))
 
 
-class Function:
+def _typed_key(value: object) -> Hashable:
+    """A key for a hashable argument that tells `Config(1)` from `Config(1.0)`, as a trace would."""
+    if isinstance(value, tuple | frozenset):
+        return type(value), (tuple if isinstance(value, tuple) else frozenset)(map(_typed_key, value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in dataclasses.fields(value) if field.compare]
+    else:
+        names = [field.name for field in attrs.fields(type(value)) if field.eq] if attrs.has(type(value)) else []
+    fields = [getattr(value, name, None) for name in names] if type(value).__eq__ is not object.__eq__ else []
+    return freeze(value), *[_typed_key(field) for field in fields if isinstance(field, Hashable)]
+
+
+class Function(Generic[P, R]):
     """Array arguments become placeholders with symbolic dims; any other argument is part of the trace."""
 
-    def __init__(self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> None:
+    def __init__(self, python_function: Callable[P, R], input_signature: Sequence[object] | None = None) -> None:
         if input_signature is not None:
             is_list = isinstance(input_signature, list | tuple)
             if not is_list or not all(isinstance(spec, TensorSpec) for spec in leaves_of(input_signature)):
@@ -51,9 +70,9 @@ class Function:
         self._locks: dict[int, threading.RLock] = {}  # By process: a fork may copy a lock that another thread holds.
         self._traces: dict[Hashable, list[Trace]] = Cache(MAX_PLANS)
         self._declared: Cache[tuple[Graph, list[Any]]] = Cache()
-        self._calls: Cache[Callable[..., Any]] = Cache()  # By the dtypes and shapes of the arguments.
+        self._calls: Cache[Callable[..., R]] = Cache()  # By the dtypes and shapes of the arguments.
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs or _current_graph() is not None:
             return self._call(args, kwargs)
         key: tuple[Any, ...] = (_preference(),)
@@ -61,10 +80,10 @@ class Function:
             if type(x) is not ndarray:
                 return self._call_with_composites(args)
             key += (x.dtype, x.shape)
-        run = self._calls.get(key)
+        run: Callable[..., R] | None = self._calls.get(key)
         return run(*args) if run is not None else self._call(args, kwargs, key, args)
 
-    def _call_with_composites(self, args: tuple[Any, ...]) -> Any:
+    def _call_with_composites(self, args: tuple[object, ...]) -> R:
         key: list[Any] = [_preference()]
         arrays: list[Array] = []
         for x in args:
@@ -78,12 +97,12 @@ class Function:
                     return self._call(args, {})
                 key += (part.dtype, part.shape)
             arrays += parts
-        run = self._calls.get(tuple(key))
+        run: Callable[..., R] | None = self._calls.get(tuple(key))
         return run(*arrays) if run is not None else self._call(args, {}, tuple(key), arrays)
 
     def _call(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[Array] = ()
-    ) -> Any:
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[object] = ()
+    ) -> R:
         """`plain_key` finds the plan from now on, if the arrays `given` prove to need no conversion."""
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
@@ -99,7 +118,9 @@ class Function:
             self._calls.put(plain_key, run)
         return run(*arrays)
 
-    def _classify(self, args: Any, kwargs: Any, structure: Any, leaves: list[Any]) -> tuple[Hashable, list[Array]]:
+    def _classify(
+        self, args: tuple[object, ...], kwargs: dict[str, object], structure: Structure, leaves: list[Any]
+    ) -> tuple[Hashable, list[Array]]:
         """What decides the trace, and the arrays to feed. Converts the arrays among `leaves`."""
         if self.input_signature is not None:
             if kwargs:
@@ -112,7 +133,7 @@ class Function:
                 arrays.append(array)
                 kinds.append((array.dtype, array.ndim))
             elif isinstance(leaf, Hashable):
-                kinds.append((None, freeze(leaf)))  # type: ignore[arg-type]
+                kinds.append((None, _typed_key(leaf)))  # type: ignore[arg-type]
             else:
                 raise DTypeError(f"an argument must be an array or hashable, got a {type(leaf).__name__}")
         return (structure, *kinds), arrays
@@ -125,11 +146,13 @@ class Function:
         """Placeholders for the input signature, against which the arguments are converted."""
         return self._declared.get(None) or self._declared.put(None, self._declare())
 
-    def _find_trace(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
+    def _find_trace(self, kind: Hashable, structure: Structure, leaves: list[Any], arrays: list[Array] | None) -> Trace:
         lock = self._locks.setdefault(os.getpid(), threading.RLock())
         return call_locked(lock, self._find_or_add, kind, structure, leaves, arrays)
 
-    def _find_or_add(self, kind: Hashable, structure: Any, leaves: list[Any], arrays: list[Array] | None) -> Trace:
+    def _find_or_add(
+        self, kind: Hashable, structure: Structure, leaves: list[Any], arrays: list[Array] | None
+    ) -> Trace:
         shapes = None if arrays is None else tuple([array.shape for array in arrays])
         known = self._traces.get(kind, [])
         for candidate in known:
@@ -160,11 +183,17 @@ class Function:
         kind, arrays = self._classify(args, kwargs, structure, leaves)
         return self._find_trace(kind, structure, leaves, arrays), arrays
 
-    def get_graph(self, *args: Any, **kwargs: Any) -> Graph:
+    def get_graph(self, *args: object, **kwargs: object) -> Graph:
         """The graph traced for these arguments, which an input signature makes optional."""
         return self._trace_for(args, kwargs)[0].graph
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Function[Concatenate[Any, Q], R], instance: object, owner: type | None = None
+    ) -> Callable[Q, R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else MethodType(self, instance)
 
     def __repr__(self) -> str:
@@ -176,11 +205,15 @@ class Function:
         return reduce_function(self)
 
 
+class _Decorator(Protocol):
+    def __call__(self, fn: Callable[P, R], /) -> Function[P, R]: ...
+
+
 @overload
-def function(fn: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> Function: ...
+def function(fn: Callable[P, R], input_signature: Sequence[object] | None = None) -> Function[P, R]: ...
 @overload
-def function(*, input_signature: Sequence[Any] | None = None) -> Callable[[Callable[..., Any]], Function]: ...
-def function(fn: Callable[..., Any] | None = None, input_signature: Sequence[Any] | None = None) -> Any:
+def function(*, input_signature: Sequence[object] | None = None) -> _Decorator: ...
+def function(fn: Callable[P, R] | None = None, input_signature: Sequence[object] | None = None) -> object:
     """Traces `fn` into a graph with symbolic dims, so that new sizes do not trace it again.
 
     Python code that forces a dim specialises the trace on it. Arrays that `fn` closes over are copied when traced.

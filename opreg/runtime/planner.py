@@ -11,10 +11,9 @@ from functools import cached_property
 from typing import Any
 
 from opreg.errors import InvalidArgumentError, OpError, ShapeError
-from opreg.graph import core_ops
 from opreg.graph.header import first_added, is_labelled, without_labels
 from opreg.isolation import with_settings
-from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES, MAX_VALUE_SIZE
+from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES
 from opreg.runtime.feeds import ShapeMatcher, Shapes
 from opreg.runtime.plan import Plan, Sizes
 from opreg.runtime.request import Request
@@ -138,8 +137,6 @@ class Planner:
 
     @cached_property
     def _fixed_sizes(self) -> set[int]:
-        """The sizes of the weights. A fed size that equals one mostly has to."""
-        constants = [node.attrs["value"] for node in self._nodes if node.type == core_ops.CONST]
-        constants += [spec.value for spec in self.request.specs or () if spec.value is not None]
-        weights = [array for array in constants if array.size > MAX_VALUE_SIZE or array.dtype.kind == "f"]
-        return {size for array in weights for size in array.shape}
+        """Those that the graph has as numbers. A fed size that equals one mostly has to."""
+        shapes = [tensor.spec.shape for node in self._nodes for tensor in node.flat_outputs]
+        return {dim for shape in shapes + self._shapes for dim in shape.dims or () if type(dim) is int}

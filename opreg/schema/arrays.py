@@ -137,3 +137,10 @@ def frozen(array: Array) -> Array:
     compact = array[(*(slice(0, 1) if stride == 0 else slice(None) for stride in array.strides), ...)].copy()
     compact.flags.writeable = False
     return compact if compact.shape == array.shape else np.broadcast_to(compact, array.shape)
+
+
+def box(value: object) -> Array:
+    """NumPy gives scalars, or bare `bytes`, for results of rank 0."""
+    if type(value) is np.ndarray:
+        return value
+    return np.array(value, object) if isinstance(value, bytes) else np.asarray(value)

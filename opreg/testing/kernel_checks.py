@@ -13,9 +13,8 @@ from opreg.registry.kernels import Kernel, kernels_of
 from opreg.registry.store import Cache
 from opreg.runtime.bodies import BodyBinder
 from opreg.runtime.calls import Nesting, decomposition_as_kernel
-from opreg.runtime.checked_call import box
 from opreg.runtime.planner import Planner
-from opreg.schema.arrays import Array, as_array
+from opreg.schema.arrays import Array, as_array, box
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec

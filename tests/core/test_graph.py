@@ -149,11 +149,11 @@ def test_values_are_freed_after_their_last_use(g):
 
 
 def test_in_place_only_where_nothing_else_looks(g):
-    x = opreg.placeholder("float32", "[n]")
+    x = opreg.placeholder("float64", "[n]")  # Which is not fused.
     doubled = x + x
     fetches = [opreg.reshape(doubled, [-1, 1]), -(-doubled * x)]
     assert opreg.explain(g, fetches).count("in place") == 2
-    view, result = g.run(fetches, {x: (feed := np.full(2, 3, "f"))})
+    view, result = g.run(fetches, {x: (feed := np.full(2, 3.0))})
     assert (feed.tolist(), view.tolist(), result.tolist()) == ([3, 3], [[6], [6]], [18, 18])
 
 

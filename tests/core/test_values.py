@@ -126,7 +126,7 @@ def planned_dims(graph, fetch, size):
 @pytest.mark.parametrize(
     "compute, expected",
     [
-        (lambda x: opreg.zeros([512], "bool")[: opreg.size(x)], {9: "[n]", 512: "[n]", 600: "[512]"}),
+        (lambda x: opreg.zeros([512], "bool")[: opreg.size(x)], {9: "[n]", 511: "[n]", 600: "[512]"}),
         (lambda x: x[3:], {9: "[n - 3]", 2: "[0]"}),
         (lambda x: x[1:] & x[: opreg.size(x) // 2], {2: "[n - 1]", 3: "[n - 1]"}),
         (lambda x: opreg.zeros([narrow(opreg.cast(opreg.size(x), "float32") * 0.5)]), {9: "[n//2]"}),

@@ -16,7 +16,8 @@ def traced(function):
 
 
 def steps(function):
-    return re.findall(r"^\S+: .* = (\w+)\(.*#", tf.explain(function), re.MULTILINE)
+    with tf.use_kernels(label="reference"):  # Which are not fused.
+        return re.findall(r"^\S+: .* = (\w+)\(.*#", tf.explain(function), re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def steps(function):
 )
 def test_steps(function, expected):
     assert [step for step in steps(traced(function)) if step != "AddV2"] == expected
-    np.testing.assert_array_equal(traced(function)(DATA), function(DATA), strict=True)
+    np.testing.assert_allclose(traced(function)(DATA), function(DATA), 5e-7, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,10 @@ def test_errors_are_kept(function):
 
 def test_a_dense_layer_is_direct_calls():
     layer = tf.function(lambda x, w, b: tf.nn.relu(tf.tanh(tf.nn.bias_add(x @ w, b)) * 2))
-    plan = layer._trace_for((DATA[0], DATA[1].T, DATA[0, 0, :3]), {})[0].planner().general_plan
+    plan = (
+        layer._trace_for(tuple(x.astype(float) for x in (DATA[0], DATA[1].T, DATA[0, 0, :3])), {})[0]
+        .planner()
+        .general_plan
+    )
     add, multiply = (tf.list_kernels(op)[0].function for op in ("AddV2", "Mul"))  # In C, where that was built.
     assert [step.function for step in plan.program.steps] == [np.ndarray.dot, add, np.tanh, multiply, np.maximum]

@@ -92,11 +92,22 @@ class _Compiler:
         for tensor in node.flat_inputs:
             self._provide(tensor)
         self.schedule.unchecked.pop(node, None)
-        self.schedule.add_foreign(node)
+        if self._can_run_early(node):
+            self.schedule.hoist(node)
+        else:
+            self.schedule.add_foreign(node)
         for tensor in node.flat_outputs:
             self._sized.update(
                 filter(None, (dim.as_symbol for dim in tensor.spec.shape.dims or () if not isinstance(dim, int)))
             )
+
+    def _can_run_early(self, node: Node) -> bool:
+        """Indices, masks and scalars may. Computing all else early could take far more memory."""
+        if not self.graph.is_removable(node) or any(tensor in self._exports for tensor in node.flat_inputs):
+            return False
+        is_float = [tensor.dtype is None or tensor.dtype.kind not in "iub" for tensor in node.flat_outputs]
+        is_view = node in self._fused and isinstance(self.schedule.places[node.flat_outputs[0]], View)
+        return is_view or not any(is_float) or all(tensor.ndim == 0 for tensor in node.flat_outputs)
 
     def _provide(self, tensor: Tensor) -> None:
         """Has the tensor be there as an array, for a kernel or as a result."""
@@ -128,7 +139,11 @@ class _Compiler:
         needed = set(self._exports.values())
         read_later = set(needed)
         steps: list[Tape | Node] = []
-        for is_stages, items in itertools.groupby(reversed(self.schedule.timeline), lambda item: type(item) is Stage):
+        hoisted = self.schedule.hoisted
+        timeline: list[Stage | Node] = [*hoisted.get(-1, ())]
+        for position, item in enumerate(self.schedule.timeline):
+            timeline += [item, *hoisted.get(position, ())]
+        for is_stages, items in itertools.groupby(reversed(timeline), lambda item: type(item) is Stage):
             if not is_stages:
                 steps += [item for item in items if isinstance(item, Node)]
             elif programs := _live_programs([item for item in items if isinstance(item, Stage)], needed):

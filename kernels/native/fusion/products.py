@@ -83,7 +83,7 @@ def start_product(schedule: Schedule, node: Node, left: Operand, product: Produc
 
 
 def _chain(schedule: Schedule, node: Node, kept: Value, product: Product, dims: Dims) -> Value | None:
-    """The product of a value that a batch of products has just given, as attention's weights are, without storing it."""
+    """The product of what a batch of products has just given, as attention's weights, without storing that."""
     first, (*batch, rows, depth) = kept.stage, dims
     if first.product is None or not first.product.is_batched or first.is_chained or kept.is_per_row:
         return None

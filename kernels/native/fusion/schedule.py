@@ -63,6 +63,7 @@ class Schedule:
         self.graph = graph
         self.timeline: list[Stage | Node] = []
         self.last_foreign = -1  # The position of the last node that is not fused.
+        self.hoisted: dict[int, list[Node]] = {}  # By the position that they follow.
         self.current: Node | None = None  # A copy is told as its work.
         self.places: dict[Tensor, Place] = {}
         self.unchecked: dict[Node, Tensor] = {}  # Gathers whose indices no stage has read.
@@ -98,6 +99,11 @@ class Schedule:
     def add_foreign(self, node: Node) -> None:
         self.last_foreign = self._positions[node] = len(self.timeline)
         self.timeline.append(node)
+
+    def hoist(self, node: Node) -> None:
+        """Runs the node before the stages since the last one that is not fused, so that they stay one tape."""
+        self.hoisted.setdefault(self.last_foreign, []).append(node)
+        self._positions[node] = self.last_foreign
 
     def has_run(self, node: Node) -> bool:
         return node in self._positions
@@ -187,8 +193,12 @@ class Schedule:
         stage, position = value.stage, value.stage.leader.position
         if in_this_tape and position is not None and position < self.last_foreign:
             return False
-        fit = _fit(target.dims, stage.rows, 1 if value.is_per_row else stage.width)
-        if fit is None or fit.is_per_row or (access := target.as_rows(fit.split)) is None:
+        width = 1 if value.is_per_row else stage.width
+        access: Access | None = Access(target.buffer, 0, 1, ((stage.rows, width),))
+        if not target.is_whole:
+            fit = _fit(target.dims, stage.rows, width)
+            access = None if fit is None or fit.is_per_row else target.as_rows(fit.split)
+        if access is None:
             return False
         self._store(value, access)
         self._homes.setdefault(value, target)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from opreg.errors import KernelError, OpError
 from opreg.graph import Graph, Node, Tensor
 from opreg.graph.copying import ancestors
+from opreg.passes import PLAIN_PASSES, PLAN_PASSES, Pass
 from opreg.registry.kernels import use_kernels
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.schema.arrays import Array
 from opreg.testing.cases import as_source
 from opreg.testing.comparing import difference
@@ -44,7 +48,7 @@ class Trial(NamedTuple):
 def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: bool = True) -> str:
     """Raises a `Fault`, or tells whether the graph ran. `interpreter` may already have some of its values.
 
-    Unless it `is_thorough`, the plain plan runs only to tell where the fault of a rewritten one lies.
+    Unless it `is_thorough`, the plain plan and each pass alone run only to tell where a fault lies.
     """
     nodes, refusal = trial.nodes, None
     interpreter = interpreter or Interpreter(trial.feeds)
@@ -57,11 +61,17 @@ def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: b
         refusal = f"{interpreter.current.name!r} raises {describe_error(error.__cause__ or error)}"
     _check_inference(trial, [node for node in nodes if node in interpreter.done], interpreter.values)
     plans = _Plans(trial, nodes, interpreter.values, refusal)
-    fault = plans.fault("rewritten plan with its usual kernels", None, rewrite=True)
-    if (fault or is_thorough) and (plain_fault := plans.fault("plain plan", "reference", rewrite=False)):
-        raise plain_fault
+    fault = plans.fault("rewritten plan with its usual kernels", None, PLAN_PASSES)
+    if fault or is_thorough:
+        if plain_fault := plans.fault("plain plan", "reference", PLAIN_PASSES):
+            raise plain_fault
+        for alone in dict.fromkeys(PLAN_PASSES):
+            if alone not in PLAIN_PASSES and (
+                own := plans.fault(f"pass {alone.__name__}", None, (*PLAIN_PASSES, alone))
+            ):
+                raise own
     if fault:
-        raise plans.fault("rewritten plan", "reference", rewrite=True) or fault
+        raise plans.fault("rewritten plan", "reference", PLAN_PASSES) or fault
     return REFUSED if refusal else RAN
 
 
@@ -86,12 +96,14 @@ class _Plans:
     def __init__(self, trial: Trial, nodes: list[Node], values: dict[Tensor, Array], refusal: str | None) -> None:
         self.trial, self.nodes, self.values, self.refusal = trial, nodes, values, refusal
 
-    def fault(self, plan: str, label: str | None, rewrite: bool) -> Fault | None:
+    def fault(self, plan: str, label: str | None, passes: Sequence[Pass]) -> Fault | None:
         trial = self.trial
-        targets: list[Any] = [node for node in trial.fetches if not node.flat_outputs]
+        targets = [node for node in trial.fetches if not node.flat_outputs]
         try:
             with use_kernels(label=label):
-                found = trial.graph.run(trial.outputs + targets, trial.feeds, rewrite=rewrite)
+                found = Planner(Request(trial.outputs, targets, list(trial.feeds), passes=passes)).run(
+                    [*trial.feeds.values()]
+                )
         except Exception as error:
             if not isinstance(error, OpError) or isinstance(error, KernelError):
                 return Fault(f"{plan} crashes", f"it raises {describe_error(error)}")
