@@ -24,6 +24,11 @@ def reduce_rows(
 def combine(x: _Array, y: _Array, reduction: str, out: _Array | None, /) -> _Array | None:
     """The elementwise "sum" or "prod". `out` is None, or an input of the result's shape, which is then returned."""
 
+def block_matmul(
+    engine: str, a: _Array, b: _Array, rows: _Array, depths: _Array, columns: _Array, flip_a: bool, flip_b: bool, /
+) -> _Array | None:
+    """For float32 matrices that lie end to end in `a` and in `b`, their products, end to end in a vector."""
+
 def ragged_gather(
     nested_splits: Sequence[_Array], values: _Array, indices: _Array, /
 ) -> tuple[list[_Array], _Array] | None:

@@ -101,7 +101,7 @@ class Function(Generic[P, R]):
         return run(*arrays) if run is not None else self._call(args, {}, tuple(key), arrays)
 
     def _call(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[object] = ()
+        self, args: tuple[object, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[object] = ()
     ) -> R:
         """`plain_key` finds the plan from now on, if the arrays `given` prove to need no conversion."""
         leaves: list[Any] = []

@@ -12,7 +12,6 @@ from typing import Any
 
 from opreg.errors import InvalidArgumentError, OpError, ShapeError
 from opreg.graph.header import first_added, is_labelled, without_labels
-from opreg.isolation import with_settings
 from opreg.limits import MAX_CACHE_ENTRIES, MAX_SHAPE_CLASSES
 from opreg.runtime.feeds import ShapeMatcher, Shapes
 from opreg.runtime.plan import Plan, Sizes
@@ -21,7 +20,6 @@ from opreg.schema.arrays import Array
 from opreg.shapes import DimLike, Shape, substitute
 from opreg.shapes.atoms import INF, INPUT, Symbol, make_symbol
 from opreg.shapes.dim import of_atom, symbols_of, wildcard
-from opreg.shapes.forcing import TRACING
 from opreg.shapes.symbols import SymbolTable
 
 
@@ -103,8 +101,7 @@ class Planner:
         return plan, sizes, plan.bind(sizes)
 
     def _plan(self, shapes: Sequence[Shape], named: Mapping[str, DimLike], example: Shapes | None) -> Plan:
-        # A run may be started by code that is being traced, whose dims are not these.
-        return with_settings(((TRACING, None),), Plan)(self.request, self._nodes, shapes, named, example, Planner)
+        return Plan(self.request, self._nodes, shapes, named, example, Planner)
 
     @cached_property
     def general_plan(self) -> Plan:

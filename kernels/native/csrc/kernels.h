@@ -11,6 +11,7 @@
     X(scatter_nd, 3)                                                                                                   \
     X(scatter_reduce, 4)                                                                                               \
     X(reduce_rows, 5)                                                                                                  \
+    X(block_matmul, 8)                                                                                                 \
     X(combine, 4)                                                                                                      \
     X(ragged_gather, 3)                                                                                                \
     X(ragged_to_dense, 4)                                                                                              \

@@ -100,7 +100,13 @@ def _axes(axes: Axes) -> Table:
 
 def _access(access: Access, slot_of: SlotOf) -> Table:
     buffer = access.buffer
-    return [slot_of(buffer), TYPES[dtype_name(buffer.dtype)], access.offset, access.step, *_axes(access.rows)]
+    return [
+        slot_of(buffer),
+        TYPES[dtype_name(access.dtype or buffer.dtype)],
+        access.offset,
+        access.step,
+        *_axes(access.rows),
+    ]
 
 
 def _product(product: Product, slot_of: SlotOf) -> Table:

@@ -84,6 +84,10 @@ def _blocks(dims: Sequence[DimLike], reduced: Collection[int]) -> tuple[str, lis
     return "".join("R" if is_reduced else "K" for is_reduced, _ in blocks), [first for _, first in blocks]
 
 
+def _extreme(node: Node, value: Value) -> Value:
+    return value.fold("row_max") if node.type == "Max" else -(-value).fold("row_max")
+
+
 @fuses("Sum Mean Max Min SumToShape BiasAddGrad")
 def reduction(schedule: Schedule, node: Node) -> Place:
     x, dims = node.inputs[0], dims_of(node.inputs[0])
@@ -93,10 +97,16 @@ def reduction(schedule: Schedule, node: Node) -> Place:
     pattern, starts = _blocks(dims, reduced)
     count = count_of([dims[axis] for axis in sorted(reduced)])
     is_sum, divisor = node.type not in ("Max", "Min"), count if node.type == "Mean" else 1
+    if pattern == "R" and not is_sum and not is_one(count_of(dims[:-1])) and not is_one(dims[-1]):
+        extremes = View.fresh(FLOAT, (count_of(dims[:-1]),))
+        schedule.store(_extreme(node, _in_rows(schedule, node, x, len(dims) - 1)), extremes)
+        value = schedule.load(extremes)
+        value.stage.nodes.append(node)
+        return _extreme(node, value)
     if pattern == "KR" or (pattern == "R" and not is_sum):
         value = _in_rows(schedule, node, x, starts[-1])
         if not is_sum:
-            return value.fold("row_max") if node.type == "Max" else -(-value).fold("row_max")
+            return _extreme(node, value)
         total = value.fold("row_sum")
         return total if is_one(divisor) else total / value.stage.add("size", (), is_per_row=True, number=divisor)
     if pattern == "R":

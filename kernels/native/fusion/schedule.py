@@ -164,11 +164,16 @@ class Schedule:
         return target
 
     def copy_view(self, view: View) -> View:
-        target, split = View.fresh(view.buffer.dtype, view.dims), max(len(view.dims) - 1, 0)
+        target = View.fresh(view.buffer.dtype, view.dims)
+        self.store(self.load(view), target)
+        return target
+
+    def load(self, view: View) -> Value:
+        """The view in the registers of a new stage."""
+        split = max(len(view.dims) - 1, 0)
         self.ready_at(view.buffer)
         stage = self.new_stage(count_of(view.dims[:split]), count_of(view.dims[split:]))
-        self._store(self._load(stage, _rows(view, split), is_per_row=False), _rows(target, split))
-        return target
+        return self._load(stage, _rows(view, split), is_per_row=False)
 
     def write(self, tensor: Tensor, target: View, in_this_tape: bool = False) -> None:
         """Has the tensor stored in `target`, by the stage that computes it if that is possible."""

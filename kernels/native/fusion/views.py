@@ -162,3 +162,4 @@ class Access:
     offset: DimLike
     step: DimLike
     rows: Axes
+    dtype: DType | None = None  # If not the buffer's.

@@ -160,13 +160,6 @@ static bool read_bound(Bound *bound, const Engine *engine, const int64_t *table,
     return bound->tape != NULL;
 }
 
-static const Engine *find_engine(const char *name) {
-    for (const Engine *const *engine = usable_engines(); *engine; engine++) {
-        if (strcmp((*engine)->name, name) == 0) return *engine;
-    }
-    return NULL;
-}
-
 static PyObject *bind_tape(PyObject *Py_UNUSED(module), PyObject *arguments) {
     static PyMethodDef call = {"tape", (PyCFunction)(void (*)(void))call_tape, METH_FASTCALL, NULL};
     const char *name;

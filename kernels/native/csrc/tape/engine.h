@@ -11,6 +11,8 @@
 #include "panels.h"
 #include "products.h"
 
+#include "blocks.h"
+
 static int run_stages(const Stage *stages, int count, char *const *slots, double *seconds) {
     Crew crew = {0};
     int done = 0;

@@ -16,5 +16,5 @@ BEGIN_TARGET("avx2,fma")
 #include "engine.h"
 END_TARGET
 
-const Engine avx2_engine = {"avx2", PANEL_WIDTH, run_stages};
+const Engine avx2_engine = {"avx2", PANEL_WIDTH, run_stages, multiply_blocks};
 #endif

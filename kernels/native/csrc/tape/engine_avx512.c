@@ -16,5 +16,5 @@ BEGIN_TARGET("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")
 #include "engine.h"
 END_TARGET
 
-const Engine avx512_engine = {"avx512", PANEL_WIDTH, run_stages};
+const Engine avx512_engine = {"avx512", PANEL_WIDTH, run_stages, multiply_blocks};
 #endif

@@ -24,5 +24,5 @@
 
 #include "engine.h"
 
-const Engine baseline_engine = {NAME, PANEL_WIDTH, run_stages};
+const Engine baseline_engine = {NAME, PANEL_WIDTH, run_stages, multiply_blocks};
 #endif

@@ -99,7 +99,7 @@ static void multiply_tile(const ProductJob *job, const Product *product, Left le
             }
         }
     }
-    for (int64_t row = 0; row < sums.rows && product->format == FORMAT_int8; row++) {
+    for (int64_t row = 0; row < sums.rows && product->format == FORMAT_int8 && product->block == 1; row++) {
         float *items = sums.data + row * sums.row_stride;
         for (int64_t j = 0; j < sums.width; j += LANES) store(items + j, to_floats((Bits)load(items + j)));
     }

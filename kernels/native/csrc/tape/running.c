@@ -27,6 +27,13 @@ const Engine *const *usable_engines(void) {
     return engines;
 }
 
+const Engine *find_engine(const char *name) {
+    for (const Engine *const *engine = usable_engines(); *engine; engine++) {
+        if (strcmp((*engine)->name, name) == 0) return *engine;
+    }
+    return NULL;
+}
+
 /* Threads may meet several at once, so it looks again, in order. */
 static bool find_bad_index(const Stage *stage, char *const *slots, BadIndex *bad) {
     bad->lookup = 0;

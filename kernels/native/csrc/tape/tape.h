@@ -87,7 +87,7 @@ typedef struct {
     Axes b_batch;
     Format format;
     int extra_slot;
-    int64_t block; /* The depth that shares a scale. */
+    int64_t block; /* The depth that shares a scale. For int8, 1 turns the sums into floats, and 2 keeps their bits. */
 } Product;
 
 typedef struct {
@@ -108,13 +108,32 @@ typedef struct {
     int first, last; /* The stages that use it. */
 } Slot;
 
-/* One instruction set's build of the loops. */
+typedef struct Engine Engine;
+
+/* `rows` by `depth` times `depth` by `columns`, and where each of the three matrices starts. */
 typedef struct {
+    int64_t rows, depth, columns, a_at, b_at, out_at, first_tile;
+} MatrixBlock;
+
+/* Pairs of dense matrices, end to end. One that is flipped is stored transposed. */
+typedef struct {
+    const Engine *engine;
+    const float *a, *b;
+    float *out;
+    bool flips_a, flips_b;
+    int64_t count;
+    MatrixBlock *each;
+} Blocks;
+
+/* One instruction set's build of the loops. */
+struct Engine {
     const char *name;
     int64_t panel_width;
     /* How many stages it did before one met a bad index or memory ran out. `seconds` may be NULL. */
     int (*run_stages)(const Stage *stages, int count, char *const *slots, double *seconds);
-} Engine;
+    /* False if memory ran out. */
+    bool (*multiply_blocks)(const Blocks *blocks);
+};
 
 /* The slots are what the caller reads, then what it gives to be written, then the temporaries. */
 typedef struct {
@@ -143,6 +162,7 @@ bool tape_run(const Tape *tape, char **slots, double *seconds, BadIndex *bad);
 
 /* The engines that this processor can run, best first, and then NULL. */
 const Engine *const *usable_engines(void);
+const Engine *find_engine(const char *name);
 
 INLINE int64_t offset_at(const Axes *axes, int64_t index) {
     int64_t offset = 0;

@@ -1,0 +1,163 @@
+import re
+
+import numpy as np
+import pytest
+from fused_graphs import mismatch
+
+import opreg as tf
+from opreg import errors, raw_ops
+from opreg.kernels.native import settings
+
+RANDOM = np.random.default_rng(0)
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape, dtype=np.float32)
+
+
+def passes(function, *args):
+    """The ops of each pass over memory, and of each step that is not fused."""
+    text = tf.explain(function, *args)
+    return [a or b for a, b in re.findall(r"^    (\S+)  #|^\S+: .* = (?!Fused)(\w+)\(", text, re.MULTILINE)]
+
+
+def plainly(function, *args):
+    with tf.use_kernels(label="reference"):
+        return function(*args)
+
+
+def test_random_programs_agree_with_numpy_on_any_number_of_threads(instruction_set):
+    first = 1000 * settings.instruction_sets().index(instruction_set)
+    assert list(filter(None, map(mismatch, range(first, first + 40)))) == []
+
+
+def layer_norm(x):
+    centred = x - tf.reduce_mean(x, -1, keepdims=True)
+    return centred * tf.math.rsqrt(tf.reduce_mean(centred * centred, -1, keepdims=True) + 1e-5)
+
+
+W, BIAS, FILTERS, SCALE = floats(24, 40), floats(40), floats(3, 3, 6, 6), floats(6, 1, 1)
+EDGES = RANDOM.integers(9, size=(2, 50))
+
+
+def convolve(x):
+    return tf.nn.conv2d(x, FILTERS, 1, "VALID", data_format="NCHW")
+
+
+@pytest.mark.parametrize(
+    "function, shapes, expected",
+    [
+        (lambda a, b: [(m := a * 0.9 + b), m / tf.sqrt(b * b + 1)], [(70,), (70,)], 1),
+        (lambda x: tf.nn.gelu(x @ W + BIAS), [(5, 7, 24)], 1),
+        (lambda x: layer_norm(x) * BIAS, [(9, 40)], 1),
+        (tf.grad(lambda x, w: layer_norm(x) * w), [(9, 40), (9, 40)], 1),
+        (lambda x: tf.reduce_sum(tf.tanh(x) * 2.0, 0), [(9, 40)], 1),
+        (lambda q, k: tf.nn.softmax(tf.matmul(q, k, transpose_b=True) * 0.25) @ k, [(2, 3, 9, 16), (2, 3, 11, 16)], 2),
+        (lambda x, w: tf.math.unsorted_segment_sum(tf.gather(x, EDGES[0]) * w, EDGES[1], 9), [(9, 8), (50, 1)], 1),
+        (lambda x: tf.reduce_mean(convolve(tf.nn.relu((convolve(x) - SCALE) * SCALE)), [2, 3]), [(2, 6, 9, 9)], 5),
+    ],
+)
+def test_the_passes_over_memory(function, shapes, expected, instruction_set):
+    args = [floats(*shape) for shape in shapes]
+    assert len(passes(function, *args)) == expected and tf.explain(function, *args).count("= Fused") == 1
+    found, wanted = tf.function(function)(*args), plainly(function, *args)
+    np.testing.assert_allclose(found, wanted, atol=2e-5 * np.abs(wanted).max())
+
+
+def test_a_batch_norm_folds_into_its_convolution(instruction_set):
+    found = passes(lambda x: tf.nn.relu((convolve(x) - SCALE) * SCALE + SCALE), floats(2, 6, 9, 9))
+    assert "Convolution+AddV2+Maximum" in found
+
+
+def test_explain_says_why_not(instruction_set):
+    assert "not fused: it is float64, not float32" in tf.explain(tf.tanh, np.ones(3))
+
+
+def test_a_profile_has_a_row_for_each_pass_and_sums_by_op(instruction_set):
+    profile = tf.profile(lambda x: tf.tanh(tf.tanh(x @ W) @ W.T), floats(5, 24))
+    assert [(row.op, row.bytes) for row in profile] == [("MatMul+Tanh", 800), ("MatMul+Tanh", 480)]
+    assert profile.by_op() == {"MatMul+Tanh": sum(row.seconds for row in profile)}
+
+
+def test_arithmetic_keeps_the_bits_that_numpy_gives(instruction_set):
+    def step(w, g, v):
+        return w - 0.01 * (0.9 * v + 0.1 * g) / (tf.sqrt(g * g) + 1e-8)
+
+    args = floats(3, 5000)
+    np.testing.assert_array_equal(tf.function(step)(*args), plainly(step, *args))
+    sums = tf.function(lambda x: tf.math.unsorted_segment_sum(x * 3.0, EDGES[0], 9))
+    np.testing.assert_array_equal(sums(x := floats(50, 20)), tf.math.unsorted_segment_sum(x * 3, EDGES[0], 9))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, ids: tf.gather(x, ids) * 2.0,
+        lambda x, ids: tf.shape(tf.tanh(tf.gather(x, ids))),
+        lambda x, ids: tf.math.unsorted_segment_sum(tf.exp(x[:3, :2, None]), ids, 4),
+    ],
+)
+def test_a_bad_index_is_reported_as_the_op_would(function, instruction_set):
+    args = floats(4, 5), np.array([[0, 1], [7, 9], [2, 3]])
+    with pytest.raises(errors.OutOfRangeError) as wanted:
+        plainly(function, *args)
+    with pytest.raises(errors.OutOfRangeError) as found:
+        tf.function(function)(*args)
+    assert (found.value.op, found.value.message) == (wanted.value.op, wanted.value.message)
+
+
+def test_a_result_too_large_for_memory_is_an_error(instruction_set):
+    vast = tf.function(lambda x, y: tf.tanh(x[:, None, None] + x[:, None] + y))
+    for size in (30_000, 1_000_000):
+        with pytest.raises(errors.ResourceExhaustedError):
+            vast(np.ones(size, "f"), np.ones(size + 1, "f"))
+
+
+def test_a_users_kernel_is_fused_around(instruction_set):
+    with tf.registry_scope():
+        tf.kernel("Tanh")(lambda x: x + 1)
+        assert passes(lambda x: tf.exp(-tf.tanh(x * x + 1.0)), floats(4)) == ["Mul+AddV2", "Tanh", "Neg+Exp"]
+
+
+@pytest.mark.parametrize("rows, depth, columns", [(1, 2, 1), (7, 600, 70), (200, 64, 17)])
+@pytest.mark.parametrize("a_dtype, b_dtype", [("uint8", "int8"), ("int8", "uint8")])
+def test_integer_products_are_exact(rows, depth, columns, a_dtype, b_dtype, instruction_set):
+    def integers(dtype, *shape):
+        return RANDOM.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+    b, b_zero, args = integers(b_dtype, depth, columns), integers(b_dtype, columns), integers(a_dtype, rows, depth + 1)
+    for finish in (tf.identity, lambda sums: tf.cast(sums, "float32") * 0.5):
+
+        def function(a, finish=finish):
+            return finish(raw_ops.IntegerMatMul(a[:, 1:], b, a[:, :1], b_zero))
+
+        assert "weights packed" in tf.explain(function, args)
+        np.testing.assert_array_equal(tf.function(function)(args), plainly(function, args), strict=True)
+
+
+@pytest.mark.parametrize("rows, depth, columns, block", [(1, 600, 70, 32), (9, 40, 5, 16)])
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("zeros", [None, "packed", "floats"])
+def test_block_quantised_products(rows, depth, columns, block, bits, zeros, instruction_set):
+    blocks = -(-depth // block)
+    b, scales = RANDOM.integers(256, size=(columns, blocks, block * bits // 8), dtype="uint8"), floats(columns, blocks)
+    packed = RANDOM.integers(256, size=(columns, -(-blocks * bits // 8)), dtype="uint8")
+    zero_points = {None: None, "packed": packed, "floats": floats(columns, blocks)}[zeros]
+
+    def function(a):
+        return raw_ops.BlockQuantizedMatMul(a, b, scales, zero_points, bits=bits)
+
+    assert "weights packed" in tf.explain(function, a := floats(rows, depth))
+    np.testing.assert_allclose(tf.function(function)(a), wanted := function(a), atol=1e-5 * np.abs(wanted).max())
+
+
+def test_plans_share_their_packed_weights(instruction_set):
+    layer = tf.function(lambda x: x @ W)
+    graph = layer.get_graph(floats(1, 24))
+    layer(floats(1, 24)), layer(floats(9, 24))
+    assert len(graph.prepared_constants) == 1
+
+
+def test_an_instruction_set_that_the_machine_lacks_is_refused():
+    with pytest.raises(errors.InvalidArgumentError, match="must be one of"):
+        settings.set_instruction_set("mmx")
