@@ -7,6 +7,7 @@ from opreg.passes.fuse import add_backend
 if load_error is None:
     from opreg.kernels.native import (  # noqa: F401
         elementwise,
+        functions,
         gather,
         row_gather,
         row_partitions,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from opreg.errors import InvalidArgumentError
 from opreg.kernels.common import element_name, reference
+from opreg.kernels.math.error_function import erf, erfc
 from opreg.schema import DType
 from opreg.schema.arrays import Array
 
@@ -24,15 +24,6 @@ def _refuse(bad: Array, y: Array, problem: str) -> InvalidArgumentError:
 
 def _zero_where(is_zero: Array, values: Array) -> Array:
     return np.where(is_zero, values.dtype.type(0), values)
-
-
-def _by_element(function: Callable[[float], float]) -> Function:
-    """For what the standard library has and NumPy lacks."""
-
-    def apply(x: Array) -> Array:
-        return np.fromiter(map(function, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
-
-    return apply
 
 
 def sigmoid(x: Array) -> Any:
@@ -78,8 +69,8 @@ _KERNELS: dict[str, Function] = {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Sigmoid": sigmoid,
-    "Erf": _by_element(math.erf),
-    "Erfc": _by_element(math.erfc),
+    "Erf": erf,
+    "Erfc": erfc,
     "Floor": np.floor,
     "Ceil": np.ceil,
     "Rint": np.rint,

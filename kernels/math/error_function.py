@@ -50,7 +50,9 @@ def _parts(x: Array) -> tuple[Array, Array, Array]:
     is_wide, wide = x.dtype == np.float64, x.astype(np.float64, copy=False).ravel()
     is_small = np.abs(wide) < _SERIES_BELOW
     small, large = wide[is_small], np.minimum(np.abs(wide[~is_small]), _ZERO_FROM)
-    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(15 if is_wide else 9)]
+    series = [
+        2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(15 if is_wide else 9)
+    ]
     coefficients, offset, scale = _tail_fit(20 if is_wide else 10)
     inverse = 1 / (large + 2)
     tail = _horner(coefficients, offset + scale * inverse) * inverse * _bell(large)

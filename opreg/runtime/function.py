@@ -50,8 +50,10 @@ def _typed_key(value: object) -> Hashable:
         return type(value), (tuple if isinstance(value, tuple) else frozenset)(map(_typed_key, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value) if field.compare]
+    elif attrs.has(kind := type(value)):
+        names = [field.name for field in attrs.fields(kind) if field.eq]
     else:
-        names = [field.name for field in attrs.fields(type(value)) if field.eq] if attrs.has(type(value)) else []
+        names = []
     fields = [getattr(value, name, None) for name in names] if type(value).__eq__ is not object.__eq__ else []
     return freeze(value), *[_typed_key(field) for field in fields if isinstance(field, Hashable)]
 
@@ -107,7 +109,8 @@ class Function(Generic[P, R]):
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
         if _current_graph() is not None or Tensor in map(type, leaves):
-            return within(graph_for(leaves), self.python_function)(*args, **kwargs)
+            inlined: Callable[..., R] = within(graph_for(leaves), self.python_function)
+            return inlined(*args, **kwargs)
         kind, arrays = self._classify(args, kwargs, structure, leaves)
         shapes = tuple([array.shape for array in arrays])
         key = (_preference(), kind, shapes)

@@ -27,7 +27,23 @@ FUNCTIONS = {
     "rint": (tf.math.rint, np.rint, 0),
     "sign": (tf.sign, np.sign, 0),
 }
-SPECIAL = [0, np.inf, np.nan, 1, 0.5, 1.5, 2.5, 1e-45, 1e-39, 1.1754944e-38, 88.72283, 88.72284, 103.9, 8192, 3.4028235e38]
+SPECIAL = [
+    0,
+    np.inf,
+    np.nan,
+    1,
+    0.5,
+    1.5,
+    2.5,
+    1e-45,
+    1e-39,
+    1.1754944e-38,
+    88.72283,
+    88.72284,
+    103.9,
+    8192,
+    3.4028235e38,
+]
 
 
 def arguments(count):
@@ -58,7 +74,15 @@ def test_error(name, instruction_set):
     assert worst_error(name, arguments(20_000)) <= FUNCTIONS[name][2]
 
 
-@pytest.mark.parametrize("function, exact", [(tf.maximum, np.maximum), (tf.minimum, np.minimum), (tf.divide, np.divide)])
+@pytest.mark.parametrize("function", [tf.math.erf, tf.math.erfc])
+def test_the_error_functions_are_the_same_outside_a_plan(function, instruction_set):
+    for x in (arguments(50).reshape(-1, 2).T, np.float32(0.3), np.zeros((2, 0), "f")):
+        np.testing.assert_array_equal(function(x), tf.function(function)(x), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function, exact", [(tf.maximum, np.maximum), (tf.minimum, np.minimum), (tf.divide, np.divide)]
+)
 def test_special_pairs(function, exact, instruction_set):
     x = arguments(0)
     with np.errstate(all="ignore"):

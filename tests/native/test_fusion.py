@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from fused_graphs import mismatch
+from native.fused_graphs import mismatch
 
 import opreg as tf
 from opreg import errors, raw_ops

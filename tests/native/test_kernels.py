@@ -146,7 +146,7 @@ def assert_kernels_agree(op, inputs, attrs):
 
 
 def test_every_native_kernel_has_cases():
-    assert set(NATIVE_OPS) == set(OP_CASES)
+    assert set(NATIVE_OPS) == {*OP_CASES, "Erf", "Erfc"}  # Those two are in test_functions.py.
 
 
 @pytest.mark.parametrize("op", OP_CASES)

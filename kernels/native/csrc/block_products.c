@@ -23,7 +23,7 @@ static bool multiply(const void *job, int64_t Py_UNUSED(begin), int64_t Py_UNUSE
 KERNEL(block_matmul) {
     Blocks blocks = {.engine = find_engine(read_name(call->args[0]))};
     Ints rows, depths, columns;
-    int64_t a_size, b_size, a_at = 0, b_at = 0, out_at = 0;
+    int64_t a_size = 0, b_size = 0, a_at = 0, b_at = 0, out_at = 0;
     blocks.a = read_floats(call, call->args[1], &a_size);
     blocks.b = read_floats(call, call->args[2], &b_size);
     if (!blocks.engine || !blocks.a || !blocks.b || !read_vector(call, call->args[3], &rows)) return NULL;

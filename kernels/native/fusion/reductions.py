@@ -141,7 +141,7 @@ def segment_sum(schedule: Schedule, node: Node) -> Place:
         (data, ids, _), name = node.inputs, "segment_ids"
     else:
         (_, ids, axis, data), name = node.inputs, "indices"
-        if node.attr("batch_dims") or numbers_in(schedule, axis)[0] % node.flat_outputs[0].ndim:
+        if node.attr("batch_dims") or numbers_in(schedule, axis)[0] % len(dims_of(node.flat_outputs[0])):
             raise Unfusable("it does not add to rows")
     require_floats(data)
     dims, result = dims_of(data), dims_of(node.flat_outputs[0])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from opreg.graph import Node, Tensor
 from opreg.kernels.native.fusion.schedule import FLOAT, Place, Schedule, Unfusable
@@ -12,11 +12,12 @@ from opreg.shapes import DimLike
 
 # Gives the place of each output, or raises `Unfusable` before it has added any work.
 Rule: TypeAlias = Callable[[Schedule, Node], Place | Sequence[Place]]
+SomeRule = TypeVar("SomeRule", bound=Rule)
 RULES: dict[str, Rule] = {}
 
 
-def fuses(ops: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def fuses(ops: str) -> Callable[[SomeRule], SomeRule]:
+    def register(rule: SomeRule) -> SomeRule:
         RULES.update(dict.fromkeys(ops.split(), rule))
         return rule
 

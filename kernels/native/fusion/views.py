@@ -37,7 +37,10 @@ def times(a: DimLike, b: DimLike) -> DimLike:
 
 
 def count_of(dims: Iterable[DimLike]) -> DimLike:
-    return functools.reduce(times, dims, 1)
+    count: DimLike = 1
+    for dim in dims:
+        count = times(count, dim)
+    return count
 
 
 def same_dims(a: Sequence[DimLike], b: Sequence[DimLike]) -> bool:
