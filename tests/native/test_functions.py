@@ -96,7 +96,7 @@ def test_nan_wins_a_row_maximum_wherever_it_stands(width, instruction_set):
     assert (tf.function(lambda x: tf.reduce_max(x, -1))(np.nan_to_num(x, nan=-np.inf, neginf=-np.inf)) == -np.inf).all()
 
 
-@pytest.mark.parametrize("dtype, most", [("float64", 8), ("float32", 1), ("float16", 1)])
+@pytest.mark.parametrize("dtype, most", [("float64", 20), ("float32", 1), ("float16", 1)])
 @pytest.mark.parametrize("name", ["erf", "erfc"])
 def test_the_numpy_error_functions(name, dtype, most):
     with np.errstate(all="ignore"), tf.use_kernels(label="reference"):

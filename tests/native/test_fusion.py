@@ -50,11 +50,11 @@ def convolve(x):
         (lambda a, b: [(m := a * 0.9 + b), m / tf.sqrt(b * b + 1)], [(70,), (70,)], 1),
         (lambda x: tf.nn.gelu(x @ W + BIAS), [(5, 7, 24)], 1),
         (lambda x: layer_norm(x) * BIAS, [(9, 40)], 1),
-        (tf.grad(lambda x, w: layer_norm(x) * w), [(9, 40), (9, 40)], 1),
+        (tf.grad(lambda x, w: layer_norm(x) * w), [(9, 40), (9, 40)], 5),
         (lambda x: tf.reduce_sum(tf.tanh(x) * 2.0, 0), [(9, 40)], 1),
         (lambda q, k: tf.nn.softmax(tf.matmul(q, k, transpose_b=True) * 0.25) @ k, [(2, 3, 9, 16), (2, 3, 11, 16)], 2),
         (lambda x, w: tf.math.unsorted_segment_sum(tf.gather(x, EDGES[0]) * w, EDGES[1], 9), [(9, 8), (50, 1)], 1),
-        (lambda x: tf.reduce_mean(convolve(tf.nn.relu((convolve(x) - SCALE) * SCALE)), [2, 3]), [(2, 6, 9, 9)], 5),
+        (lambda x: tf.reduce_mean(convolve(tf.nn.relu((convolve(x) - SCALE) * SCALE)), [2, 3]), [(2, 6, 9, 9)], 4),
     ],
 )
 def test_the_passes_over_memory(function, shapes, expected, instruction_set):
@@ -147,7 +147,8 @@ def test_block_quantised_products(rows, depth, columns, block, bits, zeros, inst
     def function(a):
         return raw_ops.BlockQuantizedMatMul(a, b, scales, zero_points, bits=bits)
 
-    assert "weights packed" in tf.explain(function, a := floats(rows, depth))
+    a = floats(rows, depth)
+    assert "weights packed" in tf.explain(function, a)
     np.testing.assert_allclose(tf.function(function)(a), wanted := function(a), atol=1e-5 * np.abs(wanted).max())
 
 

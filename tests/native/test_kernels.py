@@ -200,11 +200,11 @@ def test_splits_that_outgrow_int32():
 @pytest.mark.parametrize("rows", [0, 2, 200_000])
 def test_sums_and_products_in_place(shape, rows):
     with opreg.Graph() as g:
-        x, y = opreg.placeholder("float32", "[n,3]"), opreg.placeholder("float32", shape)
+        x, y = opreg.placeholder("float64", "[n,3]"), opreg.placeholder("float64", shape)
         doubled = x + x
         result = y * (doubled * doubled + y)
     assert opreg.explain(g, result).count("in place") == 3
-    a, b = (np.random.default_rng(0).random([rows if d is None else d for d in t.shape.as_list()], "f") for t in (x, y))
+    a, b = (np.random.default_rng(0).random([rows if d is None else d for d in t.shape.as_list()]) for t in (x, y))
     for layout in (np.asarray, lambda array: np.array(array, order="F")):
         assert_same(g.run(result, {x: layout(a), y: layout(b)}), b * ((a + a) * (a + a) + b))
 

@@ -121,7 +121,7 @@ class _Compiler:
                 del schedule.places[tensor]
             return
         view = schedule.view(tensor)
-        if not (view.buffer.is_written_here and view.is_whole and view.buffer.exported is None):
+        if not _can_export(view):
             view = schedule.copy(tensor)
         # Stages address a buffer by offsets alone, so it may take the shape that it is known by outside.
         view.buffer.exported, view.buffer.dims = tensor, dims_of(tensor)
@@ -132,7 +132,9 @@ class _Compiler:
         """Views cost NumPy nothing either, and a gather on its own has a kernel that is made for that."""
         if isinstance(place, Gathered):
             return not place.table.buffer.is_written_here
-        return isinstance(place, View) and (not place.buffer.is_written_here or tensor.dtype != FLOAT)
+        if not isinstance(place, View) or _can_export(place):
+            return False
+        return not place.buffer.is_written_here or tensor.dtype != FLOAT
 
     def _rebuild(self) -> None:
         """Works back from what is needed, and then makes the nodes in order."""
@@ -165,6 +167,10 @@ class _Compiler:
             tensors[buffer] = tensor
             tensor.given_name = None if buffer.exported is None else buffer.exported.name
         return nodes
+
+
+def _can_export(view: View) -> bool:
+    return view.buffer.is_written_here and view.is_whole and view.buffer.exported is None
 
 
 def _listed(arg: Tensor | list[Tensor]) -> Iterable[Tensor]:

@@ -13,6 +13,7 @@ from opreg.kernels.native.fusion.stages import Product
 from opreg.kernels.native.fusion.views import Access, Buffer, View, count_of
 from opreg.kernels.native.fusion.weights import in_panels, prepared
 from opreg.schema.arrays import Array
+from opreg.shapes.conditions import equal
 
 _KEEPS_INTEGERS = 2  # As the `block` of an int8 product.
 
@@ -25,8 +26,8 @@ def _constant(tensor: Tensor) -> Array:
 
 def _even_depth(schedule: Schedule, a: Tensor) -> int:
     require_filled(schedule, *dims_of(a))
-    depth = dims_of(a)[-1]
-    if not isinstance(depth, int) or depth % 2:
+    depth = schedule.graph.estimate(dims_of(a)[-1])
+    if depth is None or depth % 2 or not schedule.graph.holds(equal(dims_of(a)[-1], depth)):
         raise Unfusable("its depth is not a fixed, even number")
     return depth
 
