@@ -9,14 +9,17 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError
+from opreg.formats.onnx.schemas import NUM_OUTPUTS
 from opreg.formats.onnx.types import DTYPES
 from opreg.graph import Dense, Node, Tensor
+from opreg.ops.array_tools import sizes_of
 from opreg.ops.nn.activations import gelu, silu
 from opreg.ops.nn.attention import additive_mask, attend, band, merge_heads, rotate, split_heads
-from opreg.ops.nn.common import along, cast, cast_like, count_to, dims_of, widened
+from opreg.ops.nn.common import along, as_number, cast, cast_like, count_to, dims_of, widened
 from opreg.ops.onnx.common import choice, computes, decomposes, optional_input
-from opreg.shapes import DimLike
+from opreg.shapes import DimLike, TensorSpec
 from opreg.shapes.dim import is_same
+from opreg.transforms import trace_body
 
 _FIRST_SHORT_MASK = 24
 
@@ -96,6 +99,58 @@ def rotary_embedding(op: Node) -> Dense:
 
     y = rotate(rows, angles(cos), angles(sin), bool(op.attr("interleaved")))
     return raw.Reshape(y, dims)
+
+
+def _check_gates(op: Node) -> None:
+    rule = choice(op, "update_rule", "gated_delta", "linear", "gated", "delta")
+    for name, is_read in (("decay", "gated" in rule), ("beta", "delta" in rule)):
+        if is_read != (optional_input(op, name) is not None):
+            raise InvalidArgumentError(f"the update rule {rule!r} {'needs' if is_read else 'takes no'} {name}")
+
+
+@computes("LinearAttention")
+def linear_attention(op: Node) -> list[Dense]:
+    """The state is `[batch, key heads, value heads of each, key size, value size]`, and all else broadcasts to it."""
+    query, key, value, past, decay, beta = op.inputs
+    _check_gates(op)
+    (batch, length, hidden), groups = dims_of(key), op.attr("kv_num_heads")
+    heads = op.attrs.get("v_num_heads") or groups
+    members, key_size, value_size = heads // groups, hidden // groups, dims_of(value)[2] // heads
+
+    def by_token(x: Tensor, *dims: DimLike) -> Dense:
+        return raw.Reshape(raw.Transpose(x, [1, 0, 2]), [length, batch, groups, *dims])
+
+    scale = op.attr("scale") or raw.Rsqrt(as_number(key_size, query.dtype))
+    rows = {
+        "query": by_token(query * scale, 1, op.attr("q_num_heads") // groups, key_size),
+        "key": by_token(key, 1, 1, key_size),
+        "value": by_token(value, members, 1, value_size),
+    }
+    if decay is not None:
+        rows["decay"] = by_token(raw.Exp(decay), members, dims_of(decay)[2] // heads, 1)
+    if beta is not None:
+        rows["beta"] = by_token(raw.BroadcastTo(beta, [batch, length, heads]), members, 1, 1)
+    keeps_states = op.attrs.get(NUM_OUTPUTS, 2) > 2
+
+    def one_token(state: Tensor, *tensors: Tensor) -> list[Tensor]:
+        token, shape = dict(zip(rows, tensors, strict=True)), sizes_of(state)
+        if "decay" in token:
+            state = state * token["decay"]
+        update = token["beta"] * (token["value"] - token["key"] @ state) if "beta" in token else token["value"]
+        state = raw.CheckShape(state + raw.BatchMatMulV2(token["key"], update, adj_x=True), shape)
+        return [state, token["query"] @ state, state] if keeps_states else [state, token["query"] @ state]
+
+    dims = [batch, groups, members, key_size, value_size]
+    first = raw.Fill(dims, cast_like(0, query)) if past is None else raw.Reshape(past, dims)
+    shapes = [first.shape, *(x.shape[1:] for x in rows.values())]
+    body = trace_body(one_token, [TensorSpec(shape, query.dtype) for shape in shapes])
+    (last,), collected = raw.Scan([first], list(rows.values()), [], [], body=body, num_collected=1 + keeps_states)
+    outputs, *states = (raw.Transpose(x, [1, 0, *range(2, x.ndim)]) for x in collected)
+    return [
+        raw.Reshape(outputs, [batch, length, members * op.attr("q_num_heads") * value_size]),
+        raw.Reshape(last, [batch, heads, key_size, value_size]),
+        *(raw.Reshape(x, [batch, length, heads, key_size, value_size]) for x in states),
+    ]
 
 
 @computes("SwiGLU GeGLU")

@@ -85,6 +85,15 @@ def linear_attention_shape(c: InferenceContext) -> tuple[Any, ...]:
     query_heads, key_heads, own_heads = c.attr("q_num_heads"), c.attr("kv_num_heads"), c.attr("v_num_heads", 0)
     sizes = _per_head(c, query[2], query_heads, "q_num_heads"), _per_head(c, key[2], key_heads, "kv_num_heads")
     value_size = _per_head(c, value[2], own_heads or key_heads, "v_num_heads")
+    if own_heads:
+        c.require(query_heads == key_heads, "with v_num_heads, q_num_heads must equal kv_num_heads")
+        c.require(own_heads % key_heads == 0, f"{own_heads} value heads do not share {key_heads} key heads evenly")
+    c.require(query_heads % key_heads == 0, f"{query_heads} query heads do not share {key_heads} key heads evenly")
+    for name, width in (("decay", sizes[1] * (own_heads or key_heads)), ("beta", 1)):
+        if (gate := optional(c, name)) is not None:
+            last = expect(c, name, [batch, length, c.with_rank(gate, 3)[2]])[2]
+            fits = any_of(equal(last, own_heads or key_heads), equal(last, width))
+            c.require(fits, f"the last size of {name} must be the number of heads or {width}, got {last}")
     state = expect(c, "past_state", [batch, own_heads or key_heads, c.merge(*sizes, "the head sizes"), value_size])
     dtype = c.dtype("query" if c.input("past_state") is None else "past_state")
     result = Shape.of((batch, length, (own_heads or query_heads) * value_size))
