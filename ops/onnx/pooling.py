@@ -16,12 +16,21 @@ from opreg.graph import Dense, Node
 from opreg.ops.nn.common import along, cast_like, count_to, dims_of, product
 from opreg.ops.nn.layout import channels_first, channels_last
 from opreg.ops.onnx.common import computes, decomposes
+from opreg.shapes.dim import is_same
 from opreg.shapes.windows import Window, attrs_of
+
+_FIRST_DILATED_AVERAGE = 19
+
+
+def _given_windows(op: Node) -> list[Window]:
+    return read_windows(op.attrs, op.attr("kernel_shape"))
 
 
 def _windows(op: Node) -> list[Window]:
-    windows = read_windows(op.attrs, op.attr("kernel_shape"))
-    return [window.rounding_up() for window in windows] if op.attrs.get("ceil_mode") else windows
+    """As in ONNX Runtime, a window that is larger than a fixed size hangs over its end even without `ceil_mode`."""
+    axes = zip(_given_windows(op), dims_of(op.inputs[0])[2:], strict=True)
+    rounds_up = op.attrs.get("ceil_mode")
+    return [window.rounding_up() if rounds_up or is_same(window.places(size), 0) else window for window, size in axes]
 
 
 def _settings(windows: list[Window]) -> dict[str, Any]:
@@ -47,7 +56,9 @@ def max_pool(op: Node) -> Dense | tuple[Dense, Dense]:
 @computes("AveragePool")
 def average_pool(op: Node) -> Dense:
     x, windows = channels_last(op.inputs[0]), _windows(op)
-    given, count_padding = read_windows(op.attrs, op.attr("kernel_shape")), bool(op.attrs.get("count_include_pad"))
+    count_padding = bool(op.attrs.get("count_include_pad"))
+    counts_overhang = op.op_def.version < _FIRST_DILATED_AVERAGE and not op.attrs.get("ceil_mode")
+    given = windows if counts_overhang else _given_windows(op)
     overhangs = [window.after - original.after for window, original in zip(windows, given, strict=True)]
     if count_padding and max(overhangs) > 0:  # What `ceil_mode` adds to the padding never counts.
         pads = [[window.before, min(window.after, own.after)] for window, own in zip(windows, given, strict=True)]
@@ -94,7 +105,7 @@ def max_unpool(op: Node) -> Dense:
     x, indices, shape = op.inputs
     dims = dims_of(x)
     if shape is None:
-        shape = dims[:2] + [window.covered(places) for window, places in zip(_windows(op), dims[2:], strict=True)]
+        shape = dims[:2] + [window.covered(places) for window, places in zip(_given_windows(op), dims[2:], strict=True)]
     zeros = raw.Fill(raw.Prod(raw.Cast(shape, DstT="int64"), 0, keep_dims=True), cast_like(0, x))
     flat = raw.TensorScatterUpdate(zeros, raw.Reshape(indices, [product(dims), 1]), raw.Reshape(x, [product(dims)]))
     return raw.Reshape(flat, shape)

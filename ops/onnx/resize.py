@@ -19,9 +19,10 @@ from opreg.shapes.dim import is_same, symbols_of
 
 _CROP = "tf_crop_and_resize"
 _HALF_PIXELS = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn")
+_HALF = 0.5 + 1e-6  # ONNX Runtime takes what is this near a tie for one.
 _ROUNDINGS: dict[str, Callable[[Dense], Dense]] = {
-    "round_prefer_floor": lambda x: raw.Ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: raw.Floor(x + 0.5),
+    "round_prefer_floor": lambda x: raw.Ceil(cast(x, "float64") - _HALF),
+    "round_prefer_ceil": lambda x: raw.Floor(cast(x, "float64") + _HALF),
     "floor": lambda x: raw.Floor(x),
     "ceil": lambda x: raw.Ceil(x),
 }
@@ -56,12 +57,7 @@ def _axes(op: Node) -> list[_Axis]:
     policy = choice(op, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
     inferred = [op.outputs[0].shape[number] for number in numbers]
     if sizes is None or not _is_given(sizes):
-        given = (
-            np.array(op.attrs["scales"], np.float32)
-            if "scales" in op.attrs
-            else op.inputs[op.op_def.input_index["scales"]]
-        )
-        vector = raw.Reshape(given, [len(old)])
+        vector = raw.Reshape(op.attrs.get("scales") or op.inputs[op.op_def.input_index["scales"]], [len(old)])
         scales = [vector[i] for i in range(len(old))]
         new = list(map(_scaled_size, old, scales))
         values = [None] * len(old) if vector.spec.value is None else vector.spec.value.tolist()
@@ -76,7 +72,9 @@ def _axes(op: Node) -> list[_Axis]:
     # Where the shape rule found a size, it says more than the ops that compute it.
     known = {symbol for size in dims for symbol in symbols_of(size)}
     best = [size if symbols_of(size) <= known else computed for size, computed in zip(inferred, new, strict=True)]
-    return list(map(_Axis, numbers, old, best, scales, is_kept))
+    # As in ONNX Runtime and PyTorch, a scale that is too near 1 to change any size changes nothing.
+    is_copy = raw.All(raw.Equal(cast(best, "int64"), cast(old, "int64")), 0)
+    return list(map(_Axis, numbers, old, best, [raw.SelectV2(is_copy, 1, scale) for scale in scales], is_kept))
 
 
 def _positions(transform: str, axis: _Axis, roi: tuple[Dense, Dense] | None, dtype: str) -> Dense:

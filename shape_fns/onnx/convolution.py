@@ -91,10 +91,10 @@ def _pooled(c: InferenceContext, window: Window, size: DimLike, rounds_up: bool)
     def reason() -> str:
         return f"the size {size}, once padded, must be as large as the window of {window.reach}"
 
-    if isinstance(count, int) and isinstance(size, int) and count <= 0 < size and c.symbols.may_assume:
+    if isinstance(count, int) and isinstance(size, int) and count <= 0 < size:
         # ONNX Runtime rounds towards zero, and so lets a window hang over the end.
         lenient = count if rounds_up else window.places(size + window.stride - 1)
-        c.require(lenient >= 0, reason)
+        c.require(lenient >= 0 if c.symbols.may_assume else lenient > 0, reason)
         c.warn(f"{reason()}, though ONNX Runtime gives {lenient} windows")
         return lenient
     c.require(count > 0, reason)

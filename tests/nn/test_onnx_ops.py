@@ -77,6 +77,46 @@ def test_values_agree_with_onnx_runtime(tmp_path, generator):
         check_values(tmp_path, generator, seed)
 
 
+LINE = np.arange(24, dtype="f")
+EDGES = {
+    "a window over the end": ("MaxPool", 18, [LINE[None, None, :2]], 2, {"kernel_shape": [3], "strides": [2]}),
+    **{
+        f"a mean over the end in {opset}": ("AveragePool", opset, [LINE[None, None, 1:3]], 1, attrs)
+        for opset in (11, 19)
+        for attrs in [{"kernel_shape": [4], "strides": [3], "pads": [1, 0], "count_include_pad": 1}]
+    },
+    "a scale that keeps the size": ("Resize", 18, [LINE[None, :3], None, np.float32([1, 1.1])], 1, {"mode": "linear"}),
+    "nearly a tie": ("Resize", 18, [LINE, None, np.float32([0.3])], 1, {"nearest_mode": "round_prefer_ceil"}),
+    "scales as an attr": ("Upsample", 7, [LINE.reshape(1, 1, 4, 6)], 1, {"scales": [1.0, 1.0, 2.0, 1.5]}),
+    "not spatial": (
+        "BatchNormalization",
+        7,
+        [LINE.reshape(4, 3, 2), *LINE.reshape(4, 3, 2)],
+        1,
+        {"spatial": 0},
+    ),
+    "old training": ("BatchNormalization", 9, [LINE.reshape(4, 6), *LINE.reshape(4, 6)], 5, {}),
+}
+
+
+@pytest.mark.parametrize("edge", EDGES)
+def test_edges_agree_with_onnx_runtime(tmp_path, edge):
+    check_values(tmp_path, lambda _: EDGES[edge], seed=0)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs"),
+    [
+        ("GlobalAveragePool", [np.full((1, 1, 3000), 300)]),
+        ("GlobalLpPool", [np.full((1, 1, 4), 150)]),
+        ("LayerNormalization", [np.tile([300, -300], 1500), np.full(3000, 300)]),
+    ],
+)
+def test_float16_is_computed_in_float32(tmp_path, op, inputs):
+    path, feeds = build(tmp_path, (op, 18, list(map(np.float16, inputs)), 1, {}), False, "float16")
+    np.testing.assert_array_equal(opreg.load(path).run("y0", feeds).flat[0], np.float16(300), strict=True)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_more_values_and_gradients(tmp_path, generator):
