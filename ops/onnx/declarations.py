@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
 from onnx import helper
 from onnx.defs import OpSchema
@@ -84,7 +85,12 @@ def _signature(schema: OpSchema) -> tuple[list[str], list[str], list[str]]:
 
 
 def _dtype_names(type_strings: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(spec_name(dtype_of_type_string(text)) for text in type_strings))
+    return list(dict.fromkeys(map(_dtype_name, type_strings)))
+
+
+@cache
+def _dtype_name(type_string: str) -> str:
+    return spec_name(dtype_of_type_string(type_string))
 
 
 def _attr_spec(attr: OpSchema.Attribute) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from opreg.shape_fns.onnx.common import expect, integers, listed, numbers, rule, single
 from opreg.shape_fns.rules.math import reduced_shape
 from opreg.shape_fns.values.operations import reduced_value, running_value
-from opreg.shapes import InferenceContext, Shape, TensorSpec
+from opreg.shapes import InferenceContext, Shape, TensorSpec, any_of, equal
 
 _VALUE_RULES = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
 
@@ -35,7 +35,12 @@ def reduce_shape(c: InferenceContext) -> TensorSpec:
 
 @rule("ArgMax ArgMin")
 def arg_shape(c: InferenceContext) -> Shape:
-    return reduced_shape(c, c.input(0), [c.attr("axis")], bool(c.attr("keepdims")))
+    shape, axis = c.input(0), c.attr("axis")
+    result = reduced_shape(c, shape, [axis], bool(c.attr("keepdims")))
+    if shape.dims is not None:
+        is_needless = any_of(*(equal(dim, 0) for dim in result))
+        c.require(any_of(shape[axis] > 0, is_needless), f"axis {axis} of {shape} must not be empty")
+    return result
 
 
 @rule("Softmax LogSoftmax Hardmax LpNormalization LogCumSumExp")

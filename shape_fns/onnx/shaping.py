@@ -92,12 +92,11 @@ def squeeze_shape(c: InferenceContext) -> TensorSpec:
         return rearranged(c, Shape(None))  # Even a known number of axes may hold repeats.
     if axes or shape.dims is None:
         return rearranged(c, squeezed(c, shape, numbers(axes)))
-    are_ones = [c.decide(equal(dim, 1)) for dim in shape]
-    if None not in are_ones:
-        return rearranged(c, Shape([dim for dim, is_one in zip(shape, are_ones, strict=True) if not is_one]))
-    doubtful = " or ".join(str(dim) for dim, is_one in zip(shape, are_ones, strict=True) if is_one is None)
-    c.warn(f"without axes, {shape} also loses an axis where {doubtful} is 1, so the rank is unknown from here on")
-    return rearranged(c, Shape(None))
+    result = squeezed(c, shape, None)
+    if result.dims is None:
+        doubtful = " or ".join(str(dim) for dim in shape if c.decide(equal(dim, 1)) is None)
+        c.warn(f"without axes, {shape} also loses an axis where {doubtful} is 1, so the rank is unknown from here on")
+    return rearranged(c, result)
 
 
 @rule("Unsqueeze")

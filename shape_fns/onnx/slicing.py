@@ -158,7 +158,7 @@ def _limit_reflection(c: InferenceContext, size: DimLike, pad: DimLike) -> None:
     reason = f"ONNX Runtime reflects an axis of size {size} only once, which must give {pad} elements"
     if (fits := any_of(pad <= 0, pad < size)) is False:
         c.warn(reason)
-    elif not is_data(pad):
+    elif not (is_data(pad) or is_data(size)):
         c.require(fits, reason)
 
 
@@ -181,10 +181,10 @@ def pad_shape(c: InferenceContext) -> TensorSpec:
             continue
         before, after = pads[i], pads[i + count]
         if c.attr("mode") != "constant":
-            is_fed = (dim_max(before, after) <= 0) | (dims[axis] + dim_min(before, 0) + dim_min(after, 0) > 0)
-            c.require(is_fed, f"axis {axis} of {shape} has no element to pad with")
-        if c.attr("mode") == "reflect" and c.is_check:
-            _limit_reflection(c, dims[axis], dim_max(before, after))
+            cropped, added = dims[axis] + dim_min(before, 0) + dim_min(after, 0), dim_max(before, after)
+            c.require(any_of(added <= 0, cropped > 0), f"axis {axis} of {shape} has no element to pad with")
+            if c.attr("mode") == "reflect" and c.is_check:
+                _limit_reflection(c, cropped, added)
         dims[axis] = as_size(c, before + dims[axis] + after, f"the padded size of axis {axis}")
     result = Shape.of(tuple(dims))
     return TensorSpec.of(result, None, _padded_value(c, result, positions, numbers(pads)))

@@ -239,7 +239,7 @@ def squeezed(c: InferenceContext, shape: Shape, axes: Sequence[int] | None) -> S
     if shape.dims is None:
         return shape
     if axes is None:
-        are_ones = [prove(equal(dim, 1)) for dim in shape]
+        are_ones = [c.decide(equal(dim, 1)) for dim in shape]
         return Shape(None if None in are_ones else [dim for dim, one in zip(shape, are_ones, strict=True) if not one])
     dropped = {c.axis(axis, len(shape)) for axis in axes}
     for axis in sorted(dropped):

@@ -18,7 +18,8 @@ def truth_of(c: InferenceContext, spec: TensorSpec) -> Truth | None:
     """When the one element of a bool tensor is true; None if only a run will tell."""
     if c.is_run or spec.value is None or spec.value.size != 1 or spec.dtype is None or spec.dtype.kind != "b":
         return None
-    return c.facts.reduce(spec.value.item())
+    truth = c.facts.reduce(spec.value.item())
+    return verdict if c.is_plan and (verdict := c.decide(truth)) is not None else truth
 
 
 def named_size(c: InferenceContext, most: DimLike | None = None, least: int = 0) -> DimLike:

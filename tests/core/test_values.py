@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import opreg
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.shapes import Dim, evaluate
 
 SIZES = [0, 1, 2, 3, 7, 200, 1291, 46_341, 65_536, 1_000_003]
@@ -118,8 +120,8 @@ def test_a_shape_function_reads_no_symbolic_floats_or_bools():
 
 
 def planned_dims(graph, fetch, size):
-    request = opreg.runtime.request.Request([fetch], [], graph.inputs)
-    plan, _ = opreg.runtime.planner.Planner(request).plan_for(((size,),))
+    request = Request([fetch], [], graph.inputs)
+    plan, _ = Planner(request).plan_for(((size,),))
     return str(plan.graph.outputs[0].shape)
 
 

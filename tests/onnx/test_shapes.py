@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import opreg
+from opreg.runtime.planner import Planner
+from opreg.runtime.request import Request
 from opreg.shapes import evaluate
 
 onnx = pytest.importorskip("onnx")
@@ -310,6 +312,8 @@ POSITIONS = constants(z=0, o=1, two=2) + "s = Shape<end=1>(x) n = Squeeze(s) r =
     [
         ("s = Squeeze(x) y = Transpose<perm=[1,0]>(s)", "where N is 1"),
         (constants(s=[0, -1]) + "y = Reshape(x, s)", "assume N >= 1"),
+        ("y = ArgMax(x)", "requires N >= 1"),
+        (constants(p=[2, 0, -1, 0]) + 'y = Pad<mode="reflect">(x, p)', "requires N >= 4"),
         (POSITIONS + "i = Sub(n, r) y = Gather<axis=1>(x, i)", "requires N <= 7"),
         (POSITIONS + "i = Mul(r, two) y = Gather<axis=1>(x, i)", "requires N <= 4"),
         (POSITIONS + "i = Neg(r) y = Gather<axis=1>(x, i)", "requires N <= 9"),
@@ -317,6 +321,27 @@ POSITIONS = constants(z=0, o=1, two=2) + "s = Shape<end=1>(x) n = Squeeze(s) r =
 )
 def test_a_size_at_which_onnx_runtime_fails_gets_a_finding(load, body, message):
     assert message in opreg.check(load("float[N,8] x", body))[0].message
+
+
+@pytest.mark.parametrize(
+    "body, expected",
+    [
+        (constants(k=[512], z=[0]) + "t = ConstantOfShape(k) n = Shape(x) y = Slice(t, z, n)", ["[N]", "[512]"]),
+        (sized(constants(w=0.7) + "k = Mul(f, w)"), ["[(7*N)//10]"] * 2),
+        (constants(two=[2], ten=[10]) + "n = Shape(x) d = Sub(n, ten) k = Div(d, two) y = Slice(x, k, n)", None),
+        (
+            constants(k=9) + "n = Size(x) c = Greater(n, k) " + branch("a = Neg(x)", "b = Concat<axis=0>(x, x)"),
+            ["[2*N]", "[N]"],
+        ),
+        (constants(s=[0], e=[-8]) + "t = Slice(x, s, e) y = Squeeze(t)", ["[]", "[N - 8]"]),
+    ],
+)
+def test_a_plan_leaves_no_dim_to_the_run(load, body, expected):
+    graph = load(VECTOR, body)
+    planner = Planner(Request([graph.tensor("y")], [], graph.inputs))
+    plans = [planner.plan_for(((size,),))[0].graph for size in (9, 600)]
+    assert [node.type for plan in plans for node in plan.nodes if plan.needs_check(node)] == []
+    assert expected in (None, [str(plan.outputs[0].shape) for plan in plans])
 
 
 CHAINS = {
