@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.onnx.common import (
@@ -55,9 +57,10 @@ def top_k(op: Node) -> tuple[Tensor, Tensor]:
     if op.attrs.get("largest", 1):
         values, indices = raw.TopKV2(x, k, Tk=INT64, index_type=INT64)
     else:
-        reverse_order = raw.Invert if is_integer(x) else raw.Neg
-        values, indices = raw.TopKV2(reverse_order(x), k, Tk=INT64, index_type=INT64)
-        values = reverse_order(values)
+        # NaN counts as the largest, so here it comes last.
+        keys = raw.Invert(x) if is_integer(x) else raw.SelectV2(raw.IsNan(x), -math.inf, -x)
+        _, indices = raw.TopKV2(keys, k, Tk=INT64, index_type=INT64)
+        values = raw.GatherV2(x, indices, -1, batch_dims=len(x.shape) - 1)
     return move_axis(values, -1, axis), move_axis(indices, -1, axis)
 
 

@@ -35,6 +35,8 @@ _FIRST_UNEVEN_SPLIT = 18
 def slice_(op: Node) -> Tensor:
     x: Tensor = op.inputs[0]
     axes = axes_of(op, len(x.shape))
+    if axes is None and len(op.inputs) > 1 and op.inputs[4] is None and op.inputs[1].ndim == op.inputs[2].ndim == 1:
+        return raw.StridedSlice(x, op.inputs[1], op.inputs[2], raw.OnesLike(op.inputs[1]))  # Of any number of axes.
     starts = sizes_in(op, "starts", None if axes is None else len(axes)) or []
     ends, steps = sizes_in(op, "ends", len(starts)) or [], sizes_in(op, "steps", len(starts)) or [1] * len(starts)
     key = [slice(None)] * len(x.shape)

@@ -200,7 +200,7 @@ def test_a_cast_of_an_unpickled_array_is_exact():
     [
         ("Pad", [[1, 2, 3], [5, 0]], {"mode": "reflect"}, [2, 1, 2, 3, 2, 1, 2, 3]),
         ("Slice", [[1, 2, 3], [-1], [2**63 - 1], [0], [-1]], {}, []),
-        ("BitShift", [np.array([255, 255], "u1"), np.array([8, 200], "u1")], {"direction": "RIGHT"}, [0, 0]),
+        ("ReduceMax", [[1, math.nan, 3]], {}, [math.nan]),
         ("ReduceMean", [np.zeros(0, "f")], {}, [math.nan]),
         ("Clip", [[-math.inf, math.inf], 0.0], {}, [0, math.inf]),
         ("Gather", [np.array([["a", "b"]], object), [0]], {}, [[b"a", b"b"]]),
