@@ -29,10 +29,9 @@ def _load_onnx(name: str) -> None:
 
 
 def _load_onnx_runs(name: str) -> None:
-    from opreg.kernels import onnx as kernels
+    from opreg.kernels import onnx as kernels  # noqa: F401
     from opreg.ops.onnx import decompositions  # noqa: F401
 
-    kernels.attach(name)
     if was_unknown(name):
         _load_onnx_runtime_runs(name)
 

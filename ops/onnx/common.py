@@ -10,8 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.errors import InvalidArgumentError
+from opreg.errors import InvalidArgumentError, NotFoundError
+from opreg.formats.onnx.schemas import NEWEST_OPSET
 from opreg.graph import Node, Tensor, TensorLike
+from opreg.registry import get_op
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.rules import Decorator, F
 from opreg.schema.dtypes import STRING, DType
@@ -33,11 +35,26 @@ def decomposes(ops: str, since: int = 0, domain: str = "onnx") -> Decorator:
     """Attaches a decomposition to each op that `ops` names, with spaces between."""
 
     def attach(function: F) -> F:
+        @functools.wraps(function)
+        def as_far_as_known(op: Node) -> object:
+            if op.op_def.version > NEWEST_OPSET:
+                _refuse_new_arguments(op)
+            return function(op)
+
         for op in ops.split():
-            decomposition(f"{domain}::{op}", since=since)(function)
+            decomposition(f"{domain}::{op}", since=since)(as_far_as_known)
         return function
 
     return attach
+
+
+def _refuse_new_arguments(op: Node) -> None:
+    """A newer onnx package may give an op an attr or an input that its decomposition would overlook."""
+    known, op_def = get_op(op.type, NEWEST_OPSET), op.op_def
+    used = [arg.name for arg, x in zip(op_def.inputs, op.inputs, strict=True) if x is not None]
+    used += [a.name for a in op_def.attrs if a.name not in op_def.inferred_attrs and op.attrs[a.name] != a.default]
+    if new := [name for name in used if name not in known.attr_defs and name not in known.input_index]:
+        raise NotFoundError(f"opreg runs opsets up to {NEWEST_OPSET}, in which this op has no {', '.join(new)}")
 
 
 def computes(ops: str, since: int = 0, domain: str = "onnx", keeps_half: bool = False) -> Decorator:

@@ -7,6 +7,7 @@ from functools import cache
 from onnx.defs import OpSchema, get_all_schemas_with_history
 
 FIRST_OPSET = 7  # The first with NumPy's broadcasting.
+NEWEST_OPSET = 29  # That the decompositions were written for.
 NUM_OUTPUTS = "num_outputs"
 STORED_TENSOR = "onnx::StoredTensor"
 _Option = OpSchema.FormalParameterOption
