@@ -41,7 +41,7 @@ def _readers_of_lost_ranks(graph: Graph) -> dict[Node, Tensor]:
             readers[node] = origin
         had_ranks = bool(node.flat_inputs) and all(_has_rank(x) and x.dtype != VARIANT for x in node.flat_inputs)
         for output in node.flat_outputs:
-            if not _has_rank(output) and (origin is not None or had_ranks):
+            if not _has_rank(output) and (origin is not None or (had_ranks and not node.warnings)):
                 origins[output] = output if origin is None else origin
     return readers
 

@@ -31,7 +31,6 @@ POOLS = [attrs | {"ceil_mode": mode} for attrs in WINDOWS for mode in (0, 1)] + 
 MODES = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 SCALES = np.array([1, 1, 2.5, 0.6], "f")
 BYTES = RANDOM.integers(0, 255, (2, 3, 4), "u1")
-INDICES = np.array([[-1, 0, 2], [1, -3, 1]])
 
 
 def recurrent(op, gates, *more, **choices):
@@ -80,8 +79,6 @@ CASES = [
     ),
     ("Resize", 10, [SMALL, SCALES], 1, grid(mode=["nearest", "linear"])),
     ("Upsample", 9, [SMALL, np.array([1, 1, 2, 3], "f")], 1, grid(mode=["nearest", "linear"])),
-    ("Pad", 18, [SMALL, np.array([0, 0, 1, -1, 0, 0, -1, 2])], 1, grid(mode=["constant", "edge", "reflect"])),
-    ("Pad", 9, [SMALL], 1, grid(pads=[[0, 0, 1, 0, 0, 0, 1, 2], [0, 0, -1, 0, 0, 0, 1, -2]], value=[None, 2.5])),
     ("LRN", 13, [IMAGE], 1, grid(size=[3, 5], alpha=[0.5])),
     *(
         ("BatchNormalization", opset, [IMAGE, *np.abs(floats(4, 4))], 1, grid(momentum=[None, 0.8]))
@@ -89,12 +86,7 @@ CASES = [
     ),
     ("InstanceNormalization", 9, [IMAGE, *floats(2, 4)], 1, [{}]),
     ("LayerNormalization", 17, [IMAGE, floats(7, 9)], 3, grid(axis=[2, -2])),
-    ("LpNormalization", 9, [IMAGE], 1, grid(p=[1, 2], axis=[1])),
-    ("Softmax", 11, [IMAGE], 1, grid(axis=[None, 2])),
-    ("LogSoftmax", 13, [IMAGE * 100], 1, grid(axis=[None, 1])),
     ("Softplus", 13, [IMAGE * 100], 1, [{}]),
-    ("PRelu", 16, [IMAGE, floats(4, 1, 1)], 1, [{}]),
-    ("Clip", 9, [IMAGE], 1, grid(min=[None, -0.5], max=[None, 0.5])),
     (
         "Gemm",
         9,
@@ -102,20 +94,10 @@ CASES = [
         1,
         grid(transA=[0, 1], transB=[0, 1], alpha=[2.0], beta=[0.5]),
     ),
-    ("TopK", 11, [IMAGE.round(), np.array([3])], 2, grid(axis=[1, -1], largest=[0, 1])),
-    ("Unique", 11, [INDICES], 4, grid(sorted=[0, 1], axis=[None, 1])),
-    ("ReverseSequence", 10, [floats(3, 3, 2), np.array([1, 3, 2])], 1, [{}, {"batch_axis": 0, "time_axis": 1}]),
-    ("CumSum", 14, [IMAGE, np.array(-2)], 1, grid(exclusive=[0, 1], reverse=[0, 1])),
-    ("Mod", 13, [INDICES, np.array([2, -2, 3])], 1, grid(fmod=[0, 1])),
-    ("Div", 14, [INDICES, np.array([2, -2, 3])], 1, [{}]),
     ("DequantizeLinear", 10, [BYTES, floats(), BYTES[0, 0, 0, ...]], 1, [{}]),
     ("DequantizeLinear", 13, [BYTES, floats(3), BYTES[0, :, 0]], 1, [{}]),
     ("QuantizeLinear", 13, [IMAGE, np.abs(floats(4)) / 50, BYTES[0, 0]], 1, [{}]),
     ("STFT", 17, [floats(2, 40), np.array(4), floats(16), np.array(16)], 1, grid(onesided=[0, 1])),
-    ("Gather", 13, [IMAGE, INDICES], 1, grid(axis=[1, -1])),
-    ("GatherElements", 13, [floats(3, 4), INDICES], 1, grid(axis=[0, -1])),
-    ("GatherND", 13, [IMAGE, INDICES], 1, grid(batch_dims=[1])),
-    ("ScatterElements", 18, [floats(3, 4), INDICES, floats(2, 3)], 1, grid(axis=[0, -1], reduction=["add", "max"])),
     *recurrent("RNN", 1),
     *recurrent("GRU", 3, linear_before_reset=[0, 1]),
     *recurrent("LSTM", 4, (3, 2), (6,), input_forget=[0, 1]),

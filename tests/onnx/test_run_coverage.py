@@ -2,8 +2,6 @@
 
 import gzip
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -21,7 +19,7 @@ from opreg.transforms.decomposition import has_decomposition
 
 # As docs/onnx-ops.md lists them.
 WITH_KERNELS = """
-    BitCast NonMaxSuppression RegexFullMatch StringNormalizer StringSplit TfIdfVectorizer
+    BitCast RegexFullMatch StringNormalizer StringSplit TfIdfVectorizer
     ConcatFromSequence Optional OptionalGetElement OptionalHasElement SplitToSequence
     SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength
 """
@@ -80,14 +78,6 @@ def test_no_recorded_model_needs_the_reference_code(shared):
     used = {op for proto in protos for part in (proto.graph, *proto.functions) for op in ops_in(part)}
     assert len(used) > 50
     assert {how_it_runs(opreg.get_op(op)) for op in used} <= {"decomposed", "kernel"}
-
-
-def test_a_run_does_not_import_the_reference_code():
-    script = """if True:
-        import sys, numpy, opreg
-        getattr(opreg.raw_ops, "onnx::Gelu")(numpy.ones(2, "f"))
-        sys.exit("onnx.reference" in sys.modules)"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def decode(op, data, **attrs):

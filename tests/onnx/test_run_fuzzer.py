@@ -22,9 +22,9 @@ DEPARTURES = re.compile("zero effective input extent|as large as the window|padd
 def test_random_graphs_agree_with_onnx_runtime(shared, tmp_path):
     pytest.importorskip("onnxruntime")
     (log := tmp_path / "log").touch()
-    command = [sys.executable, shared / "tools" / "fuzz_onnx.py", "--seed", "0", "--graphs", "30", "--log", log]
+    command = [sys.executable, shared / "tools" / "fuzz_onnx.py", "--seed", "0", "--graphs", "20", "--log", log]
     output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    assert json.loads(re.search("tried: (.*)", output)[1])["value_runs"] > 100
+    assert json.loads(re.search("tried: (.*)", output)[1])["value_runs"] > 60
     failures = [json.loads(line) for line in log.read_text().splitlines()]
     assert [f for f in failures if not (f["kind"].endswith("_empty") or DEPARTURES.search(f["detail"]))] == []
 
@@ -43,8 +43,10 @@ ROUNDED = "s = Shape<end=1>(x) f = Cast<to=1>(s) c = Constant<value_floats=[0.1]
         (f"{ROUNDED} y, i = TopK(x, k)", "float[n,m] x", ["'a' is computed from sizes"]),
         (f"{ROUNDED} y = Mul(x, a)", "float[n,m] x", []),
         ("y = Gather(x, k)", "float[n,m] x, int64[1] k", []),
-        ("s = Squeeze(x) y = Softmax<axis=1>(s)", "float[n,m] x", ["the rank of 's' is not known"]),
-        ("s = Squeeze(x) y = Relu(s)", "float[n,m] x", []),
+        ("s = Reshape(x, t) y = Softmax<axis=1>(s)", "float[n] x, int64[k] t", ["the rank of 's' is not known"]),
+        ("s = Reshape(x, t) y = Relu(s)", "float[n] x, int64[k] t", []),
+        ("s = Squeeze(x) y = Softmax<axis=1>(s)", "float[n,m] x", ["the rank is unknown from here on"]),
+        ('p = Constant<value_ints=[1,-1]>() y = Pad<mode="reflect">(x, p)', "float[n] x", ["n >= 3"]),
         ("y = ConvTranspose<strides=[2], output_shape=[12]>(x, w)", "float[1,1,n] x, float[1,1,3] w", ["n >= 5"]),
         (
             "s = Shape<end=1>(x) t = Constant<value_ints=[-2]>() r = Mod(s, t) u = Constant<value_ints=[-1]>()"

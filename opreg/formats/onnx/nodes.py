@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.defs import OpSchema
 
 from opreg.formats.onnx.schemas import NUM_OUTPUTS, is_variadic
 
@@ -20,7 +21,7 @@ def positional(args: Sequence[Any]) -> list[Any]:
     return flat
 
 
-def node_proto(schema: Any, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+def node_proto(schema: OpSchema, inputs: Sequence[object], attrs: Mapping[str, Any]) -> onnx.NodeProto:
     """The `positional` inputs are named `x0`, `x1` and so on, and the outputs `y0`, `y1`."""
     node = onnx.NodeProto(op_type=schema.name, domain=schema.domain)
     node.input.extend("" if value is None else f"x{position}" for position, value in enumerate(inputs))
@@ -28,13 +29,13 @@ def node_proto(schema: Any, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> 
     for name, declared in schema.attributes.items():
         value = attrs.get(name)
         # Split takes either the sizes or their number.
-        if value is None or declared.type.name == "TYPE_PROTO" or (name == NUM_OUTPUTS and len(inputs) > 1):
+        if value is None or declared.type == OpSchema.AttrType.TYPE_PROTO or (name == NUM_OUTPUTS and len(inputs) > 1):
             continue
-        node.attribute.append(helper.make_attribute(name, _encoded(value), attr_type=int(declared.type)))
+        node.attribute.append(helper.make_attribute(name, _encoded(value), attr_type=cast("Any", declared.type).value))
     return node
 
 
-def by_argument(schema: Any, outputs: Sequence[Any]) -> Any:
+def by_argument(schema: OpSchema, outputs: Sequence[Any]) -> Any:
     """Outputs by position, as a shape function or kernel returns them."""
     grouped = [
         list(outputs[position:]) if is_variadic(parameter) else outputs[position] if position < len(outputs) else None
@@ -43,7 +44,7 @@ def by_argument(schema: Any, outputs: Sequence[Any]) -> Any:
     return grouped[0] if len(grouped) == 1 else tuple(grouped)
 
 
-def _encoded(value: Any) -> Any:
+def _encoded(value: object) -> object:
     if isinstance(value, list):
         return list(map(_encoded, value))
     if isinstance(value, np.ndarray):
