@@ -58,7 +58,11 @@ def freeze(value: Any) -> Any:
     if kind is int or kind is str or value is None:
         return value
     if kind is list or kind is tuple:
-        return tuple(map(freeze, value))
+        # The attrs of a tree ensemble hold millions of numbers.
+        kinds = set(map(type, value)) if len(value) > MAX_VALUE_SIZE else None
+        if kinds == {float}:
+            return float, np.array(value).tobytes()
+        return tuple(value) if kinds in ({int}, {str}) else tuple(map(freeze, value))
     if isinstance(value, np.ndarray):
         if value.size > MAX_VALUE_SIZE:
             return Identity(value)

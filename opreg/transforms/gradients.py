@@ -202,7 +202,9 @@ def _through_parts(node: Node, sums: _Sums, active: set[Tensor]) -> list[tuple[T
             for tensor, part in zip(flatten_args([declared]), flatten_args([built]), strict=False):
                 if (grad := sums.total(tensor)) is not None:
                     inner.add(part, grad)
-        _walk_back(parts, reached_from(inputs, parts), inner)
+        reached = reached_from(inputs, parts)
+        check_refusals(parts, reached, [part for part in flatten_args(outputs) if inner.has(part)])
+        _walk_back(parts, reached, inner)
     except OpError as error:
         error.op = None  # So that it is told of the op that the user wrote.
         raise node.locate(error) from error.__cause__

@@ -17,6 +17,7 @@ from opreg.ops.onnx import (  # noqa: F401
     pooling,
     previews,
     quantisation,
+    quantisation_rewrites,
     quantised_convolution,
     random,
     recurrent,

@@ -50,6 +50,7 @@ class _Direction:
 
     op: Node
     R: Tensor
+    times_R: Callable[[Tensor], Tensor]
     input_bias: Tensor | None
     recurrent_bias: Tensor | None
     peepholes: Tensor | None
@@ -74,7 +75,7 @@ Cell = Callable[[_Direction, Tensor], tuple[Sequence[Tensor], Step]]
 
 
 def _rnn_cell(weights: _Direction, projected: Tensor) -> tuple[Sequence[Tensor], Step]:
-    return [weights.with_biases(projected)], lambda h, x: [weights.gate(0, x + h @ weights.R)]
+    return [weights.with_biases(projected)], lambda h, x: [weights.gate(0, x + weights.times_R(h))]
 
 
 def _gru_cell(weights: _Direction, projected: Tensor) -> tuple[Sequence[Tensor], Step]:
@@ -102,7 +103,7 @@ def _lstm_cell(weights: _Direction, projected: Tensor) -> tuple[Sequence[Tensor]
         return weights.gate(0, x if peepholes is None else x + peepholes[peephole] * c)
 
     def step(h: Tensor, c: Tensor, x: Tensor) -> list[Tensor]:
-        i, o, f, new = raw.Split(1, x + h @ weights.R, num_split=4)
+        i, o, f, new = raw.Split(1, x + weights.times_R(h), num_split=4)
         let_in = gate(i, 0, c)
         kept = 1 - let_in if weights.op.attr("input_forget") else gate(f, 2, c)
         c = kept * c + let_in * weights.gate(1, new)
@@ -132,7 +133,13 @@ def _scan(
     return [*outputs, *final]
 
 
-def _recurrent(op: Node, cell: Cell, functions: Sequence[str], states: Sequence[str]) -> list[Tensor]:
+# From "W" or "R" and a direction, to the function that multiplies rows by those weights.
+Multiplier = Callable[[str, int], Callable[[Tensor], Tensor]]
+
+
+def _recurrent(
+    op: Node, cell: Cell, functions: Sequence[str], states: Sequence[str], multiplier: Multiplier | None = None
+) -> list[Tensor]:
     is_batch_first, count = op.attrs.get("layout"), 2 if op.attr("direction") == "bidirectional" else 1
     x, W, R, B, lengths = op.inputs[:5]
     x = move_axis(x, 0, 1) if is_batch_first else x
@@ -154,8 +161,11 @@ def _recurrent(op: Node, cell: Cell, functions: Sequence[str], states: Sequence[
     for number in range(count):
         input_bias, bias = (None, None) if B is None else raw.Split(0, B[number], num_split=2)
         peepholes, own = None if P is None else P[number], activations[number * len(functions) :]
-        weights = _Direction(op, raw.Transpose(R[number], [1, 0]), input_bias, bias, peepholes, own)
-        projected = reshape(raw.MatMul(matrix, W[number], transpose_b=True), [steps, batch, shape_of(W)[1]])
+        turned = raw.Transpose(R[number], [1, 0])
+        times_W = multiplier("W", number) if multiplier else partial(raw.MatMul, b=W[number], transpose_b=True)
+        times_R = multiplier("R", number) if multiplier else partial(raw.MatMul, b=turned)
+        weights = _Direction(op, turned, times_R, input_bias, bias, peepholes, own)
+        projected = reshape(times_W(matrix), [steps, batch, shape_of(W)[1]])
         rows, step = cell(weights, projected)
         state = [first_state(name, number) for name in states]
         every, *final = _scan(step, state, rows, is_live, reverse=number == 1 or op.attr("direction") == "reverse")
@@ -179,5 +189,5 @@ def gru(op: Node) -> list[Tensor]:
 
 
 @computes("LSTM")
-def lstm(op: Node) -> list[Tensor]:
-    return _recurrent(op, _lstm_cell, ["Sigmoid", "Tanh", "Tanh"], ["initial_h", "initial_c"])
+def lstm(op: Node, multiplier: Multiplier | None = None) -> list[Tensor]:
+    return _recurrent(op, _lstm_cell, ["Sigmoid", "Tanh", "Tanh"], ["initial_h", "initial_c"], multiplier)

@@ -15,6 +15,7 @@ from runtime_cases import MAKERS
 from runtime_cases.harness import FORMS, Case, assert_agrees, in_opreg, make_case
 
 from opreg.domains import runtime_op_names
+from opreg.ops.onnx.calling import onnx_op
 
 SCALE = int(os.environ.get("OPREG_FUZZ_SCALE", "1"))
 
@@ -155,3 +156,37 @@ def test_lengths_that_do_not_fit_the_cache_are_refused(seqlens, total, cause):
     inputs = [new, new, new, past, past, np.array(seqlens, "int32"), np.array(total, "int32")]
     with pytest.raises(OpError, match=cause):
         in_opreg(Case("GroupQueryAttention", inputs, {"num_heads": 1, "kv_num_heads": 1}))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("op", ["Gather", "MatMul"])
+def test_a_dequantised_table_is_not_expanded(op, axis):
+    rng, count = np.random.default_rng(0), () if axis is None else (30,)
+    weights = {"w": rng.integers(-128, 128, (30, 30), "int8"), "step": np.float32(0.1)}
+    weights |= {"scale": rng.random(count, "float32"), "zero": rng.integers(-9, 9, count, "int8")}
+    x = np.array([[3, -1], [0, 3]]) if op == "Gather" else rng.integers(0, 256, (2, 30), "uint8")
+    nodes = [node("DequantizeLinear", "w,scale,zero", "table", axis=axis or 0)]
+    nodes += [node(op, "table,x")] if op == "Gather" else [node("DequantizeLinear", "x,step", "a"), node(op, "a,table")]
+    graph = opreg.load(model(nodes, [value("x", ["n", None], x.dtype)], weights=[stored(*i) for i in weights.items()]))
+    expected, sizes = graph.run("y", {"x": x}, rewrite=False), []
+
+    def cast(x, *, DstT):
+        sizes.append(x.size)
+        return x.astype(DstT)
+
+    with opreg.registry_scope():
+        opreg.kernel("Cast")(cast)
+        np.testing.assert_allclose(graph.run("y", {"x": x}), expected, rtol=1e-4, atol=1e-2)
+    assert (30 * 30 in sizes) == (op == "MatMul" and axis == 0)  # There the scale differs within a sum.
+
+
+def test_a_decomposition_into_quantised_ops_has_no_gradient():
+    with opreg.registry_scope():
+        opreg.register_op("my::Rounded", ["x: float"], ["y: float"], pure=True)
+
+        @opreg.decomposition("my::Rounded")
+        def rounded(op):
+            return onnx_op("DequantizeLinear", onnx_op("QuantizeLinear", op.inputs[0], np.float32(1)), np.float32(1))
+
+        with pytest.raises(NotFoundError, match="it is quantised"):
+            gradient_of(node("my::Rounded", "x"))

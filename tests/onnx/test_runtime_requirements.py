@@ -126,6 +126,7 @@ def test_requirements(op, inputs, attrs, outputs, sizes, faults):
         ("GroupQueryAttention", "[b,s,8]; [b,s,4]; [b,s,4]; -; -; int32[b]; int32[]", GROUPS, "multiple of 8"),
         ("GroupQueryAttention", f"{NEW}; [b,3,p,16]; [b,3,p,16]; int32[b]; int32[]", GROUPS, r"\[batch, kv_heads"),
         ("GroupQueryAttention", f"{NEW}; -; -; int32[b]; int32[]", GROUPS | {"do_rotary": 1}, "needs cos_cache"),
+        ("FusedGemm", "[b,8]; [8,4]", {"activation": "LeakyRelu"}, "needs its alpha"),
         ("BiasGelu", "[b,8]; [4]", {}, r"B must be \[features\] = \[8\], but is \[4\]"),
         ("MatMulNBits", "[b,20]; uint8[3,2,8]; [3,1]", {"K": 20, "N": 3, "block_size": 16}, "scales must be"),
         ("QLinearAdd", "uint8[2]; [2]; -; uint8[2]; []; -; []", {}, "A_scale must hold one element"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from opreg import builtin_ops as raw
-from opreg.errors import InvalidArgumentError, NotFoundError
+from opreg.formats.onnx.fused_activations import fused_activation
 from opreg.graph import Node, Tensor
 from opreg.ops.onnx.calling import attrs_among, onnx_op
 from opreg.ops.onnx.common import move_axis
@@ -12,30 +12,14 @@ from opreg.ops.onnx.linalg import matrix_product
 from opreg.ops.onnx.microsoft.common import computes, decomposes, plus
 from opreg.ops.onnx.quantised_convolution import WINDOW_ATTRS
 
-# The activations that ONNX Runtime fuses, with the names of their parameters in order.
-_ACTIVATIONS = {
-    **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "HardSwish"), ()),
-    **dict.fromkeys(("LeakyRelu", "Elu", "ThresholdedRelu"), ("alpha",)),
-    **dict.fromkeys(("HardSigmoid", "ScaledTanh", "ParametricSoftplus"), ("alpha", "beta")),
-    "Selu": ("alpha", "gamma"),
-    "Clip": ("min", "max"),
-}
 
-
-def _activated(x: Tensor, name: str, given: dict[str, float] | list[float]) -> Tensor:
-    if not name:
-        return x
-    if name not in _ACTIVATIONS:
-        raise NotFoundError(f"the activation must be one of {', '.join(_ACTIVATIONS)}, got {name!r}")
-    names = _ACTIVATIONS[name]
-    values = given if isinstance(given, list) else [given[key] for key in names if key in given]
-    if len(values) < len(names):
-        raise InvalidArgumentError(f"the activation {name} needs its {' and '.join(names)}")
+def _activated(op: Node, x: Tensor) -> Tensor:
+    name, given = fused_activation(op.attrs)
     if name == "Clip":
-        return raw.Minimum(raw.Maximum(x, values[0]), values[1])
+        return raw.Minimum(raw.Maximum(x, given["min"]), given["max"])
     if name in ("ScaledTanh", "ParametricSoftplus"):
-        return values[0] * (raw.Tanh if name == "ScaledTanh" else raw.Softplus)(values[1] * x)
-    return onnx_op(name, x, **dict(zip(names, values, strict=False)))
+        return given["alpha"] * (raw.Tanh if name == "ScaledTanh" else raw.Softplus)(given["beta"] * x)
+    return onnx_op(name, x, **given) if name else x
 
 
 @computes("Gelu BiasGelu")
@@ -82,16 +66,13 @@ def fused_mat_mul(op: Node) -> Tensor:
 
 @computes("FusedGemm")
 def fused_gemm(op: Node) -> Tensor:
-    result = onnx_op("Gemm", *op.inputs, **attrs_among(op, "alpha beta transA transB"))
-    given = {name: value for name in ("alpha", "beta", "gamma") if (value := op.attr(f"activation_{name}")) is not None}
-    return _activated(result, op.attr("activation"), given)
+    return _activated(op, onnx_op("Gemm", *op.inputs, **attrs_among(op, "alpha beta transA transB")))
 
 
 @computes("FusedConv")
 def fused_conv(op: Node) -> Tensor:
     *operands, addend = op.inputs
-    result = plus(onnx_op("Conv", *operands, **attrs_among(op, WINDOW_ATTRS)), addend)
-    return _activated(result, op.attr("activation"), op.attr("activation_params") or [])
+    return _activated(op, plus(onnx_op("Conv", *operands, **attrs_among(op, WINDOW_ATTRS)), addend))
 
 
 @computes("CDist")

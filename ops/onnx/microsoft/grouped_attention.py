@@ -124,46 +124,67 @@ def _with_sink(
     return pad_axis(key, 2, 0, 1), pad_axis(value, 2, 0, 1), mask
 
 
+@attrs.frozen
+class _Layout:
+    """Where the token at each position lies among the rows of a `_Cache`. The tensors are `[batch, 1]`."""
+
+    past: DimLike
+    new: DimLike
+    first: Tensor | int  # The position of the past's first row.
+    kept: Tensor  # That of the first new row.
+    end: Tensor
+
+    @classmethod
+    def of(cls, op: Node, given: dict[str, Tensor], lengths: _Lengths, new: DimLike) -> _Layout:
+        past, is_sliding = given["past_key"].shape[2] if "past_key" in given else 0, op.attr("sliding_window_cache")
+        kept = lengths.before + (given["query"].shape[1] - new)  # A shared cache already holds the queries' keys.
+        first = _evicted(kept, past, op.attr("local_window_size")) if is_sliding else 0
+        kept = raw.Guard(kept, kept - first <= past, message="seqlens_k counts more past tokens than past_key holds")
+        return cls(past, new, first, kept, lengths.after if is_sliding or "query_seqlens" in given else kept + new)
+
+    def rows(self, positions: Tensor) -> Tensor:
+        rows = raw.SelectV2(positions < self.kept, positions - self.first, positions - self.kept + self.past)
+        return raw.SelectV2(positions < self.end, rows, self.past + self.new)
+
+
+def _visible(op: Node, lengths: _Lengths, length: DimLike, positions: Tensor) -> Tensor:
+    """`[batch, 1, queries, keys]`, for keys at these positions."""
+    behind = (lengths.before + arange(0, length))[:, None, :, None] - positions[:, None, None]
+    is_seen, window = (positions < lengths.after)[:, None, None], op.attr("local_window_size")
+    is_seen = is_seen & (behind >= 0) if op.attr("causal") else is_seen
+    return is_seen & (behind < window) if window >= 0 else is_seen
+
+
 @decomposes("GroupQueryAttention")
 def group_query_attention(op: Node) -> list[Tensor]:
     given, window, dtype = named_inputs(op), op.attr("local_window_size"), dtype_of(op.inputs[0])
     query, key, value = _by_head(op, given)
-    (batch, _, length, _), count = query.shape, key.shape[2]
-    lengths, past = _lengths(given, batch, length), given["past_key"].shape[2] if "past_key" in given else 0
+    batch, _, length, _ = query.shape
+    lengths = _lengths(given, batch, length)
     query, key = _prepared(op, given, query, "q", lengths), _prepared(op, given, key, "k", lengths)
     caches = _Cache.of(op, given, "key", key), _Cache.of(op, given, "value", value)
-
-    is_sliding, kept = op.attr("sliding_window_cache"), lengths.before + (length - count)
-    first = _evicted(kept, past, window) if is_sliding else 0  # The position of the past's first row.
-    kept = raw.Guard(kept, kept - first <= past, message="seqlens_k counts more past tokens than past_key holds")
-    end = lengths.after if is_sliding or "query_seqlens" in given else kept + count
-
-    def places(positions: Tensor) -> Tensor:
-        rows = raw.SelectV2(positions < kept, positions - first, positions - kept + past)
-        return raw.SelectV2(positions < end, rows, past + count)
+    layout = _Layout.of(op, given, lengths, key.shape[2])
 
     bias = widened(given["attention_bias"]) if "attention_bias" in given else None
-    if is_sliding:
+    if op.attr("sliding_window_cache"):  # The first queries may see keys that the next cache no longer holds.
         refuse(op, "qk_output")
-        presents = [cache.at(places(_evicted(end, past, window) + arange(0, past))) for cache in caches]
-        positions = first + arange(0, past + count)
-        stored = [cache.at(places(positions)) for cache in caches]
+        resident = _evicted(layout.end, layout.past, window) + arange(0, layout.past)
+        presents = [cache.at(layout.rows(resident)) for cache in caches]
+        positions = layout.first + arange(0, layout.past + layout.new)
+        stored = [cache.at(layout.rows(positions)) for cache in caches]
         if bias is not None:
             bias = raw.BroadcastTo(bias, [batch, *bias.shape[1:]])
             bias = raw.GatherV2(bias, raw.Minimum(positions, lengths.longest - 1), 3, batch_dims=1)
     else:
-        presents = [cache.at(places(arange(0, larger(lengths.longest, past)))) for cache in caches]
+        presents = [cache.at(layout.rows(arange(0, larger(lengths.longest, layout.past)))) for cache in caches]
         positions = arange(0, lengths.longest)[None]
         stored = [present[:, :, : lengths.longest] for present in presents]
     key, value = (cache.as_floats(rows) for cache, rows in zip(caches, stored, strict=True))
 
-    behind = (lengths.before + arange(0, length))[:, None, :, None] - positions[:, None, None]
-    is_seen = (positions < lengths.after)[:, None, None] & ((behind >= 0) | (not op.attr("causal")))
-    is_seen = is_seen & (behind < window) if window >= 0 else is_seen
-    mask = plus(additive_mask(is_seen, query.dtype), bias)
-    operands = _with_sink(op, given.get("head_sink"), key, value, mask)
+    is_seen = _visible(op, lengths, length, positions)
+    operands = _with_sink(op, given.get("head_sink"), key, value, plus(additive_mask(is_seen, query.dtype), bias))
     stages = attend(query, *operands, op.attr("scale") or None, op.attr("softcap"), may_mask_rows=window >= 0)
-    outputs = [cast(merge_heads(stages.output), dtype), *presents]
+    outputs: list[Tensor] = [cast(merge_heads(stages.output), dtype), *presents]
     if op.attr("kv_cache_bit_width"):
         outputs[0] = raw.PreventGradient(outputs[0], message="its cache is quantised")
     if op.attr("num_outputs") > 3:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable
+from functools import partial
+
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.onnx import quantisation
-from opreg.ops.onnx.calling import attrs_among, onnx_op, onnx_outputs
+from opreg.ops.onnx.calling import attrs_among, named_inputs, onnx_op
 from opreg.ops.onnx.common import FLOAT32, cast, dtype_of, move_axis, reshape, scalar, shape_of
 from opreg.ops.onnx.microsoft.common import plus, quantised
 from opreg.ops.onnx.quantisation import dequantise, optional_scalar, product, quantise_dynamically, saturate
 from opreg.ops.onnx.quantised_convolution import WINDOW_ATTRS, q_linear_conv
+from opreg.ops.onnx.recurrent import lstm
 
 _FIRST_ONE_AXIS_SOFTMAX = 13
 
@@ -103,6 +108,11 @@ def _with_bias(result: Tensor, bias: Tensor | None) -> Tensor:
     return result if bias is None else result + reshape(cast(bias, FLOAT32), [-1])
 
 
+def _dynamic_product(b: Tensor, b_scale: Tensor, b_zero_point: Tensor | None, x: Tensor) -> Tensor:
+    a, a_scale, a_zero_point = quantise_dynamically(x)
+    return product(a, b, a_zero_point, b_zero_point, a_scale * b_scale)
+
+
 @quantised("MatMulIntegerToFloat")
 def mat_mul_integer_to_float(op: Node) -> Tensor:
     a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias = op.inputs
@@ -113,19 +123,15 @@ def mat_mul_integer_to_float(op: Node) -> Tensor:
 @quantised("DynamicQuantizeMatMul")
 def dynamic_quantize_mat_mul(op: Node) -> Tensor:
     x, b, b_scale, b_zero_point, bias = op.inputs
-    a, a_scale, a_zero_point = quantise_dynamically(x)
-    return _with_bias(product(a, b, a_zero_point, b_zero_point, a_scale * b_scale), bias)
+    return _with_bias(_dynamic_product(b, b_scale, b_zero_point, x), bias)
 
 
 @quantised("DynamicQuantizeLSTM")
 def dynamic_quantize_lstm(op: Node) -> list[Tensor]:
-    x, w, r, *others, w_scale, w_zero_point, r_scale, r_zero_point = op.inputs
+    given, as_lstm = named_inputs(op), copy.copy(op)
+    as_lstm.inputs = (given["X"], move_axis(given["W"], 1, 2), move_axis(given["R"], 1, 2), *op.inputs[3:])
 
-    def as_floats(weights: Tensor, *parameters: Tensor) -> Tensor:
-        scale, zero_point = (reshape(p, [weights.shape[0], 1, -1]) for p in parameters)
-        return move_axis(dequantise(weights, scale, zero_point), 1, 2)
+    def multiplier(name: str, direction: int) -> Callable[[Tensor], Tensor]:
+        return partial(_dynamic_product, *(given[name + part][direction] for part in ("", "_scale", "_zero_point")))
 
-    given = {name: value for name, value in op.attrs.items() if name != "T"}
-    return onnx_outputs(
-        "LSTM", x, as_floats(w, w_scale, w_zero_point), as_floats(r, r_scale, r_zero_point), *others, **given
-    )
+    return lstm(as_lstm, multiplier)

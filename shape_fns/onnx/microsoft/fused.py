@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from opreg.formats.onnx.fused_activations import fused_activation
 from opreg.shape_fns.onnx.common import expect_single, expect_stretchable
 from opreg.shape_fns.onnx.convolution import convolved
 from opreg.shape_fns.onnx.microsoft.common import expect_dims, has, rule
@@ -53,6 +54,7 @@ def fused_mat_mul_shape(c: InferenceContext) -> Shape:
 
 @rule("FusedGemm")
 def gemm_shape(c: InferenceContext) -> Shape:
+    fused_activation(c.attrs)
     a, b = c.with_rank(c.input("A"), 2), c.with_rank(c.input("B"), 2)
     result = matmul_shape(c, a, b, bool(c.attr("transA")), bool(c.attr("transB")))
     expect_stretchable(c, "C", result)
@@ -61,6 +63,7 @@ def gemm_shape(c: InferenceContext) -> Shape:
 
 @rule("FusedConv")
 def fused_conv_shape(c: InferenceContext) -> Shape:
+    fused_activation(c.attrs)
     result = convolved(c, c.input("X"), c.input("W"))
     return c.merge(result, Shape(c.input("Z")), "the shapes of the convolution and of Z") if has(c, "Z") else result
 

@@ -107,7 +107,7 @@ def group_query_attention_shape(c: InferenceContext) -> tuple[Shape | TensorSpec
         c.require(covers, f"the total length, {total}, must be that of the {past} past and {count} new tokens")
     if not has(c, "query_seqlens"):
         is_simple = any_of(equal(batch, 1), equal(length, 1), equal(length, total))
-        c.require(is_simple, f"{length} new tokens can follow a past only in a batch of 1, got {batch}")
+        c.require(is_simple, f"{length} new tokens can follow a past only in a batch of 1, not {batch}")
     _expect_rotary(c, batch, length, size, total)
     expect_attention_bias(c, batch, length, total)
     cache = typed([batch, key_heads, c.simplify(stored), stored_size], dtype)
