@@ -1,4 +1,4 @@
-"""Every op of the onnx package is decomposed, has a kernel, or is refused; and shipped models need no reference code."""
+"""Every op of the onnx package is decomposed, has a kernel, or is refused; shipped models need no reference code."""
 
 import gzip
 import io
