@@ -572,8 +572,14 @@ def PreventGradient(input: TensorLike, *, T: DTypeLike = None, message: str = ''
 def Prod(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, T: DTypeLike = None, Tidx: DTypeLike = None, name: str | None = None) -> Dense:
     """The product over some axes."""
 
+def RaggedCumprod(values: TensorLike, row_splits: TensorLike, *, T: DTypeLike = None, Tsplits: DTypeLike = None, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Dense:
+    """`Cumprod` along the first axis of `values`, starting afresh in each row."""
+
 def RaggedCumsum(values: TensorLike, row_splits: TensorLike, *, T: DTypeLike = None, Tsplits: DTypeLike = None, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Dense:
     """`Cumsum` along the first axis of `values`, starting afresh in each row."""
+
+def RaggedDiscountedCumsum(values: TensorLike, factors: TensorLike, row_splits: TensorLike, *, T: DTypeLike = None, Tsplits: DTypeLike = None, reverse: bool = False, name: str | None = None) -> Dense:
+    """`DiscountedCumsum` along the first axis of `values`, starting afresh in each row."""
 
 class _RaggedGatherOutputs(NamedTuple):
     output_nested_splits: list[Dense]
@@ -583,6 +589,9 @@ def RaggedGather(params_nested_splits: Sequence[TensorLike], params_dense_values
     """Picks rows of a ragged tensor: `output[i...] = params[indices[i...]]`.
 
     It checks the indices, the ends of the splits, and the rows that it reads, so its cost follows the output."""
+
+def RaggedMatMul(a: TensorLike, b: TensorLike, rows: TensorLike, depths: TensorLike, columns: TensorLike, *, T: DTypeLike = None, transpose_a: bool = False, transpose_b: bool = False, name: str | None = None) -> Dense:
+    """The products of pairs of matrices that lie end to end in `a` and `b`, end to end in a vector."""
 
 def RaggedPositions(row_splits: TensorLike, rows: TensorLike, indices: TensorLike, *, Tsplits: DTypeLike = None, Tindices: DTypeLike = None, name: str | None = None) -> Dense:
     """`row_splits[rows] + indices`: where items lie among the values. An index outside its own row is an error."""

@@ -46,4 +46,4 @@ from opreg.ops.nn import (
     windows,
 )
 from opreg.ops.nn import formulas as nn_formulas
-from opreg.ops.ragged import row_gather, row_partitions, rows
+from opreg.ops.ragged import row_gather, row_partitions, row_products, rows

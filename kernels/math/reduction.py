@@ -128,7 +128,7 @@ def exclusive_cumprod(x: Array, axes: Array, *, reverse: bool) -> Array:
     return _along_merged_axes(scan, [x], axes, reverse)
 
 
-def _discounted_rows(x: Array, factors: Array) -> Array:
+def discounted_rows(x: Array, factors: Array) -> Array:
     """Doubles the reach of every partial sum at each step, so a row of n takes log(n) NumPy calls."""
     result = np.zeros(x.shape, np.float64)
     sums, products = result[..., 1:], factors[..., :-1].astype(np.float64)
@@ -143,4 +143,4 @@ def _discounted_rows(x: Array, factors: Array) -> Array:
 
 @reference("DiscountedCumsum")
 def discounted_cumsum(x: Array, factors: Array, axes: Array, *, reverse: bool) -> Array:
-    return _along_merged_axes(_discounted_rows, [x, factors], axes, reverse)
+    return _along_merged_axes(discounted_rows, [x, factors], axes, reverse)

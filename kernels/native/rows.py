@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opreg.kernels.native import _native
+from opreg.kernels.native import _native, settings
 from opreg.kernels.native.common import SUMMABLE, defer, native, reduce_rows
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
@@ -62,3 +62,12 @@ def ragged_reduce(values: Array, row_splits: Array, *, reduction: str) -> Any:
 def gather_reduce(params: Array, indices: Array, row_splits: Array, *, reduction: str) -> Any:
     out = reduce_rows(params, indices, row_splits, reduction, empty_is_zero=False)
     return defer("GatherReduce", params, indices, row_splits, reduction=reduction) if out is None else out
+
+
+@native("RaggedMatMul", types={"T": "float32"})
+def ragged_matmul(
+    a: Array, b: Array, rows: Array, depths: Array, columns: Array, *, transpose_a: bool, transpose_b: bool
+) -> Any:
+    inputs = a, b, rows, depths, columns
+    out = _native.block_matmul(settings.get_instruction_set(), *inputs, transpose_a, transpose_b)
+    return defer("RaggedMatMul", *inputs, transpose_a=transpose_a, transpose_b=transpose_b) if out is None else out

@@ -1,3 +1,3 @@
 """Reference kernels of the ops on flat values and row splits. Importing a module registers its contents."""
 
-from opreg.kernels.ragged import row_gather, row_partitions, rows  # noqa: F401
+from opreg.kernels.ragged import row_gather, row_partitions, row_products, rows  # noqa: F401

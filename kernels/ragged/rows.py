@@ -144,17 +144,3 @@ def ragged_reduce(values: Array, row_splits: Array, *, reduction: str) -> Array:
 def gather_reduce(params: Array, indices: Array, row_splits: Array, *, reduction: str) -> Array:
     check_in_range("indices", indices, len(params))
     return ragged_reduce(params[indices], row_splits, reduction=reduction)
-
-
-@reference("RaggedCumsum")
-def ragged_cumsum(values: Array, row_splits: Array, *, exclusive: bool, reverse: bool) -> Array:
-    """Rows of one length are summed together. Differences of one long sum would lose small rows, and spread NaN."""
-    check_splits(row_splits, len(values))
-    lengths, result = np.diff(row_splits), np.zeros_like(values)
-    order = np.argsort(lengths)
-    distinct, firsts = np.unique(lengths[order], return_index=True)
-    for length, rows in zip(distinct, np.split(order, firsts[1:]), strict=False):
-        positions = row_splits[rows, None] + np.arange(length)[:: -1 if reverse else 1]
-        sums = np.cumsum(values[positions], axis=1, dtype=_accumulator(values.dtype))
-        result[positions[:, 1:] if exclusive else positions] = sums[:, :-1] if exclusive else sums
-    return result

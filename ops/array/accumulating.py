@@ -6,10 +6,13 @@ quadratic time, so plans add each slice to the running sum in place.
 
 from __future__ import annotations
 
+import math
+
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array.slicing import MASK_ATTRS, masks_of
 from opreg.ops.array_tools import sizes_of
+from opreg.passes import PlanGraph
 from opreg.registry import declare_op, rewrite
 from opreg.schema.dtypes import VARIANT
 from opreg.transforms import decomposition
@@ -43,13 +46,21 @@ def gather_add(op: Node) -> Tensor:
     return raw.AddV2(x, raw.GatherV2Gradient(sizes_of(x), indices, axis, value, batch_dims=op.attr("batch_dims")))
 
 
+def _is_large(value: Tensor, total: Tensor) -> bool:
+    """Whether adding it to zeros first, which is fused and threaded, is quicker than adding it in place."""
+    if not isinstance(graph := total.graph, PlanGraph) or value.ndim is None or total.ndim is None:
+        return False
+    part, whole = (graph.estimate(math.prod(x.shape)) for x in (value, total))
+    return part is None or whole is None or part > max(whole // 32, 4096)
+
+
 def _add_in_place(total: Tensor, part: Node) -> Tensor | None:
     """`total` plus the output of `part`, if that is zero outside what some op reads."""
     if part.type == "StridedSliceGrad":
         return raw.TensorStridedSliceAdd(total, *part.flat_inputs[1:], **masks_of(part))
-    if part.type == "GatherV2Gradient":
+    if part.type == "GatherV2Gradient" and not _is_large(part.flat_inputs[-1], total):
         return raw.TensorGatherAdd(total, *part.flat_inputs[1:], batch_dims=part.attr("batch_dims"))
-    if part.type == "BatchGatherGradient":
+    if part.type == "BatchGatherGradient" and not _is_large(part.flat_inputs[-1], total):
         _, indices, value = part.flat_inputs
         return raw.TensorGatherAdd(total, indices, 1, value)
     return None

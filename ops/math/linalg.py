@@ -176,15 +176,36 @@ def matvec(
     return raw.Squeeze(product, squeeze_dims=[-1], name=name)
 
 
+def _with_output(equation: str) -> str:
+    if isinstance(equation, str) and "->" not in equation:
+        once = sorted(label for label in filter(str.isalpha, equation) if equation.count(label) == 1)
+        equation += "->" + "..." * ("..." in equation) + "".join(once)
+    return equation
+
+
+def spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
+    """The labels of each operand and of the result, with letters of their own for an ellipsis."""
+    equation = _with_output(equation).replace(" ", "")
+    raw.Einsum([np.zeros((1,) * rank) for rank in ranks], equation=equation)  # For its errors.
+    inputs, _, output = equation.partition("->")
+    spare = "".join(letter for letter in string.ascii_letters if letter not in equation)
+    terms = inputs.split(",")
+    hidden = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=True)]
+    labels = [term.replace("...", spare[:count][::-1]) for term, count in zip(terms, hidden, strict=True)]
+    return labels, output.replace("...", spare[: max(hidden)][::-1])
+
+
+@overload
+def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize: object = None) -> Dense: ...  # type: ignore[overload-overlap]
+@overload
+def einsum(equation: str, *inputs: Operand, name: str | None = None, optimize: object = None) -> RaggedOrDense: ...
+@dispatchable
 def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize: object = None) -> Dense:
     """A contraction such as `"bij,bjk->bik"`. Without `->`, the result has the labels used once, in order.
 
     The order of contraction is always chosen for speed, so `optimize` is ignored.
     """
-    if isinstance(equation, str) and "->" not in equation:
-        once = sorted(label for label in filter(str.isalpha, equation) if equation.count(label) == 1)
-        equation += "->" + "..." * ("..." in equation) + "".join(once)
-    return raw.Einsum(list(inputs), equation=equation, name=name)
+    return raw.Einsum(list(inputs), equation=_with_output(equation), name=name)
 
 
 def _contracted_axes(axes: int | Sequence[int | Sequence[int]] | Array, ranks: list[int]) -> list[list[int]]:

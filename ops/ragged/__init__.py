@@ -1,6 +1,6 @@
 """`RaggedTensor`, and the ragged forms of the functions on tensors. Importing a module registers its forms."""
 
-from opreg.ops.ragged import dynamic_shape, gathering, reducing, sorting  # noqa: F401
+from opreg.ops.ragged import dynamic_shape, gathering, products, reducing, sorting  # noqa: F401
 from opreg.ops.ragged.elementwise import map_flat_values
 from opreg.ops.ragged.generating import range, row_splits_to_segment_ids, segment_ids_to_row_splits
 from opreg.ops.ragged.inputs import placeholder

@@ -6,44 +6,36 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import DTypeLike, TensorLike
 from opreg.graph.composite import map_values
 from opreg.ops.array import (
     gather,
     generating,
-    shaping,
 )
 from opreg.ops.control import debugging
 from opreg.ops.dispatch import ELEMENTWISE
 from opreg.ops.math import (
     derived,  # noqa: F401
     elementwise,
-    linalg,
     random,
-    reduction,
 )
 from opreg.ops.nn import activations as nn
-from opreg.ops.ragged.assembly import align, as_selector, fold, nest, select
+from opreg.ops.ragged.assembly import align, as_selector, nest
 from opreg.ops.ragged.broadcasting import broadcast
 from opreg.ops.ragged.levels import (
     AnyTensor,
-    after,
     as_tensor,
     axis_of,
     flat_of,
     is_ragged,
     partitions_of,
-    peel,
     ragged_rank,
     rank,
-    splits_dtype,
     with_count,
 )
 from opreg.ops.ragged.naming import positional_names, ragged_form
-from opreg.ops.ragged.partitions import Partition, Splits, Uniform, compose, merge
-from opreg.ops.ragged.sizes import pick, size_of
+from opreg.ops.ragged.sizes import size_of
 from opreg.ops.types import Operand, RaggedOrDense
 
 
@@ -144,58 +136,6 @@ def stateless_dropout(
 ) -> AnyTensor:
     _no_noise_shape(noise_shape)
     return map_flat_values(random.stateless_dropout, x, rate, seed)
-
-
-def _transposed(x: AnyTensor) -> RaggedOrDense:
-    """`x` with its last two axes swapped. The rows of each matrix must have one length."""
-    if rank(flat_of(x)) > 2 or not is_ragged(x):
-        return nest(partitions_of(x), shaping.matrix_transpose(flat_of(x)))
-    dtype, is_single = splits_dtype(x), rank(x) == 2
-    stack = shaping.expand_dims(as_tensor(x), 0) if is_single else x
-    (*outer, heights, widths), values = peel(stack, rank(stack) - 1, dtype)
-    matrices = compose([heights, widths])
-    # Each matrix becomes as many rows as it had columns, each as long as it had rows.
-    if isinstance(widths, Uniform):
-        columns: Partition = Uniform.of(heights.nrows, widths.width, dtype)
-    else:
-        columns = Splits.of_lengths(matrices.lengths() // raw.Maximum(heights.lengths(), 1), dtype)
-        lengths = pick(columns.lengths(), heights.row_ids(widths.nrows))
-        values = after([merge(widths, Splits.of_lengths(lengths, dtype))], values)
-    owner = columns.row_ids(columns.total())
-    starts, step = pick(matrices.starts(), owner) + columns.columns(owner), pick(columns.lengths(), owner)
-    rows = select(values, starts, starts + step * pick(heights.lengths(), owner), step, dtype)
-    return rows if is_single else nest([*outer, columns], rows)
-
-
-@ragged_form(linalg.matmul)
-def matmul(
-    a: Operand,
-    b: Operand,
-    transpose_a: bool = False,
-    transpose_b: bool = False,
-    adjoint_a: bool = False,
-    adjoint_b: bool = False,
-    a_is_sparse: bool = False,
-    b_is_sparse: bool = False,
-    name: str | None = None,
-) -> AnyTensor:
-    """Matrices that lie within the flat values take one dense product. Others are multiplied out and summed."""
-    hint = next(x.dtype for x in (a, b) if is_ragged(x))
-    a, b = as_tensor(a, hint), as_tensor(b, hint)
-    if min(rank(a), rank(b)) < 2:
-        raise ShapeError(f"matmul needs tensors of rank at least 2, got {a.shape} and {b.shape}")
-    if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
-        raise InvalidArgumentError("an operand is either transposed or adjoint")
-    a, b = elementwise.conj(a) if adjoint_a else a, elementwise.conj(b) if adjoint_b else b
-    transpose_a, transpose_b = transpose_a or adjoint_a, transpose_b or adjoint_b
-    if not is_ragged(b) and rank(b) == 2 and rank(flat_of(a)) >= 2 + transpose_a:
-        return map_flat_values(linalg.matmul, a, b, transpose_a, transpose_b)
-    if transpose_a and transpose_b:
-        b, transpose_b = _transposed(b), False
-    # The new axes of `a` and of `b`, and the one that is summed.
-    new_a, new_b, inner = (-1, -2, -3) if transpose_a else (-2, -3, -1) if transpose_b else (-1, -3, -2)
-    nested, factors = broadcast([shaping.expand_dims(a, new_a), shaping.expand_dims(b, new_b)], exact_axis=inner)
-    return fold(reduction.reduce_sum(nest(nested, elementwise.multiply(factors[0], factors[1])), inner))
 
 
 @ragged_form(nn.sparse_softmax_cross_entropy_with_logits)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeGuard, TypeVar, cast
 
@@ -57,7 +58,7 @@ def positional_names(function: Callable[..., Any]) -> list[str]:
 def takes_name(function: F, like: Callable[..., Any] | None = None) -> F:
     """Acts on the `name` parameter of `function`, or of the function that it is `like`."""
     parameters = positional_names(like or function)
-    position = parameters.index("name") if "name" in parameters else len(parameters)
+    position = parameters.index("name") if "name" in parameters else sys.maxsize
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, ShapeError
@@ -24,10 +23,8 @@ from opreg.ops.ragged.levels import (
     is_ragged,
     partitions_of,
     rank,
-    with_count,
 )
 from opreg.ops.ragged.naming import ragged_form, takes_name
-from opreg.ops.ragged.partitions import Splits
 from opreg.ops.ragged.selecting import align_prefix
 from opreg.ops.ragged.shaping import expand_dims
 from opreg.ops.ragged.sizes import (
@@ -36,7 +33,6 @@ from opreg.ops.ragged.sizes import (
     as_size,
     pick,
     scalar,
-    size_of,
     with_rank,
 )
 from opreg.ops.ragged.tensor import RaggedTensor
@@ -172,13 +168,8 @@ def _running(dense: Callable[..., Dense], in_runs: Callable[..., Dense]) -> None
         return nest(nested, pick(in_runs(pick(flat, order), runs, **options), shaping.invert_permutation(order)))
 
 
-def _cumprod_in_runs(flat: Dense, runs: Dense, **options: Any) -> Dense:
-    padded = reduction.cumprod(nest([Splits(runs)], flat).to_tensor(1), 1, **options)
-    return with_count(raw.TensorToRagged(padded, runs), size_of(flat))
-
-
 _running(reduction.cumsum, lambda *inputs, **options: raw.RaggedCumsum(*inputs, **options))
-_running(reduction.cumprod, _cumprod_in_runs)
+_running(reduction.cumprod, lambda *inputs, **options: raw.RaggedCumprod(*inputs, **options))
 
 
 def _segments(dense: Callable[..., Dense]) -> None:

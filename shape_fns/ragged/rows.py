@@ -104,6 +104,7 @@ def ragged_reduce_shape(c: InferenceContext) -> Shape:
 
 
 @shape_fn("RaggedCumsum")
+@shape_fn("RaggedCumprod")
 def ragged_cumsum_shape(c: InferenceContext) -> Shape:
     count_rows(c, c.input("row_splits"))
     return c.with_rank_at_least(c.input("values"), 1)

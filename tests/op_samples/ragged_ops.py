@@ -34,6 +34,20 @@ SAMPLES = {
         {"params": VALUES[:4], "indices": np.array([3, 0, 1, 3, 1, 2]), "row_splits": FILLED, "reduction": reduction}
         for reduction in REDUCTIONS
     ],
+    "RaggedCumprod": [
+        {"values": VALUES, "row_splits": SPLITS},
+        {"values": VALUES, "row_splits": SPLITS, "exclusive": True, "reverse": True},
+    ],
+    "RaggedDiscountedCumsum": [
+        {"values": VALUES, "factors": VALUES[::-1], "row_splits": SPLITS, "reverse": reverse}
+        for reverse in (False, True)
+    ],
+    "RaggedMatMul": [
+        {"a": VALUES.ravel()[:8].astype(dtype), "b": VALUES.ravel()[1:].astype(dtype)}
+        | {"rows": np.array([2, 0, 3, 1]), "depths": np.array([3, 1, 0, 2]), "columns": np.array([2, 3, 2, 1])}
+        | {"transpose_a": flip_a, "transpose_b": flip_b}
+        for dtype, flip_a, flip_b in [("f", False, False), ("d", False, True), ("d", True, False), ("f", True, True)]
+    ],
     "RaggedCumsum": [
         {"values": VALUES, "row_splits": SPLITS},
         {"values": VALUES, "row_splits": SPLITS, "exclusive": True, "reverse": True},

@@ -153,7 +153,7 @@ def test_mixed_split_dtypes_widen():
         (lambda: opreg.split(X, 2, 1), ValueError, "is ragged"),
         (lambda: opreg.tile(X, [1, -1]), ValueError, "negative"),
         (lambda: opreg.argmax(X, 1), ValueError, "an empty row has no argmax"),
-        (lambda: opreg.matmul(X[:, :, None], np.ones((3, 2, 2), "int32")), ValueError, "do not broadcast"),
+        (lambda: opreg.matmul(X[:, :, None], np.ones((3, 2, 2), "int32")), ValueError, "cannot take.*1 and 2"),
         (lambda: opreg.ragged.map_flat_values(opreg.reduce_sum, X), ValueError, "one result for each"),
         (lambda: opreg.ragged.boolean_mask(X, [True]), ValueError, "3 rows, got 1"),
         (lambda: constant([[[1, 2]]], ragged_rank=1).to_tensor(shape=[1, 1, 3]), ValueError, "can be resized"),
@@ -176,7 +176,6 @@ def test_bad_input(call, error, message):
         opreg.unstack,
         np.asarray,
         lambda x: opreg.pad(x, [[0, 0], [0, 0]]),
-        lambda x: opreg.einsum("ij->i", x),
         lambda x: opreg.one_hot([1], x),
     ],
 )
