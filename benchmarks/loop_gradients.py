@@ -20,6 +20,7 @@ READS = {
     "x[:, t]": (1, lambda x, t: x[:, t]),
     "slice": (1, lambda x, t: opreg.slice(x, [0, t, 0], [-1, 1, -1])),
     "gather, axis 1": (1, lambda x, t: opreg.gather(x, t, axis=1)),
+    "gather_nd": (0, lambda x, t: opreg.gather_nd(x, [[t, i] for i in range(WIDTH)])),
     "gather, batch_dims 1": (1, lambda x, t: opreg.gather(x, (np.arange(WIDTH) + t) % 50, batch_dims=1)),
 }
 

@@ -13,7 +13,7 @@ import typing as _typing
 from opreg import domains  # First, so that what opreg registers counts as its own.
 
 # isort: split
-from opreg import builtin_ops, errors, raw_ops
+from opreg import builtin_ops, errors, former_paths, raw_ops
 from opreg.custom import custom_op
 from opreg.formats import load
 from opreg.graph import (
@@ -76,6 +76,7 @@ __all__ = [
     "unravel_index", "unstack", "use_kernels", "value_and_grad", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
+former_paths.install()
 newaxis = None
 TensorShape = Shape
 

@@ -1,5 +1,1 @@
-"""Op declarations, gradient makers, rewrites, and the Python functions that users call."""
-
-from opreg.ops import former_paths
-
-former_paths.install()
+"""Op declarations, gradient makers, decompositions, rewrites, and the Python functions that users call."""

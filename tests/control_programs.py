@@ -32,6 +32,21 @@ def indexed_unrolled(xs, w, h):
     return h
 
 
+def picking(xs, h):
+    def body(t, h):
+        place = opreg.stack([t % 2, t])
+        extra = opreg.cond(t > 1, lambda: opreg.gather_nd(xs, [[[0, 1, 2]], [[0, 1, 2]]]), lambda: opreg.reduce_sum(h, 1, True))
+        return t + 1, opreg.tanh(opreg.gather_nd(xs, place) * h + extra)
+
+    return opreg.while_loop(lambda t, _: t < opreg.shape(xs)[1], body, (0, h))[1]
+
+
+def picking_unrolled(xs, h):
+    for t in range(xs.shape[1]):
+        h = opreg.tanh(xs[t % 2, t] * h + (xs[0, 1, 2] if t > 1 else opreg.reduce_sum(h, 1, True)))
+    return h
+
+
 def grow(cache, w):
     return opreg.concat([cache, opreg.tanh(opreg.reduce_sum(cache * cache, 1, keepdims=True) @ w + 0.3)], 1)
 
@@ -120,6 +135,7 @@ PROGRAMS = {
     "rnn": (rnn, rnn_unrolled, floats(4, 2, 3), floats(3, 3), floats(2, 3)),
     "indexed": (indexed, indexed_unrolled, floats(2, 4, 3), floats(3, 3), floats(2, 3)),
     "no round": (indexed, indexed_unrolled, floats(2, 0, 3), floats(3, 3), floats(2, 3)),
+    "picking": (picking, picking_unrolled, floats(2, 4, 3), floats(2, 3)),
     "growing": (growing, growing_unrolled, floats(2, 2, 3), floats(3, 3)),
     "growing from nothing": (growing, growing_unrolled, floats(2, 0, 3), floats(3, 3)),
     "nested": (nested, nested_unrolled, floats(2, 3), floats(2)),

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from opreg.kernels.array.gather import gather_key
+from opreg.kernels.array.gather import gather_key, tuple_key
 from opreg.kernels.array.slicing import slice_key
 from opreg.kernels.common import reference
 from opreg.schema.arrays import Array
@@ -49,6 +49,14 @@ def gather_add(
         output[key] += value
     else:
         np.add.at(output, key, value)  # Much slower, but `+=` would keep only the last write to a repeated index.
+    return output
+
+
+@reference("TensorScatterAdd", fresh=True, takes_out=True)
+def tensor_scatter_add(tensor: Array, indices: Array, updates: Array, *, out: Array | None = None) -> Array:
+    key = tuple_key(tensor.shape, indices)
+    output = _target(tensor, out)
+    np.add.at(output[None], key, updates)
     return output
 
 

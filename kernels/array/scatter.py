@@ -21,11 +21,6 @@ def scatter_nd(indices: Array, updates: Array, shape: Array) -> Array:
     return _combine(np.add, np.zeros(shape.tolist(), updates.dtype), indices, updates)
 
 
-@reference("TensorScatterAdd")
-def tensor_scatter_add(tensor: Array, indices: Array, updates: Array) -> Array:
-    return _combine(np.add, tensor.copy(), indices, updates)
-
-
 @reference("TensorScatterSub")
 def tensor_scatter_sub(tensor: Array, indices: Array, updates: Array) -> Array:
     return _combine(np.subtract, tensor.copy(), indices, updates)

@@ -8,7 +8,7 @@ from opreg.errors import KernelError, NotKnownError
 from opreg.graph import Node, Tensor, core_ops
 from opreg.passes.plan_graph import PlanGraph, is_literal
 from opreg.registry.binding import flatten_args, freeze
-from opreg.registry.rules import REWRITES, Rule, all_entries
+from opreg.registry.rules import REWRITES, SHAPE_RULES, Rule, all_entries, find_rule
 from opreg.registry.store import Entry
 from opreg.schema.op_def import OpDef
 
@@ -26,13 +26,20 @@ def _fold_node(graph: PlanGraph, node: Node) -> bool:
     outputs = node.flat_outputs
     if not outputs or not all(graph.is_known(tensor.spec) for tensor in outputs):
         return False
-    if graph.needs_check(node) or not graph.is_removable(node):
+    if graph.needs_check(node) or not graph.is_removable(node) or _parts_may_fail(graph, node):
         return False
     literals = [graph.literal(tensor.spec, node) for tensor in outputs]
     if literals[0] is outputs[0]:
         return False
     graph.replace(node, literals)
     return True
+
+
+def _parts_may_fail(graph: PlanGraph, node: Node) -> bool:
+    """A decomposition may give a known value and yet refuse some data. Once it is lowered, its parts say which."""
+    if graph.kernel(node) is not None or find_rule(SHAPE_RULES, node.op_def) is not None:
+        return False
+    return not all(graph.is_known(tensor.spec) for tensor in node.flat_inputs)
 
 
 def merge(graph: PlanGraph) -> PlanGraph:

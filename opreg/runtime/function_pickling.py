@@ -5,16 +5,18 @@ from __future__ import annotations
 import importlib
 import pickle
 import sys
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import reduce
 from types import FunctionType
-from typing import Any
+from typing import NoReturn
 
 from opreg.errors import NotFoundError
 from opreg.runtime.function import Function
+from opreg.runtime.tracing import Trace
 
 
-def _named(function: Any) -> Any:
+def _named(function: object) -> object:
     """What the function's name stands for in its module."""
     module = sys.modules.get(getattr(function, "__module__", ""))
     return reduce(
@@ -22,7 +24,7 @@ def _named(function: Any) -> Any:
     )
 
 
-def reduce_function(function: Function) -> tuple[Any, ...]:
+def reduce_function(function: Function) -> tuple[object, ...]:
     source, signature = function.python_function, function.input_signature
     if isinstance(source, FunctionType) and _named(source) is function:
         # The decorator took the name, so the Python function is given one through its wrapper.
@@ -32,6 +34,8 @@ def reduce_function(function: Function) -> tuple[Any, ...]:
         copy.__kwdefaults__, copy.__qualname__ = source.__kwdefaults__, f"{source.__qualname__}.python_function"
         copy.__dict__.update(source.__dict__)
         function.python_function = source = copy
+    if source is _untraceable:
+        return _from_traces, (dict(function._traces), signature)
     if not isinstance(source, FunctionType) or _named(source) is source:
         return Function, (source, signature)
     # A lambda or a closure: pickle itself cannot carry code.
@@ -44,15 +48,15 @@ def reduce_function(function: Function) -> tuple[Any, ...]:
     return _from_traces, (dict(function._traces), signature)
 
 
-def _from_code(code: bytes, signature: Any) -> Function:
+def _from_code(code: bytes, signature: Sequence[object] | None) -> Function:
     return Function(pickle.loads(code), signature)
 
 
-def _untraceable(*_: Any, **__: Any) -> Any:
+def _untraceable(*_: object, **__: object) -> NoReturn:
     raise NotFoundError("this function was pickled without its code, and has no trace for these dtypes and ranks")
 
 
-def _from_traces(traces: dict[Any, Any], signature: Any) -> Function:
+def _from_traces(traces: dict[Hashable, list[Trace]], signature: Sequence[object] | None) -> Function:
     function = Function(_untraceable, signature)
     function._traces = traces
     return function

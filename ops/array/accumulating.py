@@ -17,6 +17,8 @@ from opreg.registry import declare_op, rewrite
 from opreg.schema.dtypes import VARIANT
 from opreg.transforms import decomposition
 
+_SCATTER_SPEEDUP = 16  # Per element, the native ScatterNd is about this much quicker than NumPy's adding in place.
+
 declare_op(
     "TensorStridedSliceAdd",
     ["input: T", "begin: Index", "end: Index", "strides: Index", "value: T  # Of the shape of the slice."],
@@ -63,7 +65,16 @@ def _add_in_place(total: Tensor, part: Node) -> Tensor | None:
     if part.type == "BatchGatherGradient" and not _is_large(part.flat_inputs[-1], total):
         _, indices, value = part.flat_inputs
         return raw.TensorGatherAdd(total, indices, 1, value)
+    if part.type == "ScatterNd" and _is_small_part(part.inputs[1], total):
+        return raw.TensorScatterAdd(total, *part.inputs[:2])
     return None
+
+
+def _is_small_part(updates: Tensor, total: Tensor) -> bool:
+    if not isinstance(graph := total.graph, PlanGraph) or updates.ndim is None or total.ndim is None:
+        return False
+    part, whole = (graph.estimate(math.prod(x.shape)) for x in (updates, total))
+    return part is not None and whole is not None and part * _SCATTER_SPEEDUP <= whole
 
 
 @rewrite("AddN")

@@ -12,7 +12,7 @@ from opreg.errors import NotFoundError
 from opreg.graph import Graph, Node, Tensor, convert_to_tensor
 from opreg.graph.body_inference import inferred_bodies
 from opreg.graph.scopes import within
-from opreg.ops.control.contributions import Contribution, as_gradient, contribution, nothing
+from opreg.ops.control.contributions import Access, Contribution, as_gradient, contribution, nothing
 from opreg.ops.control.derivative import Derivative, given_gradient, per_capture
 from opreg.ops.types import Gradient, Gradients
 from opreg.registry import gradient
@@ -87,29 +87,29 @@ def branch_grad(op: Node, output_grads: Sequence[Tensor | None]) -> Gradients:
     kept = _keep_draws(op, bodies, branches)
     # Every backward branch gives an entry for each way in which any branch read an operand.
     entries = list(
-        dict.fromkeys((key, axis) for branch in live for key, parts in branch.parts.items() for axis in parts)
+        dict.fromkeys((key, access) for branch in live for key, parts in branch.parts.items() for access in parts)
     )
 
     def backward(branch: _Branch | None) -> list[Tensor]:
         if branch is None:
-            return [tensor for key, axis in entries for tensor in nothing(wanted[key], axis)]
+            return [tensor for key, access in entries for tensor in nothing(wanted[key], access)]
         given = dict(zip(branch.inputs, inputs, strict=True)) | kept
         given |= {seed: grads[position] for position, seed in branch.seeds.items()}
         copies = dict(zip(branch.tensors, branch.copy_backward(branch.nodes, given, branch.tensors), strict=True))
         outputs: list[Tensor] = []
-        for key, axis in entries:
-            own = branch.parts.get(key, {}).get(axis)
-            outputs += nothing(wanted[key], axis) if own is None else [copies[tensor] for tensor in own]
+        for key, access in entries:
+            own = branch.parts.get(key, {}).get(access)
+            outputs += nothing(wanted[key], access) if own is None else [copies[tensor] for tensor in own]
         return outputs
 
     found: dict[Key, Gradient | None] = {}
     if entries:
         backward_bodies = [trace_body(partial(backward, branch)) for branch in branches]
-        dtypes = [d for key, axis in entries for d in ([] if axis is None else ["int64"]) + [wanted[key].dtype]]
+        dtypes = [d for key, access in entries for d in ([] if access is None else ["int64"]) + [wanted[key].dtype]]
         results = iter(getattr(raw, op.type)(choice, [], Tout=dtypes, **_branch_attrs(op, backward_bodies)))
-        parts: dict[Key, dict[int | None, list[Tensor]]] = {}
-        for key, axis in entries:
-            parts.setdefault(key, {})[axis] = [next(results) for _ in range(1 if axis is None else 2)]
+        parts: dict[Key, dict[Access, list[Tensor]]] = {}
+        for key, access in entries:
+            parts.setdefault(key, {})[access] = [next(results) for _ in range(1 if access is None else 2)]
         for key, own in parts.items():
             found[key] = as_gradient(own, wanted[key], is_sparse=not any(key in branch.dense for branch in live))
     captured = {key: grad for key, grad in found.items() if isinstance(key, Tensor)}

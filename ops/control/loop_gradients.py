@@ -130,7 +130,7 @@ class _Backward:
         op, carried = self._op, self._carried
         summed = [sink for sink in self._sinks if None in sink.parts]
         sliced = [
-            tensor for sink in self._sinks for axis in sink.parts if axis is not None for tensor in sink.parts[axis]
+            tensor for sink in self._sinks for access in sink.parts if access is not None for tensor in sink.parts[access]
         ]
         tensors = [*self._state_grads, *(sink.parts[None][0] for sink in summed), *self._read_grads.values(), *sliced]
         if not tensors:
@@ -146,7 +146,7 @@ class _Backward:
         scanned_grads = {i: reshape_like(next(stacks), self._scanned[i]) for i in self._read_grads}
         captured = {}
         for sink in self._sinks:
-            parts = {axis: [next(ends)] if axis is None else [next(stacks), next(stacks)] for axis in sink.parts}
+            parts = {access: [next(ends)] if access is None else [next(stacks), next(stacks)] for access in sink.parts}
             captured[sink.outer] = as_gradient(parts, sink.outer, sink.is_sparse)
         return (
             [state_grads.get(i) for i in range(len(self._initial))],

@@ -7,6 +7,7 @@ import attrs
 from opreg import builtin_ops as raw
 from opreg.errors import ShapeError
 from opreg.graph import Dense, Node, Tensor, TensorOrArray
+from opreg.ops.array_tools import as_int64
 from opreg.ops.math.derived import unravel_index, xlog1py
 from opreg.ops.math.elementwise import FLOAT, INEXACT, declare
 from opreg.ops.math.reduction import reduce_euclidean_norm
@@ -94,7 +95,14 @@ class _Band:
         """Where in its row each of the diagonals `k` starts."""
         lengths = raw.Minimum(raw.Minimum(k, 0) + rows, raw.Sub(columns, raw.Maximum(k, 0)))
         is_right = raw.SelectV2(k > 0, self.align.startswith("RIGHT"), self.align.endswith("RIGHT"))
-        return raw.SelectV2(is_right, raw.Sub(self.length(rows, columns), lengths), 0)
+        return raw.SelectV2(is_right, raw.Sub(self._checked_length(rows, columns), lengths), 0)
+
+    def _checked_length(self, rows: DimLike, columns: DimLike) -> Dense:
+        """`length` refuses only the sizes that it can prove wrong. This refuses the others, as the graph runs."""
+        fits_rows = raw.LogicalOr(self.low >= 0, raw.Greater(as_int64(rows), -self.low))
+        fits_columns = raw.LogicalOr(self.high <= 0, raw.Greater(as_int64(columns), self.high))
+        message = f"the diagonals {self.low} to {self.high} must fit the matrices"
+        return raw.Guard(as_int64(self.length(rows, columns)), fits_rows & fits_columns, message=message)
 
 
 def _matrix_dims(x: TensorOrArray) -> list[DimLike]:

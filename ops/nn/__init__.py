@@ -1,9 +1,5 @@
 """Ops of neural networks. Importing a module registers its contents."""
 
-from opreg.ops import former_paths
+from opreg.former_paths import find_nn_function
 
-
-def __getattr__(name: str) -> object:
-    if name not in former_paths.NN_FUNCTIONS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return former_paths.find("nn.activations", name)
+__getattr__ = find_nn_function

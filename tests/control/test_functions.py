@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from control_programs import floats, indexed, lookups, rnn
+from control_programs import floats, indexed, lookups, picking, rnn
 
 import opreg
 from opreg.errors import DTypeError, InvalidArgumentError, NotFoundError, OpError, ShapeError
@@ -149,9 +149,10 @@ def test_what_a_body_only_reads_in_part_costs_its_gradient_no_more():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < table.nbytes / 20 and sorted(found.indices.tolist()) == [1, 3, 3, 3]
-    graph = opreg.function(opreg.grad(indexed)).get_graph(floats(2, 5, 3), floats(3, 3), floats(2, 3))
-    inner = {inner.type for node in graph.nodes for body in node.bodies for inner in body.nodes}
-    assert not inner & {"StridedSliceGrad", "GatherV2Gradient"}
+    for program, others in ((indexed, [floats(3, 3), floats(2, 3)]), (picking, [floats(2, 3)])):
+        graph = opreg.function(opreg.grad(program)).get_graph(floats(2, 5, 3), *others)
+        inner = {inner.type for node in graph.nodes if node.bodies for inner in graph.with_inner_nodes(node)}
+        assert not inner & {"StridedSliceGrad", "GatherV2Gradient", "ScatterNd"}
 
 
 def test_a_gradient_sees_the_draws_that_its_value_saw():

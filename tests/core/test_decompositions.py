@@ -54,6 +54,13 @@ def test_errors_name_the_op_that_was_written():
             call(X, np.array([7], "int32"))
 
 
+def test_a_known_result_does_not_excuse_its_parts():
+    count = define("Count", ["x: float", "ids: int32"], lambda op: opreg.size(opreg.gather(*op.inputs)), ["n: int32"])
+    assert opreg.function(count)(BIAS, np.array([2, 2], "int32")) == 2
+    with pytest.raises(errors.OutOfRangeError, match=r"^Count.* = 7 is not in"):
+        opreg.function(count)(BIAS, np.array([2, 7], "int32"))
+
+
 def test_requirements_are_inherited():
     with opreg.Graph() as g:
         raw_ops.BiasTanh(opreg.placeholder("float32", "[n]"), BIAS, name="mine")

@@ -96,7 +96,7 @@ def test_functions_pickle(monkeypatch):
     monkeypatch.setitem(sys.modules, "cloudpickle", None)
     f = opreg.function(lambda x: x * 3)
     f(np.ones(1))
-    copy = pickle.loads(pickle.dumps(f))
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(f))))  # The copy of a copy still has the traces.
     assert copy(np.ones(2)).tolist() == [3, 3]
     with pytest.raises(errors.NotFoundError, match="without its code"):
         copy(np.ones((2, 2)))

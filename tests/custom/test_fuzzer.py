@@ -78,8 +78,8 @@ def has_a_gradient_for_equal_shapes_only():
         (forgets_empty_inputs, "unsound inference in Planted", "Planted", 1),
         (refuses_symbols, "the graph refuses Planted", "Planted", 99),
         (has_a_wrong_second_kernel, "disagrees in Planted", "Planted", 1),
-        (has_a_wrong_rewrite, "rewritten plan differs", "Square", 2),
-        (has_a_rewrite_that_loses_an_error, "rewritten plan loses an error", "InvertPermutation", 1),
+        (has_a_wrong_rewrite, "pass rewrite differs", "Square", 2),
+        (has_a_rewrite_that_loses_an_error, "pass rewrite loses an error", "InvertPermutation", 1),
         (has_a_gradient_for_equal_shapes_only, "a gradient", "Mul", 99),
     ],
 )

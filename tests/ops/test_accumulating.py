@@ -18,6 +18,8 @@ READS = {
     "batches": (lambda x, t: opreg.gather(x, [[t, 1]] * 4, batch_dims=1), "TensorGatherAdd"),
     "no indices": (lambda x, t: opreg.gather(x, np.zeros((4, 0), int), batch_dims=1), "TensorGatherAdd"),
     "BatchGather": (lambda x, t: opreg.raw_ops.BatchGather(x, [t, 3]), "TensorGatherAdd"),
+    "a tuple": (lambda x, t: opreg.gather_nd(x, [t, 1]), "TensorScatterAdd"),
+    "repeated tuples": (lambda x, t: opreg.gather_nd(x, [[t, 1, 2], [0, 1, 2]]), "TensorScatterAdd"),
 }
 
 

@@ -36,3 +36,11 @@ def test_a_new_process_finds_a_function_whose_module_has_moved():
         [sys.executable, "-c", program], input=STORED["moved"], cwd=root, capture_output=True, check=True
     )
     assert done.stdout.split() == [b"relu", b"gather"]
+
+
+@pytest.mark.parametrize(
+    "module, name",
+    [("graph.gradients", "gradients"), ("registry.ops", "register_op"), ("registry.store", "registry_scope")],
+)
+def test_a_function_of_the_core_is_found_where_it_was(module, name):
+    assert pickle.loads(f"copreg.{module}\n{name}\n.".encode()) is getattr(opreg, name)

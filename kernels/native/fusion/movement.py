@@ -255,12 +255,9 @@ def gather(schedule: Schedule, node: Node) -> Place:
     params, indices = node.inputs[:2]
     require_floats(params)
     axis = numbers_in(schedule, node.inputs[2])[0] % params.ndim if node.type == "GatherV2" else 0
-    if (
-        indices.ndim == 0
-        and indices.spec.is_constant
-        and schedule.graph.holds(dims_of(params)[axis] > int(indices.spec.value) >= 0)
-    ):
-        view = schedule.view(params).sliced(axis, int(indices.spec.value), 1)
+    index = int(indices.spec.value) if indices.ndim == 0 and indices.spec.is_constant else -1
+    if index >= 0 and schedule.graph.holds(dims_of(params)[axis] > index):
+        view = schedule.view(params).sliced(axis, index, 1)
         return view.with_axes([*view.axes[:axis], *view.axes[axis + 1 :]])
     if axis or node.attrs.get("batch_dims"):
         raise Unfusable("it does not gather rows")
