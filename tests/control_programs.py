@@ -35,7 +35,9 @@ def indexed_unrolled(xs, w, h):
 def picking(xs, h):
     def body(t, h):
         place = opreg.stack([t % 2, t])
-        extra = opreg.cond(t > 1, lambda: opreg.gather_nd(xs, [[[0, 1, 2]], [[0, 1, 2]]]), lambda: opreg.reduce_sum(h, 1, True))
+        extra = opreg.cond(
+            t > 1, lambda: opreg.gather_nd(xs, [[[0, 1, 2]], [[0, 1, 2]]]), lambda: opreg.reduce_sum(h, 1, True)
+        )
         return t + 1, opreg.tanh(opreg.gather_nd(xs, place) * h + extra)
 
     return opreg.while_loop(lambda t, _: t < opreg.shape(xs)[1], body, (0, h))[1]

@@ -130,7 +130,11 @@ class _Backward:
         op, carried = self._op, self._carried
         summed = [sink for sink in self._sinks if None in sink.parts]
         sliced = [
-            tensor for sink in self._sinks for access in sink.parts if access is not None for tensor in sink.parts[access]
+            tensor
+            for sink in self._sinks
+            for access in sink.parts
+            if access is not None
+            for tensor in sink.parts[access]
         ]
         tensors = [*self._state_grads, *(sink.parts[None][0] for sink in summed), *self._read_grads.values(), *sliced]
         if not tensors:
