@@ -101,7 +101,7 @@ def choose_nodes(analysis: Analysis, around: str | None, max_nodes: int) -> list
             readers[source].append(node)
     chains = [chain for finding in findings if finding.node == starts[0].name for chain in finding.chains]
     reach = max_nodes // (len(chains) + 1)
-    traced = [graph.node(step.node) for chain in chains for step in chain.steps[:reach]]
+    traced = [graph.node(step.outermost) for chain in chains for step in chain.steps[:reach]]
     chosen = dict.fromkeys([*starts, *(node for node in traced if not _is_stored(node))][:max_nodes])
     # What leads to the centre, and what follows from it; not what merely shares an input with those.
     pending = deque((node, is_upward) for node in starts for is_upward in (True, False))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
@@ -16,7 +16,7 @@ def gaps(graph: Graph) -> Iterator[tuple[Node, str]]:
     """At most one message for each kind of gap, with the first node that it affects."""
     if found := _readers_of_lost_ranks(graph):
         yield _summary(found, "the rank of {} is not known before a run")
-    if found := _readers_of_lost_sizes(graph):
+    if found := readers_of_lost_sizes(graph.nodes):
         yield _summary(found, "{} is computed from sizes in a way that inference does not follow")
 
 
@@ -39,14 +39,14 @@ def _readers_of_lost_ranks(graph: Graph) -> dict[Node, Tensor]:
         origin = next((origins[x] for x in node.flat_inputs if x in origins), None)
         if origin is not None and not (node.op_def.elementwise and len(node.flat_inputs) == 1):
             readers[node] = origin
-        had_ranks = bool(node.flat_inputs) and all(_has_rank(x) and x.dtype != VARIANT for x in node.flat_inputs)
+        had_ranks = bool(node.flat_inputs) and all(has_rank(x) and x.dtype != VARIANT for x in node.flat_inputs)
         for output in node.flat_outputs:
-            if not _has_rank(output) and (origin is not None or (had_ranks and not node.warnings)):
+            if not has_rank(output) and (origin is not None or (had_ranks and not node.warnings)):
                 origins[output] = output if origin is None else origin
     return readers
 
 
-def _has_rank(tensor: Tensor) -> bool:
+def has_rank(tensor: Tensor) -> bool:
     """Or one of two ranks, for each of which its readers are inferred."""
     return tensor.ndim is not None or isinstance(tensor.spec.content, Alternatives)
 
@@ -56,12 +56,12 @@ def _is_followed(tensor: Tensor) -> bool:
     return tensor.spec.value is not None and all(symbol.low >= 0 for symbol in tensor.spec.value_symbols)
 
 
-def _readers_of_lost_sizes(graph: Graph) -> dict[Node, Tensor]:
+def readers_of_lost_sizes(nodes: Iterable[Node]) -> dict[Node, Tensor]:
     """Likewise for a small tensor that follows from sizes and constants alone, but has no value."""
     from_sizes: set[Tensor] = set()
     origins: dict[Tensor, Tensor] = {}
     readers = {}
-    for node in graph.nodes:
+    for node in nodes:
         from_sizes.update(filter(_is_followed, node.flat_outputs))
         if not _is_inferred(node):
             continue

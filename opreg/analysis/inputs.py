@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from opreg.errors import NotFoundError, did_you_mean
+import numpy as np
+
+from opreg.errors import InvalidArgumentError, NotFoundError, did_you_mean
 from opreg.graph.graph import Graph
 from opreg.graph.node import Tensor
 from opreg.graph.variations import redeclare, redeclared_copy
@@ -31,16 +33,28 @@ def is_formula(dim: DimLike) -> bool:
     return isinstance(dim, Dim) and dim.as_symbol is None
 
 
+def flag_spec(flag: Tensor, value: bool) -> TensorSpec:
+    """An input of one element, as a constant."""
+    dims = flag.shape.dims or ()
+    if flag.dtype is None or flag.dtype.kind not in "biu" or any(isinstance(dim, int) and dim != 1 for dim in dims):
+        raise InvalidArgumentError(
+            f"only a lone bool or integer can be true or false, but {flag.name!r} is {flag.spec}"
+        )
+    return TensorSpec.of_array(np.full((1,) * len(dims), value, flag.dtype))
+
+
 def narrowed(
     graph: Graph,
     given: Mapping[Tensor, Shape],
     assume: Sequence[str],
     unfed: Collection[Tensor] = (),
     doubted: Collection[Tensor] = (),
+    flags: Mapping[Tensor, bool] | None = None,
 ) -> tuple[Graph, dict[Tensor, str]]:
     """The copy, and why some given shapes cannot be.
 
     The initializers in `unfed` have their stored values, and the inputs in `doubted` lose the formulas in their shapes.
+    Those in `flags` are constants.
     """
     found = redeclare(graph, given)
     symbols, shapes = found.symbols, dict(found.shapes)
@@ -60,4 +74,5 @@ def narrowed(
     symbols.named = {name: resolve(dim) for name, dim in symbols.named.items()}
     specs = {tensor: TensorSpec.of(shape.map(resolve), tensor.dtype) for tensor, shape in shapes.items()}
     specs |= {tensor: stored_form(tensor).spec for tensor in unfed}
+    specs |= {tensor: flag_spec(tensor, value) for tensor, value in (flags or {}).items()}
     return redeclared_copy(graph, specs, symbols, given), found.conflicts

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opreg.analysis.probing import RANK, Part, Slot, conflict, elements, sources
+from opreg.analysis.bodies import Bodies
+from opreg.analysis.probing import RANK, Kind, Part, Slot, conflict, elements, sources
 from opreg.graph import core_ops
 from opreg.graph.node import Node, Tensor
 from opreg.graph.weights import STORED_OPS
@@ -18,17 +19,27 @@ from opreg.shapes.dim import Dim, DimLike, is_same
 
 _MOST_CHAINS = 6  # Per error.
 _FIRST_SHOWN, _LAST_SHOWN = 4, 2
+_KINDS: tuple[Kind, Kind] = ("element", "axis")
 _Place = tuple[Tensor, Part]
 
 
 class Step(NamedTuple):
-    """One tensor on the way. `what` says where in it the size stands; a step that changes nothing `is_idle`."""
+    """One tensor on the way. `what` says where in it the size stands; a step that changes nothing `is_idle`.
+
+    It `is_value` where the size is an element of the tensor. For a node in a body, `within` names the nodes around it.
+    """
 
     node: str
     op: str
     what: str
     note: str = ""
     is_idle: bool = False
+    is_value: bool = False
+    within: tuple[str, ...] = ()
+
+    @property
+    def outermost(self) -> str:
+        return self.within[0] if self.within else self.node
 
 
 class Chain(NamedTuple):
@@ -171,7 +182,8 @@ def _weight(dim: DimLike | None) -> tuple[bool, int, int]:
 class Tracer:
     """Remembers each step, since chains soon join."""
 
-    def __init__(self) -> None:
+    def __init__(self, bodies: Bodies | None = None) -> None:
+        self.bodies = bodies or Bodies()
         self._steps: dict[tuple[int, Part], tuple[Step, _Place | None]] = {}
 
     def _chain(self, name: str, tensor: Tensor, part: Part) -> Chain:
@@ -179,10 +191,39 @@ class Tracer:
         place: _Place | None = tensor, part
         while place is not None:
             if (key := (id(place[0]), place[1])) not in self._steps:
-                self._steps[key] = _step(*place)
+                step, following = self._crossing(*place) or _step(*place)
+                within = tuple(node.name for node in self.bodies.path(place[0].op)[:-1])
+                self._steps[key] = step._replace(is_value=place[1].kind == "element", within=within), following
             step, place = self._steps[key]
             steps.append(step)
         return Chain(_subject(name, tensor, part), tuple(steps))
+
+    def _crossing(self, tensor: Tensor, part: Part) -> tuple[Step, _Place] | None:
+        """The step out of a body through its input, or into one through its node's output."""
+        node, dim = tensor.op, part.of(tensor.spec)
+        is_input = node.type == core_ops.PLACEHOLDER
+        for other in self.bodies.passed_as(tensor) if is_input else self.bodies.returned_as(tensor):
+            # A loop slices what it scans and stacks what it collects, which moves the axes.
+            moved = [Part("axis", axis) for axis in range(other.ndim or 0)] if part.kind == "axis" else []
+            for place in (part, *moved):
+                found = place.of(other.spec)
+                if found is dim or (found is not None and dim is not None and is_same(found, dim)):
+                    return Step(node.name, node.type, _what(tensor, part), is_idle=is_input), (other, place)
+        return None
+
+    def axis(self, tensor: Tensor, axis: int) -> Chain:
+        return self._chain(tensor.name, tensor, Part("axis", axis))
+
+    def sources_of(self, node: Node, size: int) -> list[Chain]:
+        """A chain for each place where the node's inputs hold this number."""
+        places = [
+            (name, tensor, Part(kind, position))
+            for name, tensor in zip(operand_names(node), node.flat_inputs, strict=True)
+            for kind, items in zip(_KINDS, (elements(tensor.spec), tensor.shape.dims or ()), strict=True)
+            for position, item in enumerate(items)
+            if isinstance(item, int) and item == size and (kind == "element" or not elements(tensor.spec))
+        ]
+        return [self._chain(*place) for place in places[:_MOST_CHAINS]]
 
     def conflict(self, node: Node, facts: Sequence[Truth]) -> tuple[Chain, ...]:
         """A chain for each size that takes part in the node's failure."""

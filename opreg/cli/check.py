@@ -6,7 +6,10 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
+
 from opreg.analysis.checking import Analysis, Finding, analyse
+from opreg.analysis.gate import judge
 from opreg.analysis.provenance import Chain, Tracer
 from opreg.cli.output import (
     BAD_USAGE,
@@ -45,6 +48,14 @@ def add_size_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="an ONNX, GraphDef, .opg or .opz file")
     add_size_arguments(parser)
+    parser.add_argument("--gate", action="store_true", help="fail on all that should keep the model from shipping")
+    parser.add_argument(
+        "--accepts",
+        action="append",
+        default=[],
+        metavar="EXPR",
+        help="demand that these sizes work, as in '1 <= seq <= 512'",
+    )
     parser.add_argument("--strict", action="store_true", help="fail on requirements and other warnings too")
     parser.add_argument(
         "--explain", action="append", default=[], metavar="TENSOR", help="say where its dims come from, or were lost"
@@ -69,6 +80,7 @@ def execute(args: argparse.Namespace) -> int:
     for number, path in enumerate(args.files):
         try:
             analysis = analyse(load(path), shapes, args.assume)
+            analysis = attrs.evolve(analysis, findings=judge(analysis, args.gate, args.accepts).findings)
             explained = {name: _explain(analysis.graph, name) for name in args.explain}
             if args.output:
                 _write(path, analysis.general, args.output)

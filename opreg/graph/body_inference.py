@@ -20,6 +20,8 @@ from opreg.shapes.dim import DimLike, symbols_of, wildcard
 from opreg.shapes.requirements import Requirement, Solver, describe_clash
 from opreg.shapes.spec import TensorSpec
 
+ALWAYS_FAILS = "fails whenever it runs"
+
 
 @attrs.frozen
 class Failure:
@@ -31,7 +33,7 @@ class Failure:
     @property
     def warning(self) -> str:
         """The entry in the `warnings` of a node that need not run the body."""
-        return f"{_where(self.node)} fails whenever it runs: {self.message}"
+        return f"{_where(self.node)} {ALWAYS_FAILS}: {self.message}"
 
 
 @attrs.frozen(eq=False)
