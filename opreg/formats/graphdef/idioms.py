@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from attrs import evolve
+
 from opreg.formats.graphdef.records import Record, Source
 
 GRADIENT_OVERRIDE = "_gradient_op_type"
@@ -35,7 +37,7 @@ def _with_known_gradient(record: Record, by_name: Mapping[str, Record]) -> Recor
     gated = _operands(factors[1], "Sigmoid", by_name) if len(factors) == 2 and factors[0] == x else []
     if len(gated) != 1 or x not in (gated[0], *_operands(gated[0], "Mul", by_name)):
         return record
-    return record._replace(attrs={name: value for name, value in record.attrs.items() if name != GRADIENT_OVERRIDE})
+    return evolve(record, attrs={name: value for name, value in record.attrs.items() if name != GRADIENT_OVERRIDE})
 
 
 def _seeded(record: Record, by_name: Mapping[str, Record]) -> Record:

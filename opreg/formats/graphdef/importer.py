@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from attrs import define, evolve
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
 from opreg.formats.graphdef.aliases import VARIABLE_READS, translate
@@ -25,7 +26,8 @@ from opreg.shapes import Shape, TensorSpec
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
-class _Built(NamedTuple):
+@define(frozen=True)
+class _Built:
     """What a record became. `nodes` are what a control input on it waits for."""
 
     tensors: Sequence[Tensor]
@@ -114,7 +116,7 @@ class _Importer:
             function = read_function(self._library[value.name])
             names = {*function.parameters, *(record.name for record in function.records)}
             records = raise_control_flow(read_idioms(function.records), names)
-            self._functions[value.name] = function._replace(records=records)
+            self._functions[value.name] = evolve(function, records=records)
         return self._functions[value.name]
 
     def _size(self, records: Sequence[Record], depth: int) -> int:
@@ -141,7 +143,7 @@ class _Importer:
         # A loop that could not be raised keeps its unsupported nodes, but not its cycle.
         back_edges = {record.name for record in records if record.op in BACK_EDGES}
         for record in in_order(records):
-            record = record._replace(inputs=[source for source in record.inputs if source.node not in back_edges])
+            record = evolve(record, inputs=[source for source in record.inputs if source.node not in back_edges])
             name = scope.spare_name(scope.prefix + record.name) if scope.prefix else record.name
             inputs: list[Any] = []
             try:
@@ -162,7 +164,7 @@ class _Importer:
         override = str(attrs.pop(GRADIENT_OVERRIDE, ""))
         if override and not override.startswith(_CALLS):
             # Differentiating the node as it stands would silently give another gradient than TensorFlow's.
-            built = self._add(scope, record._replace(attrs=attrs), inputs, scope.spare_name(f"{name}/value"), depth)
+            built = self._add(scope, evolve(record, attrs=attrs), inputs, scope.spare_name(f"{name}/value"), depth)
             message = f"the graph names the custom gradient {override!r}, which a file does not hold"
             ends = self._forward(scope, built.tensors, [], name, "PreventGradient", message=message)
             return _Built(ends.tensors, [*built.nodes, *ends.nodes], built.starts)
@@ -174,7 +176,7 @@ class _Importer:
             results, effects = self._write_out(inner, function, inputs, depth)
             built = self._forward(scope, results, [*controls, *effects], name)
             outputs = self._library[record.op].signature.output_arg if record.op in self._library else ()
-            return built._replace(starts={arg.name: position for position, arg in enumerate(outputs)})
+            return evolve(built, starts={arg.name: position for position, arg in enumerate(outputs)})
         op, inputs, attrs = translate(record.op, inputs, attrs, self._producer)
         for position, value in enumerate(inputs):
             if isinstance(value, np.ndarray):
@@ -294,7 +296,7 @@ def _typed_variables(records: list[Record]) -> list[Record]:
     """A placeholder for a variable's handle takes its value instead, of the dtype that its readers expect."""
     dtypes = {r.inputs[0].node: r.attrs.get("dtype") for r in records if r.op in VARIABLE_READS and r.inputs}
     return [
-        record._replace(attrs={"dtype": dtypes.get(record.name)})
+        evolve(record, attrs={"dtype": dtypes.get(record.name)})
         if record.op == core_ops.PLACEHOLDER and record.attrs.get("dtype", "") is None
         else record
         for record in records

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from opreg.errors import FormatError
 from opreg.formats.graphdef.records import BACK_EDGES, Function, Record, Source, in_order
 from opreg.formats.protobuf import check_nesting
@@ -32,7 +34,7 @@ def raise_control_flow(records: list[Record], taken: set[str], depth: int = 0) -
     if not any(_REFS.get(record.op, record.op) in _SWITCHES for record in records):
         return records
     raiser = _Raiser(taken, depth)
-    records = in_order([record._replace(op=_REFS.get(record.op, record.op)) for record in records])
+    records = in_order([evolve(record, op=_REFS.get(record.op, record.op)) for record in records])
     for step in (raiser.loops, raiser.branches):
         try:
             records = _ordered(step(records))
@@ -82,7 +84,7 @@ class _Raiser:
             if (name := pending.pop()) in members and name not in found:
                 record = members[name]
                 controls = [name for name in record.controls if name in members]
-                found[name] = record._replace(inputs=list(map(rename, record.inputs)), controls=controls)
+                found[name] = evolve(record, inputs=list(map(rename, record.inputs)), controls=controls)
                 pending += found[name].reads()
         records = raise_control_flow([found[name] for name in members if name in found], self._taken, self._depth + 1)
         return Function(parameters, records, results, effects)

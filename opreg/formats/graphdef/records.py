@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from opreg.errors import FormatError
 from opreg.formats.graphdef.values import attr_value
@@ -15,7 +17,8 @@ BACK_EDGES = ("NextIteration", "RefNextIteration")
 _SOURCE = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?(?::([0-9]{1,9}))?", re.DOTALL)
 
 
-class Source(NamedTuple):
+@frozen
+class Source:
     """Number `position` among a node's outputs, or within its output `argument`."""
 
     node: str
@@ -23,7 +26,8 @@ class Source(NamedTuple):
     argument: str | None = None
 
 
-class Record(NamedTuple):
+@frozen
+class Record:
     name: str
     op: str
     inputs: list[Source]
@@ -35,7 +39,8 @@ class Record(NamedTuple):
         yield from self.controls
 
 
-class Function(NamedTuple):
+@frozen
+class Function:
     """`effects` are the nodes that a call must run, whether or not a result needs them."""
 
     parameters: list[str]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from attrs import frozen
 
 from opreg.errors import DTypeError, FormatError, OpError
 from opreg.formats.graphdef.messages import DATA_TYPES, REF_OFFSET
@@ -31,7 +32,8 @@ _FIELDS = {
 }
 
 
-class FunctionName(NamedTuple):
+@frozen
+class FunctionName:
     name: str
 
 
