@@ -53,7 +53,7 @@ __all__ = [
     "Assert", "Dim", "Finding", "Function", "Graph", "IndexedSlices", "InferenceContext", "Node", "OpDef",
     "RaggedTensor", "RaggedTensorSpec", "Shape", "Tensor", "TensorShape", "TensorSpec", "__version__", "abs", "acos",
     "acosh", "add", "add_domain", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "assert_equal",
-    "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "bitwise", "bool",
+    "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "batching", "bitwise", "bool",
     "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "check",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128", "concat", "cond",
     "constant", "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "custom_gradient", "custom_op",
@@ -61,7 +61,7 @@ __all__ = [
     "ensure_shape", "equal", "errors", "executing_eagerly", "exp", "expand_dims", "explain", "eye", "fill", "float16",
     "float32", "float64", "floor", "function", "gather", "gather_nd", "get_num_threads", "get_op", "get_static_value",
     "grad", "gradient", "gradients", "greater", "greater_equal", "group", "half", "identity", "image", "infer_op",
-    "int8", "int16", "int32", "int64", "is_tensor", "kernel", "less", "less_equal", "linalg", "linspace",
+    "int8", "int16", "int32", "int64", "is_tensor", "jacobian", "kernel", "less", "less_equal", "linalg", "linspace",
     "list_kernels", "list_ops", "load", "logical_and", "logical_not", "logical_or", "map_fn", "math", "matmul",
     "maximum", "meshgrid", "minimum", "multiply", "name_scope", "negative", "newaxis", "nn", "no_op", "norm",
     "not_differentiable", "not_equal", "one_hot", "ones", "ones_like", "pad", "placeholder", "pow", "profile", "ragged",
@@ -73,7 +73,7 @@ __all__ = [
     "stop_gradient", "strided_slice", "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add",
     "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing", "tile", "transpose", "truediv",
     "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique", "unique_with_counts",
-    "unravel_index", "unstack", "use_kernels", "value_and_grad", "where", "while_loop", "zeros", "zeros_like",
+    "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
 former_paths.install()
@@ -91,6 +91,7 @@ _INSTEAD = {
 if _typing.TYPE_CHECKING:
     from opreg import testing
     from opreg.analysis import Finding, check, draw
+    from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
 else:
 
@@ -105,6 +106,8 @@ else:
             return testing
         if name in ("Finding", "check", "draw"):
             import opreg.analysis as home
+        elif name in ("batching", "jacobian", "vectorized_map", "vmap"):
+            import opreg.ops.batching as home
         else:
             import opreg.ops.functions as home
         return globals().setdefault(name, getattr(home, name))

@@ -38,6 +38,7 @@ GRADIENT_RULES: Table[GradientRule] = new_table()
 DECOMPOSITIONS: Table[Rule] = new_table()
 INHERITED_SHAPE_RULES: Table[ShapeRule] = new_table()  # One for each decomposition.
 REWRITES: Table[Rule] = new_table()
+BATCHING_RULES: Table[Rule] = new_table()  # The built-in ones come with `opreg.ops.batching`.
 
 
 def attach(table: Table[T], what: str, op: OpLike, key: Hashable, rule: T, function: object, replace: bool) -> None:
@@ -100,6 +101,20 @@ def not_differentiable(*ops: OpLike, replace: bool = False) -> None:
     """Says that no gradient flows through these ops."""
     for op in ops:
         attach(GRADIENT_RULES, "the gradient", op, 0, GradientRule(None), not_differentiable, replace)
+
+
+def batching(op: OpLike, *, since: int = 0, replace: bool = False) -> Decorator:
+    """Attaches the rule for `vmap`: from a `Batch` to the op's outputs for all examples, stacked on a first axis.
+
+    Where the rule gives None, the op is batched as if it had no rule.
+    """
+
+    def register(function: F) -> F:
+        rule: Rule = function
+        attach(BATCHING_RULES, "the batching rule", op, since, rule, function, replace)
+        return function
+
+    return register
 
 
 def rewrite(op: OpLike, *, replace: bool = False) -> Decorator:

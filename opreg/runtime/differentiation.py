@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of, map_values
 from opreg.graph.conversion import convert_to_tensor
+from opreg.graph.node import Tensor
 from opreg.isolation import P, R
 from opreg.runtime.function import Function
 from opreg.schema.arrays import is_python_value
@@ -16,15 +17,11 @@ from opreg.schema.dtypes import dtype_name
 from opreg.transforms import gradients
 
 
-class _Gradient:
-    """A class rather than a closure, so that it pickles."""
+class Differentiated:
+    """A function, with the arguments that its derivative is taken by. A class, so that it pickles."""
 
-    def __init__(self, fn: Callable[..., Any], argnums: int | Sequence[int], with_value: bool) -> None:
-        self.fn, self.argnums, self.with_value = fn, argnums, with_value
-        self._traced = Function(self._build)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Gradient, (self.fn, self.argnums, self.with_value)
+    def __init__(self, fn: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool) -> None:
+        self.fn, self.argnums, self.has_aux = fn, argnums, has_aux
 
     def _positions(self, count: int) -> list[int]:
         positions = [self.argnums] if isinstance(self.argnums, int) else list(self.argnums)
@@ -32,23 +29,54 @@ class _Gradient:
             raise InvalidArgumentError(f"argnums is {self.argnums}, but there are {count} positional arguments")
         return [position % count for position in positions]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def as_data(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """Python numbers would otherwise be constants of the trace."""
         chosen = self._positions(len(args))
-        # Python numbers would otherwise be constants of the trace.
-        return self._traced(*(_as_data(x) if i in chosen else x for i, x in enumerate(args)), **kwargs)
+        return tuple(_as_data(x) if i in chosen else x for i, x in enumerate(args))
 
-    def _build(self, *args: Any, **kwargs: Any) -> Any:
+    def evaluate(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, Any, Any]:
+        """Adds the function's nodes. Gives the nest that stands for the chosen arguments, the value and the aux."""
         chosen = self._positions(len(args))
         inputs = [map_values(_watch, x) if i in chosen else x for i, x in enumerate(args)]
-        value = self.fn(*inputs, **kwargs)
+        # Containers of their own, since the function may change those that it is given.
+        watched = map_values(lambda x: x, tuple(inputs[i] for i in chosen))
+        value, aux = self.fn(*inputs, **kwargs), None
+        if self.has_aux:
+            if not isinstance(value, list | tuple) or len(value) != 2:
+                found = f"{len(value)} values" if isinstance(value, list | tuple) else f"a {type(value).__name__}"
+                raise DTypeError(f"with has_aux, the function must return a pair (value, aux), got {found}")
+            value, aux = value
+        return watched[0] if isinstance(self.argnums, int) else watched, value, aux
+
+
+class _Gradient:
+    def __init__(self, function: Differentiated, with_value: bool) -> None:
+        self._function, self._with_value = function, with_value
+        self._traced = Function(self._build)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Gradient, (self._function, self._with_value)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._traced(*self._function.as_data(args), **kwargs)
+
+    def _build(self, *args: Any, **kwargs: Any) -> Any:
+        watched, value, aux = self._function.evaluate(args, kwargs)
         if isinstance(value, list | tuple | dict):
-            raise DTypeError(f"the function must return one tensor, got a {type(value).__name__}")
-        watched: list[Any] = []
-        map_values(watched.append, [inputs[i] for i in chosen])
-        found = iter(gradients([value if isinstance(value, Composite) else convert_to_tensor(value)], watched))
-        grads = tuple(map_values(lambda x: _or_zeros(x, next(found)), inputs[i]) for i in chosen)
-        result = grads[0] if isinstance(self.argnums, int) else grads
-        return (value, result) if self.with_value else result
+            hint = "" if self._function.has_aux else "; pass has_aux=True to return more"
+            raise DTypeError(f"the function must return one tensor, got a {type(value).__name__}{hint}")
+        grads = gradients_like(watched, value if isinstance(value, Composite) else convert_to_tensor(value))
+        if not self._function.has_aux:
+            return (value, grads) if self._with_value else grads
+        return ((value, aux), grads) if self._with_value else (grads, aux)
+
+
+def gradients_like(watched: Any, y: Tensor | Composite, seed: Tensor | None = None) -> Any:
+    """The gradient of `y` in the structure of `watched`, with zeros where none arrives."""
+    xs: list[Any] = []
+    map_values(xs.append, watched)
+    found = iter(gradients([y], xs, [seed]))
+    return map_values(lambda x: _or_zeros(x, next(found)), watched)
 
 
 def _as_data(value: Any) -> Any:
@@ -77,14 +105,17 @@ def _or_zeros(x: Any, grad: Any) -> Any:
     return x._as_gradient(zeros) if isinstance(x, Composite) else zeros
 
 
-def grad(fn: Callable[P, object], argnums: int | Sequence[int] = 0) -> Callable[P, Any]:
+def grad(fn: Callable[P, object], argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Callable[P, Any]:
     """A function that gives the gradient of the sum of `fn`'s result, by the arguments at `argnums`.
 
-    Each gradient has its argument's structure, and is `IndexedSlices` for a tensor that was only gathered from.
+    Each gradient has its argument's structure, and is `IndexedSlices` for a tensor that was only gathered from. With
+    `has_aux`, `fn` returns `(value, aux)`, and the function gives `(gradient, aux)`.
     """
-    return _Gradient(fn, argnums, with_value=False)
+    return _Gradient(Differentiated(fn, argnums, has_aux), with_value=False)
 
 
-def value_and_grad(fn: Callable[P, R], argnums: int | Sequence[int] = 0) -> Callable[P, tuple[R, Any]]:
-    """Like `grad`, but the function gives `(value, gradient)`."""
-    return _Gradient(fn, argnums, with_value=True)
+def value_and_grad(
+    fn: Callable[P, R], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[P, tuple[R, Any]]:
+    """Like `grad`, but the function gives `(value, gradient)`, or with `has_aux`, `((value, aux), gradient)`."""
+    return _Gradient(Differentiated(fn, argnums, has_aux), with_value=True)

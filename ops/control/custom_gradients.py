@@ -67,15 +67,20 @@ def custom_grad(op: Node, grads: Sequence[Tensor]) -> Gradients:
     return None, found, [ordinary.pop(x, None) for x in others], [None] * len(op.captures)
 
 
+def nodes_from_closure(op: Node, sources: Sequence[Tensor]) -> list[Node]:
+    """The function's nodes that depend on `sources`, which are among the tensors that it closes over."""
+    results, arguments, others = op.inputs
+    outside = {tensor.op for tensor in (*arguments, *others)}
+    inside = [node for node in ancestors([tensor.op for tensor in results], outside) if node not in outside]
+    reached = reached_from(sources, inside)
+    return [node for node in inside if not reached.isdisjoint(node.flat_inputs)]
+
+
 def _ordinary_gradients(op: Node, grads: Sequence[Tensor], wanted: Sequence[Tensor]) -> dict[Tensor, Gradient | None]:
     """Differentiates a copy of the function's nodes, since its arguments may depend on `wanted` as well."""
     if not wanted:
         return {}
-    results, arguments, others = op.inputs
-    outside = {tensor.op for tensor in (*arguments, *others)}
-    inside = [node for node in ancestors([tensor.op for tensor in results], outside) if node not in outside]
-    reached = reached_from(wanted, inside)
-    nodes = [node for node in inside if not reached.isdisjoint(node.flat_inputs)]
+    results, nodes = op.inputs[0], nodes_from_closure(op, wanted)
     if any(map(may_differ_between_runs, nodes)):
         raise op.locate(
             NotFoundError("no gradient reaches what a stateful function with a custom gradient closes over")

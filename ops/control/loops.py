@@ -105,7 +105,7 @@ def _within(value: Dense, invariant: Shape) -> Dense:
     return raw.CheckShape(value, np.array([-1 if size is None else size for size in fixed.as_list()], np.int64))
 
 
-def _first_spec(tensor: Dense, invariant: Shape) -> TensorSpec:
+def first_spec(tensor: Dense, invariant: Shape) -> TensorSpec:
     """An axis that starts empty is there to grow, and its body may not be traceable for the size 0."""
     free = [size is None for size in invariant.as_list()] if invariant.rank else [False] * (tensor.ndim or 0)
     if tensor.ndim is None:
@@ -150,7 +150,7 @@ class _While:
             return [self.test(state), *Layout(state).tensors]
 
         specs = [
-            _first_spec(convert_to_tensor(tensor), invariant)
+            first_spec(convert_to_tensor(tensor), invariant)
             for value, invariant in zip(values_of(self.layout.nest), self._invariants, strict=True)
             for tensor in Layout(value).tensors
         ]

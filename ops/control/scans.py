@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, cast
@@ -29,21 +30,22 @@ from opreg.shapes import Shape, TensorSpec
 __all__ = ["map_fn", "scan"]
 
 
-class _Elements:
+class Elements:
     """`elems` as `Scan` takes it. A ragged row is a piece of the values, and of the row lengths of each inner level."""
 
     def __init__(self, elems: Nest) -> None:
         self.nest = elems
         self.rows: list[Dense] = []
         self.pieces: list[Dense] = []
-        self.lengths: list[Dense] = []
+        self.lengths: list[Dense] = []  # One and the same tensor for pieces that share a partition.
+        lengths_of = functools.cache(lambda partition: partition.lengths())
         for value in values_of(elems):
             nested = levels.partitions_of(value)
             if not nested:
                 self.rows.append(value)
                 continue
             self.pieces += [*(inner.lengths() for inner in nested[1:]), levels.flat_of(value)]
-            self.lengths += [partitions.compose(nested[: depth + 1]).lengths() for depth in range(len(nested))]
+            self.lengths += [lengths_of(partitions.compose(nested[: depth + 1])) for depth in range(len(nested))]
 
     def element(self, parts: Sequence[Dense | Tensor]) -> Nest:
         """One element of each, from a row of each of `rows` and then a piece of each of `pieces`."""
@@ -79,7 +81,7 @@ def _ragged(parts: Sequence[Dense | Tensor], dtype: DType) -> Nest:
 
 
 @attrs.frozen
-class _Results:
+class Results:
     """What one round gives, as tensors that are stacked or `joined`. Each value has as many more as its `depth`."""
 
     layout: Layout
@@ -88,7 +90,7 @@ class _Results:
     joined: Sequence[int]
 
     @classmethod
-    def of(cls, layout: Layout, become_ragged: Sequence[bool]) -> _Results:
+    def of(cls, layout: Layout, become_ragged: Sequence[bool]) -> Results:
         depths: list[int] = []
         tensors: list[Dense] = []
         joined: list[int] = []
@@ -111,10 +113,10 @@ class _Results:
 
 
 # From the state's tensors and an element, to the next state's tensors and the results.
-_Step = Callable[[Sequence[Dense | Tensor], Nest], tuple[Sequence[Dense], _Results]]
+_Step = Callable[[Sequence[Dense | Tensor], Nest], tuple[Sequence[Dense], Results]]
 
 
-def _collect(step: _Step, state: Sequence[Dense], elements: _Elements, reverse: bool, name: str | None) -> Nest:
+def _collect(step: _Step, state: Sequence[Dense], elements: Elements, reverse: bool, name: str | None) -> Nest:
     if current_graph() is not None:
         results, collected = _trace(step, state, elements, reverse, name)
     elif elements.count():
@@ -127,9 +129,9 @@ def _collect(step: _Step, state: Sequence[Dense], elements: _Elements, reverse: 
 
 
 def _trace(
-    step: _Step, state: Sequence[Dense], elements: _Elements, reverse: bool, name: str | None
-) -> tuple[_Results, Sequence[Dense]]:
-    traced: list[_Results] = []
+    step: _Step, state: Sequence[Dense], elements: Elements, reverse: bool, name: str | None
+) -> tuple[Results, Sequence[Dense]]:
+    traced: list[Results] = []
 
     def one_round(*inputs: Tensor) -> list[Dense]:
         following, results = step(inputs[: len(state)], elements.element(inputs[len(state) :]))
@@ -152,8 +154,8 @@ def _trace(
     return results, collected
 
 
-def _run(step: _Step, state: Sequence[Dense], elements: _Elements, reverse: bool) -> tuple[_Results, Sequence[Dense]]:
-    rounds: list[_Results] = []
+def _run(step: _Step, state: Sequence[Dense], elements: Elements, reverse: bool) -> tuple[Results, Sequence[Dense]]:
+    rounds: list[Results] = []
     for parts in elements.each(reverse):
         state, results = step(state, elements.element(parts))
         rounds.append(results)
@@ -216,16 +218,16 @@ def scan(
 def _scan(fn: Callable[..., Nest], elems: Nest, initial: Nest, reverse: bool, name: str | None) -> Nest:
     layout = Layout(initial)
 
-    def step(state: Sequence[Dense | Tensor], element: Nest) -> tuple[Sequence[Dense], _Results]:
+    def step(state: Sequence[Dense | Tensor], element: Nest) -> tuple[Sequence[Dense], Results]:
         old = layout.rebuild(state)
         new = layout.match(fn(old, element), "the accumulator and the result of fn must agree").nest
         pairs = zip(values_of(new), values_of(old), strict=True)
         following = Layout(
             with_values(new, [x if x is None or levels.is_ragged(x) else keeping_shape(x, y) for x, y in pairs])
         )
-        return following.tensors, _Results.of(following, [False] * len(values_of(new)))
+        return following.tensors, Results.of(following, [False] * len(values_of(new)))
 
-    return _collect(step, layout.tensors, _Elements(elems), reverse, name)
+    return _collect(step, layout.tensors, Elements(elems), reverse, name)
 
 
 def _scan_from_first(fn: Callable[..., Nest], elems: Nest, reverse: bool, name: str | None) -> Nest:
@@ -271,11 +273,11 @@ def map_fn(
     signature = dtype if fn_output_signature is None else fn_output_signature
 
     def build() -> Nest:
-        elements = _Elements(_as_elems(elems))
+        elements = Elements(_as_elems(elems))
         row_ranks = {value.ndim - 1 for value in values_of(elements.nest) if levels.is_ragged(value) and value.ndim}
         first: list[Layout] = []
 
-        def step(state: Sequence[Dense | Tensor], element: Nest) -> tuple[Sequence[Dense], _Results]:
+        def step(state: Sequence[Dense | Tensor], element: Nest) -> tuple[Sequence[Dense], Results]:
             result = fn(element)
             if signature is not None:
                 result = _by_signature(result, signature)
@@ -285,7 +287,7 @@ def map_fn(
                 is_ragged = [value is not None and value.ndim in row_ranks for value in values_of(layout.nest)]
             else:
                 is_ragged = [isinstance(spec, RaggedTensorSpec) for spec in values_of(signature)]
-            return [], _Results.of(layout, is_ragged)
+            return [], Results.of(layout, is_ragged)
 
         return _collect(step, [], elements, False, name)
 

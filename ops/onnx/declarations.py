@@ -53,9 +53,14 @@ def declare(name: str) -> None:
             doc=(schema.doc or "").strip(),
             stateful=is_random or may_train,
             pure=not is_random,  # The rule of an op that may train says which of its nodes draw.
-            elementwise=not schema.domain and schema.name in _ELEMENTWISE.split(),
+            elementwise=not schema.domain and schema.name in _ELEMENTWISE.split() and not _aligns_by_axis(schema),
             version=schema.since_version,
         )
+
+
+def _aligns_by_axis(schema: OpSchema) -> bool:
+    """Before opset 7, a second operand need not line up with the last axes of the first."""
+    return "axis" in schema.attributes or (schema.name == "PRelu" and schema.since_version < 7)
 
 
 def _signature(schema: OpSchema) -> tuple[list[str], list[str], list[str]]:
