@@ -53,8 +53,8 @@ __all__ = [
     "Assert", "Dim", "Finding", "Function", "Graph", "IndexedSlices", "InferenceContext", "Node", "OpDef",
     "RaggedTensor", "RaggedTensorSpec", "Shape", "Tensor", "TensorShape", "TensorSpec", "__version__", "abs", "acos",
     "acosh", "add", "add_domain", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "assert_equal",
-    "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "batching", "bitwise", "bool",
-    "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "check",
+    "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "batching", "bitwise",
+    "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "check",
     "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128", "concat", "cond",
     "constant", "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "custom_gradient", "custom_op",
     "debugging", "decomposition", "divide", "double", "draw", "dtypes", "dynamic_partition", "dynamic_stitch", "einsum",
@@ -73,7 +73,8 @@ __all__ = [
     "stop_gradient", "strided_slice", "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add",
     "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing", "tile", "transpose", "truediv",
     "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique", "unique_with_counts",
-    "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap", "where", "while_loop", "zeros", "zeros_like",
+    "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap", "where", "while_loop",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
 former_paths.install()

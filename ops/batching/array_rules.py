@@ -30,7 +30,7 @@ def _shifted(axis: int) -> int:
 def axes(op: Batch, x: Tensor) -> TensorLike:
     """Only constants: of an axis that is fed, no one has checked that it misses the batch's."""
     values = np.array(op.constant(x), x.dtype).reshape([int(size) for size in x.shape])
-    return values + (values >= 0)
+    return np.asarray(values + (values >= 0))
 
 
 def sizes(op: Batch, x: Tensor) -> Tensor:

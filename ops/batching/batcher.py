@@ -30,7 +30,7 @@ from opreg.schema.dtypes import VARIANT
 from opreg.shapes import Shape, TensorSpec
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import is_same
-from opreg.transforms import trace_body
+from opreg.transforms import known_value, trace_body
 from opreg.transforms.bodies import copy_nodes
 from opreg.transforms.decomposition import expand, has_decomposition
 from opreg.transforms.gradients import is_differentiable
@@ -167,7 +167,7 @@ class Batcher:
             self._copy(node)
         elif _is_constant(node):
             for tensor in node.flat_outputs:
-                self.share(tensor, raw.Identity(tensor.spec.value))
+                self.share(tensor, raw.Identity(known_value(tensor)))
         elif not self._add_by_rule(node):
             if not all(map(self._is_steady, node.flat_outputs)):
                 return False

@@ -11,7 +11,6 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.graph import Graph, Tensor, convert_to_tensor, current_graph
 from opreg.graph.scopes import within
-from opreg.ops.array_tools import sizes_of
 from opreg.ops.batching.batch import Batch, Output, Outputs, Shared, Unbatchable, batch_sizes, move_axis, repeated
 from opreg.ops.batching.batcher import Batcher
 from opreg.ops.control.branches import cond
@@ -86,7 +85,8 @@ def batch_branches(op: Batch) -> Outputs:
     if op.is_mapped(choice):
         return _split_between_branches(op, bodies, operands)
     graphs = [new_body() for _ in bodies]
-    results = [within(graph, _call)(op, *call) for graph, *call in zip(graphs, bodies, operands, strict=True)]
+    calls = zip(graphs, bodies, operands, strict=True)
+    results = [within(graph, _call)(op, body, values) for graph, body, values in calls]
     is_mapped = [any(x.is_mapped for x in column) for column in zip(*results, strict=True)]
     for graph, values in zip(graphs, results, strict=True):
         graph.outputs = within(graph, _with_axes)(values, is_mapped, op.like)

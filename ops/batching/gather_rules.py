@@ -45,7 +45,7 @@ def batch_gather_gradient(op: Batch) -> Tensor:
 @batching("Gather")
 @batching("BatchGather")
 def batch_gather_on_fixed_axis(op: Batch) -> Outputs:
-    return op.by_parts(lambda node: raw.GatherV2(*node.inputs, int(node.type == "BatchGather")))
+    return op.by_parts(lambda node: raw.GatherV2(node.inputs[0], node.inputs[1], int(node.type == "BatchGather")))
 
 
 @batching("BatchGatherGradient")
@@ -158,10 +158,10 @@ def batch_strided_slice(op: Batch) -> Outputs:
     masks: dict[str, Any] = {name: bits << 1 for name, bits in masks_of(op.example).items()}
     masks["begin_mask"] |= 1
     masks["end_mask"] |= 1
-    key = [raw.ConcatV2([[lead], as_int64(x)], 0) for lead, x in zip((0, 0, 1), key, strict=True)]
+    begin, end, strides = (raw.ConcatV2([[lead], as_int64(x)], 0) for lead, x in zip((0, 0, 1), key, strict=True))
     if op.type == "StridedSlice":
-        return raw.StridedSlice(first, *key, **masks)
-    return raw.StridedSliceGrad(sizes(op, first), *key, op.inputs[4], **masks)
+        return raw.StridedSlice(first, begin, end, strides, **masks)
+    return raw.StridedSliceGrad(sizes(op, first), begin, end, strides, op.inputs[4], **masks)
 
 
 class _MappedIndices:
@@ -209,8 +209,9 @@ class _MappedIndices:
     def batch(self) -> Outputs:
         return self._op.by_parts(self._slice if self._op.type == "StridedSlice" else self._scatter)
 
-    def _key(self) -> list[Tensor]:
-        return [*(raw.Pack(list(map(as_int64, items))) for items in self._bounds), as_int64(self._strides)]
+    def _key(self) -> tuple[Tensor, Tensor, Tensor]:
+        begin, end = (raw.Pack(list(map(as_int64, items))) for items in self._bounds)
+        return begin, end, as_int64(self._strides)
 
     def _gathers(self, x: Tensor) -> list[tuple[Tensor, Tensor, int]]:
         """The operands of each gather in turn, from the last axis to the first."""

@@ -148,7 +148,9 @@ class _Mapped:
         if not _is_axis(axes) and not (isinstance(axes, list | tuple) and len(axes) == len(args)):
             raise InvalidArgumentError(f"in_axes is {axes!r:.100}, but there are {len(args)} positional arguments")
         by_argument = axes if isinstance(axes, list | tuple) else [axes] * len(args)
-        args = tuple(_as_data(x) if axis is not None and _is_axis(axis) else x for x, axis in zip(args, by_argument))
+        args = tuple(
+            _as_data(x) if axis is not None and _is_axis(axis) else x for x, axis in zip(args, by_argument, strict=True)
+        )
         return staged(self._build, (args, {name: _as_data(x) for name, x in kwargs.items()}))
 
     def _build(self, arguments: tuple[tuple[object, ...], dict[str, object]]) -> Nest:
