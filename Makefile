@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*.* kernels/native/csrc/tape/*)
 
-.PHONY: generate fuzz install demo test test-all test-installs lint typecheck sanitize cross clean
+.PHONY: generate fuzz install demo test test-heavy test-all test-installs lint typecheck sanitize cross clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -25,8 +25,10 @@ demo: install
 test: install $(VENV)/.with-test
 	$(BIN)/pytest -q -n auto -m "not heavy"
 
-test-all: install $(VENV)/.with-test $(VENV)/.with-peers
-	$(BIN)/pytest -q -n auto
+test-heavy: install $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/pytest -q -n auto -m heavy
+
+test-all: test test-heavy
 
 # Installs the last commit in every supported way, each in a new environment. NEWEST_PYTHON names an interpreter.
 test-installs: install $(VENV)/.with-test

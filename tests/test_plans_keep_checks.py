@@ -11,6 +11,7 @@ import opreg
 from opreg.testing.cases import Case
 from opreg.testing.fuzzing.trial import Trial, examine
 from opreg.testing.variants import resize_axis
+from opreg.transforms.decomposition import has_decomposition
 
 OFFSET = 6  # An element is a dim less this, so that it can be negative.
 
@@ -48,7 +49,13 @@ def other_feeds(trial, elements):
                 yield trial.feeds | {tensor: resize_axis(array, axis, size)}
 
 
-@pytest.mark.parametrize("op", sorted(SAMPLES.keys() - {"Placeholder"}))
+def op_params():
+    for op in sorted(SAMPLES.keys() - {"Placeholder"}):
+        # A decomposed op is expanded and planned afresh for each wrong size, which takes seconds.
+        yield pytest.param(op, marks=[pytest.mark.heavy] if has_decomposition(opreg.get_op(op)) else [])
+
+
+@pytest.mark.parametrize("op", list(op_params()))
 def test_wrong_sizes_are_refused(op):
     for sample in SAMPLES[op]:
         case = Case.of_sample(opreg.get_op(op), sample)

@@ -119,13 +119,20 @@ def no_foreign_finalisers():
 
 
 SCENARIOS = [eager_call, graph_run, function_call, new_nodes, gradient, ragged_round_trip, shape_text]
+LONG = [graph_run, function_call, new_nodes]  # A sweep takes quadratic time, so `make test` only samples these.
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
-def test_ctrl_c_at_every_moment(scenario):
+@pytest.mark.parametrize(
+    ("scenario", "step"),
+    [
+        *((scenario, 13 if scenario in LONG else 1) for scenario in SCENARIOS),
+        *(pytest.param(scenario, 1, marks=pytest.mark.heavy) for scenario in LONG),
+    ],
+)
+def test_ctrl_c_at_every_moment(scenario, step):
     def sweep():
         scenario()[0]()  # Imports and fills the caches, so that every round takes the same steps.
-        for moment in itertools.count():
+        for moment in itertools.count(0, step):
             action, is_right = scenario()
             before = ambient_state()
             if (place := interrupt(action, moment)) is None:
