@@ -19,6 +19,8 @@ from opreg.registry.binding import map_args
 
 # From a node, and the place of each axis once the channels are last, to its outputs with their channels last.
 _Mover = Callable[[Node, list[int]], Sequence[Tensor] | None]
+# After one of these, a transpose is how a model leaves the layout of images, as patches become a sequence.
+_REARRANGING = ("Reshape", core_ops.TRANSPOSE)
 
 
 def choose_layouts(graph: PlanGraph) -> PlanGraph:
@@ -45,6 +47,8 @@ def _source_of(graph: PlanGraph, tensor: Tensor) -> Tensor | None:
     if node.type != core_ops.TRANSPOSE or (tensor.ndim or 0) < 3 or not graph.is_removable(node):
         return None
     source: Tensor = node.inputs[0]
+    if source.op.type in _REARRANGING:
+        return None
     return source if _numbers(node.inputs[1]) == _to_first(len(tensor.shape)) else None
 
 

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from opreg.graph import Node, Tensor
+from opreg.kernels.native.fusion import winograd
 from opreg.kernels.native.fusion.movement import padded
 from opreg.kernels.native.fusion.rules import fuses, require_filled, require_floats
 from opreg.kernels.native.fusion.schedule import FLOAT, Place, Schedule, Unfusable, dims_of
@@ -253,6 +254,8 @@ def convolution(schedule: Schedule, node: Node) -> Place:
     weights = schedule.view(filters)
     if is_one(per_group) and is_same(count, channels) and not is_one(groups):
         return _fold_windows(schedule, node, "window_sum", windows, _depthwise_weights(schedule, weights))
+    if is_one(groups) and (array := as_array(weights)) is not None and winograd.pays(schedule, node, windows, array):
+        return winograd.convolve(schedule, node, windows, array)
     in_groups = weights.with_axes(
         [
             (groups, times(count // groups, weights.strides[-1])),

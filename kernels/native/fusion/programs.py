@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterator
 from typing import TypeAlias
 
@@ -19,6 +20,7 @@ OPCODES, TYPES, FORMATS = (
     for names in (_native.OPCODES, _native.TYPES, _native.FORMATS)
 )
 _NONE = -1
+_COMMUTATIVE = ("add", "mul")
 _SINKS = ("column_sum", "total", "scatter", "keep")
 
 
@@ -30,6 +32,7 @@ class Program:
         self.ops: list[Value] = []
         self.stores: dict[Value, list[Access]] = {}
         self._twins: dict[Value, Value] = {}
+        self._calls: dict[Value, tuple[str, tuple[Value, ...]]] = {}
         self._by_key: dict[Hashable, Value] = {}
         for value in stage.values:
             stores = [access for access in value.stores if access.buffer in needed]
@@ -39,6 +42,20 @@ class Program:
                 counts = value.lookup is not None or (value.code in _SINKS and value.accesses[0].buffer in needed)
             if stores or counts:
                 self.stores.setdefault(self._visit(value), []).extend(stores)
+        self._join_pairs()
+
+    def _join_pairs(self) -> None:
+        """An op that is read once, and not stored, runs as part of its reader where the engine has a loop for both."""
+        uses = Counter(arg for _, args in self._calls.values() for arg in args)
+        for value in self.ops:
+            code, args = self._calls[value]
+            for inner, other in (args, args[::-1])[: 1 + (code in _COMMUTATIVE)] if len(args) == 2 else ():
+                first, operands = self._calls[inner]
+                if (pair := f"{first}_then_{code}") in OPCODES and uses[inner] == 1 and inner not in self.stores:
+                    self._calls[value] = pair, (*operands, other)
+                    del self._calls[inner]
+                    break
+        self.ops = list(self._calls)
 
     def _visit(self, value: Value) -> Value:
         """Adds the value after its arguments, unless an equal one is there."""
@@ -49,6 +66,7 @@ class Program:
             self._twins[value] = self._by_key.setdefault(key, value)
             if self._twins[value] is value:
                 self.ops.append(value)
+                self._calls[value] = value.code, args
         return self._twins[value]
 
     def reads(self) -> Iterator[Buffer]:
@@ -68,12 +86,11 @@ class Program:
             operands.append(_access(access, slot_of))
             return len(operands) - 1
 
-        last_use = {self._twins[arg]: value for value in self.ops for arg in value.args}
+        last_use = {arg: value for value, (_, args) in self._calls.items() for arg in args}
         registers: dict[Value, int] = {}
         free: list[int] = []
         count = 0
-        for value in self.ops:
-            args = [self._twins[arg] for arg in value.args]
+        for value, (code, args) in self._calls.items():
             fields = [*map(registers.__getitem__, args), *map(operand, value.accesses), _NONE, _NONE, _NONE][:3]
             stores, out = self.stores.get(value, []), _NONE
             if value.code not in _SINKS:
@@ -82,7 +99,7 @@ class Program:
                     count += 1
                 out = registers[value] = free.pop()
             flags: Table = [int(value.is_per_row), value.number]
-            ops.append([OPCODES[value.code], out, *fields, operand(stores[0]) if stores else _NONE, *flags])
+            ops.append([OPCODES[code], out, *fields, operand(stores[0]) if stores else _NONE, *flags])
             ops += [[OPCODES["copy"], free[-1], out, _NONE, _NONE, operand(access), *flags] for access in stores[1:]]
             free += [registers[arg] for arg in dict.fromkeys(args) if last_use[arg] is value]
             if out != _NONE and value not in last_use:

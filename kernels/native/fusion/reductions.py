@@ -103,7 +103,8 @@ def reduction(schedule: Schedule, node: Node) -> Place:
         value = schedule.load(extremes)
         value.stage.nodes.append(node)
         return _extreme(node, value)
-    if pattern == "KR" or (pattern == "R" and not is_sum):
+    is_one_row = pattern == "R" and 0 < starts[0] == len(dims) - 1 and schedule.graph.holds(count <= _LONGEST_ROW)
+    if pattern == "KR" or is_one_row or (pattern == "R" and not is_sum):
         value = _in_rows(schedule, node, x, starts[-1])
         if not is_sum:
             return _extreme(node, value)

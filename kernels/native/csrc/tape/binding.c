@@ -201,6 +201,7 @@ static PyObject *list_engines(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(n
 }
 
 #define WORD(name) #name " "
+#define PAIR_WORD(first, second) #first "_then_" #second " "
 #define TYPE_WORD(name, size) #name " "
 
 bool add_tapes(PyObject *module) {
@@ -211,7 +212,7 @@ bool add_tapes(PyObject *module) {
     };
     usable_engines();
     return PyModule_AddFunctions(module, functions) == 0 &&
-           PyModule_AddStringConstant(module, "OPCODES", FOR_EACH_OPCODE(WORD)) == 0 &&
+           PyModule_AddStringConstant(module, "OPCODES", FOR_EACH_OPCODE(WORD) FOR_EACH_PAIR(PAIR_WORD)) == 0 &&
            PyModule_AddStringConstant(module, "TYPES", FOR_EACH_TYPE(TYPE_WORD)) == 0 &&
            PyModule_AddStringConstant(module, "FORMATS", FOR_EACH_FORMAT(WORD)) == 0;
 }

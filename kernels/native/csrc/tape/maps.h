@@ -3,6 +3,7 @@
 
 #define WIDEST_TILE 2048
 #define CROSSING_TILE_WIDTH 64 /* A transposed operand is read best in tiles that are nearly square. */
+#define WINDOW_TILE_WIDTH 160  /* So that a tile has several places for each load of the weights. */
 #define FLOATS_PER_TASK 8192
 #define MOST_SUMMED_PARTS 32
 
@@ -22,10 +23,11 @@ static bool run_map_task(const void *argument, int64_t task, char *scratch) {
     tile.width = LESSER(job->tile_width, frame.stage->width - tile.first_column);
     frame.buffers = (float *)scratch;
     if (frame.totals) frame.totals += task, frame.column_sums += part * rounded_up(frame.stage->width, 16);
-    for (tile.first_row = start; tile.first_row < stop; tile.first_row += job->tile_rows) {
-        tile.rows = LESSER(job->tile_rows, stop - tile.first_row);
+    for (tile.first_row = start; tile.first_row < stop; tile.first_row += tile.rows) {
+        tile.rows = rows_in_tile(frame.stage, tile.first_row, LESSER(job->tile_rows, stop - tile.first_row));
         if (!run_tile(&frame, &tile)) return false;
     }
+    if (frame.stage->streams) finish_streams();
     return true;
 }
 
@@ -114,6 +116,7 @@ static bool run_with_sums(MapJob *job, Crew *crew, int64_t tasks, int64_t scratc
 static bool run_map(const Stage *stage, char *const *slots, Crew *crew) {
     MapJob job = {.frame = {.stage = stage, .slots = slots}, .tile_width = stage->width, .blocks = 1, .parts = 1};
     int64_t widest = stage->has_crossing_steps && stage->rows > 1 ? CROSSING_TILE_WIDTH : WIDEST_TILE;
+    if (stage->ops[0].code == OP_window_sum && stage->rows > 1) widest = WINDOW_TILE_WIDTH;
     if (!stage->has_row_folds && stage->width > widest) {
         job.tile_width = rounded_up(parts_of(stage->width, parts_of(stage->width, LESSER(widest, TILE_FLOATS))), 16);
         job.blocks = parts_of(stage->width, job.tile_width);

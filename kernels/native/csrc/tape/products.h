@@ -110,8 +110,10 @@ static bool finish_tile(const ProductJob *job, const Stage *stage, Block sums, i
                         float *scratch) {
     Frame frame = {.stage = stage, .slots = job->slots, .buffers = scratch, .capacity = job->capacity};
     int64_t rows_at_once = GREATER(1, TILE_FLOATS / sums.width);
-    for (int64_t row = 0; row < sums.rows; row += rows_at_once) {
-        Tile tile = {first_row + row, LESSER(rows_at_once, sums.rows - row), first_column, sums.width, NULL};
+    Tile tile = {.first_column = first_column, .width = sums.width};
+    for (int64_t row = 0; row < sums.rows; row += tile.rows) {
+        tile.first_row = first_row + row;
+        tile.rows = rows_in_tile(stage, tile.first_row, LESSER(rows_at_once, sums.rows - row));
         frame.product = (Register){sums.data + row * sums.row_stride, sums.row_stride, 1};
         frame.kept = (Block){scratch + job->kept_at + row * job->sums_stride, job->sums_stride, 0, 0};
         if (!run_tile(&frame, &tile)) return false;

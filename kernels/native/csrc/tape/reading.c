@@ -4,6 +4,8 @@
 #include "tape.h"
 
 #define MAX_COUNT ((int64_t)1 << 46) /* Of items or bytes. Products of such numbers are compared as doubles. */
+#define SHORTEST_RUN 256 /* In floats. */
+#define STREAMED_BYTES (4 << 20)
 #define MAX_ITEMS (1 << 24)
 
 #define SIZE_OF_TYPE(name, size) size,
@@ -131,12 +133,11 @@ enum { UNSET, PER_ROW, PER_ELEMENT };
 
 /* `levels` says what each register holds so far. */
 static void check_op(Reader *reader, Stage *stage, const Op *op, char *levels) {
-    int level = op->is_per_row ? PER_ROW : PER_ELEMENT, input_level = level, inputs = 1;
+    int level = op->is_per_row ? PER_ROW : PER_ELEMENT, input_level = level, inputs = takes_three(op->code) ? 3 : 1;
     int64_t width = op->is_per_row ? 1 : stage->width;
     bool has_result = true;
     switch (op->code) {
         FOR_EACH_BINARY(CASE) inputs = 2; break;
-        case OP_select: inputs = 3; break;
         case OP_constant:
         case OP_size: inputs = 0; break;
         case OP_product: inputs = 0; demand(reader, stage->has_product && !op->is_per_row); break;
@@ -257,6 +258,29 @@ static double cost_of(const Stage *stage) {
     return ((double)stage->rows * per_element + weights * 2) * (double)stage->width;
 }
 
+/* Where rows are evenly spaced, registers point into the operands instead of holding copies. */
+static int64_t even_run(const Stage *stage) {
+    int64_t run = 0;
+    for (const Operand *operand = stage->operands; operand < stage->operands + stage->operand_count; operand++) {
+        int64_t inner = operand->rows.dims[operand->rows.rank - 1];
+        bool is_long = (double)inner * (double)stage->width >= SHORTEST_RUN;
+        if (operand->rows.rank > 1 && is_long && count_of(&operand->rows) == stage->rows && (!run || inner < run)) run = inner;
+    }
+    return run;
+}
+
+/* A result that outgrows the caches, and that no stage reads, need not be fetched into them before it is written. */
+static void choose_streams(Tape *tape, Stage *stage) {
+    for (Op *op = stage->ops; op < stage->ops + stage->op_count; op++) {
+        if (op->store == NONE || stage->has_product || stage->scatter != NONE) continue;
+        const Operand *home = &stage->operands[op->store];
+        const Slot *slot = &tape->slots[home->slot];
+        op->streams = home->slot < tape->given_count && slot->bytes >= STREAMED_BYTES && slot->first == slot->last &&
+                      home->type == TYPE_float32 && home->step == 1 && !op->is_per_row;
+        stage->streams |= op->streams;
+    }
+}
+
 static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     stage->rows = take(reader, 0, MAX_COUNT);
     stage->width = take(reader, 0, MAX_COUNT);
@@ -286,7 +310,7 @@ static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     bool is_chained = stage->has_product && stage->product.a.slot == NONE;
     demand(reader, is_chained == (before && before->keeps) && !(stage->keeps && (is_chained || !stage->has_product)));
     demand(reader, !(is_chained && is_empty));
-    if (!reader->is_bad && !is_empty) stage->cost = cost_of(stage);
+    if (!reader->is_bad && !is_empty) stage->cost = cost_of(stage), stage->run = even_run(stage);
 }
 
 /* Gives each temporary the lowest place that is free for as long as it lives. */
@@ -342,6 +366,9 @@ Tape *tape_read(const Engine *engine, const int64_t *table, int64_t length, cons
         take_stage(&reader, stage, reader.stage ? stage - 1 : NULL);
         demand(&reader, !stage->keeps || reader.stage + 1 < tape->stage_count);
         tape->cost += stage->cost;
+    }
+    for (int i = 0; i < tape->stage_count && !reader.is_bad; i++) {
+        if (tape->stages[i].rows && tape->stages[i].width) choose_streams(tape, &tape->stages[i]);
     }
     if (!reader.is_bad && reader.next == reader.end && place_temporaries(tape)) return tape;
     tape_free(tape);

@@ -42,12 +42,18 @@ FOR_EACH_UNARY(DEFINE_UNARY)
 FOR_EACH_BINARY(DEFINE_BINARY)
 DEFINE_LOOP(select, 3)
 
+#define DEFINE_PAIR(first, second)                                                                                     \
+    INLINE Vector v_##first##_then_##second(Vector a, Vector b, Vector c) { return v_##second(v_##first(a, b), c); }   \
+    DEFINE_LOOP(first##_then_##second, 3)
+FOR_EACH_PAIR(DEFINE_PAIR)
+
 INLINE Vector v_copy(Vector x) { return x; }
 DEFINE_UNARY(copy)
 
 #define LIST_LOOP(name) [OP_##name] = loop_##name,
+#define LIST_PAIR(first, second) LIST_LOOP(first##_then_##second)
 static const Arithmetic arithmetic[OPCODE_COUNT] = {FOR_EACH_UNARY(LIST_LOOP) FOR_EACH_BINARY(LIST_LOOP)
-                                                        LIST_LOOP(select) LIST_LOOP(copy)};
+                                                        FOR_EACH_PAIR(LIST_PAIR) LIST_LOOP(select) LIST_LOOP(copy)};
 
 INLINE void apply(Opcode code, Block out, const Register *a, const Register *b, const Register *c) {
     if (out.row_stride == out.width && is_flat(a, out.width) && is_flat(b, out.width) && is_flat(c, out.width)) {

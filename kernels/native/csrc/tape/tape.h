@@ -18,6 +18,10 @@
     X(neg) X(abs) X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(sigmoid) X(erf) X(erfc) X(sin) X(cos) X(floor)     \
     X(rint)
 #define FOR_EACH_BINARY(X) X(add) X(sub) X(mul) X(div) X(max) X(min) X(less) X(less_equal) X(equal) X(not_equal)
+/* `first(a, b)` and then `second` of that and c, rounded as the two would be, with one store fewer. */
+#define FOR_EACH_PAIR(X)                                                                                               \
+    X(add, add) X(add, sub) X(add, mul) X(add, max) X(sub, add) X(sub, sub) X(sub, mul) X(mul, add) X(mul, sub)        \
+    X(mul, mul) X(max, min)
 /* The fields `a`, `b` and `c` of an op are registers, but for those in brackets, which are operands. */
 #define FOR_EACH_OPCODE(X)                                                                                             \
     FOR_EACH_UNARY(X)                                                                                                  \
@@ -40,7 +44,10 @@
     X(keep)        /* Makes a the left operand of the next stage's product, which runs on the same tile. */
 
 #define DECLARE_OPCODE(name) OP_##name,
-typedef enum { FOR_EACH_OPCODE(DECLARE_OPCODE) OPCODE_COUNT } Opcode;
+#define DECLARE_PAIR(first, second) OP_##first##_then_##second,
+typedef enum { FOR_EACH_OPCODE(DECLARE_OPCODE) FOR_EACH_PAIR(DECLARE_PAIR) OPCODE_COUNT } Opcode;
+
+INLINE bool takes_three(Opcode code) { return code == OP_select || code > OP_keep; }
 
 #define FOR_EACH_TYPE(X) X(float32, 4) X(bool, 1) X(uint8, 1) X(int8, 1) X(int16, 2) X(int32, 4) X(int64, 8)
 #define DECLARE_TYPE(name, size) TYPE_##name,
@@ -74,6 +81,7 @@ typedef struct {
     Opcode code;
     int out, a, b, c;
     int store;       /* The operand that also gets the result, or NONE. */
+    bool streams;    /* Its store goes past the caches. */
     bool is_per_row; /* Its result has one number for each row. For one without a result, its input has. */
     int64_t number;
 } Op;
@@ -93,12 +101,13 @@ typedef struct {
 typedef struct {
     int64_t rows, width;
     int64_t group; /* The rows that a column sum adds up. */
-    bool has_product, has_row_folds, has_sums, has_crossing_steps, keeps;
+    bool has_product, has_row_folds, has_sums, has_crossing_steps, keeps, streams;
     int scatter; /* The op that decides the order of the rows, or NONE. */
     Product product;
     int operand_count, op_count, register_count;
     Operand *operands;
     Op *ops;
+    int64_t run; /* Tiles end at multiples of this many rows, within which each operand's rows are evenly spaced. */
     double cost; /* As the pool counts it. */
 } Stage;
 

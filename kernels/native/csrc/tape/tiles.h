@@ -25,6 +25,10 @@ typedef struct {
 
 INLINE int64_t capacity_for(int64_t width) { return rounded_up(GREATER(width, TILE_FLOATS), 16) + 16; }
 
+INLINE int64_t rows_in_tile(const Stage *stage, int64_t first_row, int64_t most) {
+    return stage->run ? LESSER(most, stage->run - first_row % stage->run) : most;
+}
+
 /* Where an operand's rows of a tile start: at even steps if `is_even`, and otherwise at `offsets`. */
 typedef struct {
     bool is_even;
@@ -201,6 +205,23 @@ INLINE void fold_windows(bool is_max, const float *x, const Starts *starts, cons
     }
 }
 
+/* The commonest depthwise window, whose weights fit in registers. */
+static void weigh_nine_taps(const float *x, const Starts *starts, const int64_t *taps, const float *weights,
+                            int64_t stride, Block out) {
+    for (int64_t j = 0; j < out.width; j += LANES) {
+        Vector factors[9];
+        FULLY_UNROLLED
+        for (int tap = 0; tap < 9; tap++) factors[tap] = load(weights + tap * stride + j);
+        for (int64_t row = 0; row < out.rows; row++) {
+            const float *corner = x + start_at(starts, row) + j;
+            Vector sum = {0};
+            FULLY_UNROLLED
+            for (int tap = 0; tap < 9; tap++) sum = fused(load(corner + taps[tap]), factors[tap], sum);
+            store(out.data + row * out.row_stride + j, sum);
+        }
+    }
+}
+
 static void run_window(const Frame *frame, const Op *op, const Tile *tile, Block out, Starts *starts) {
     const Operand *operands = frame->stage->operands, *source = &operands[op->a];
     const float *x = (const float *)frame->slots[source->slot];
@@ -214,7 +235,8 @@ static void run_window(const Frame *frame, const Op *op, const Tile *tile, Block
     } else {
         const Operand *filter = &operands[op->c];
         const float *weights = (const float *)frame->slots[filter->slot] + filter->offset + tile->first_column;
-        if (weights) fold_windows(false, x, starts, taps, count, weights, filter->rows.strides[0], out);
+        if (count == 9 && out.width % LANES == 0) weigh_nine_taps(x, starts, taps, weights, filter->rows.strides[0], out);
+        else if (weights) fold_windows(false, x, starts, taps, count, weights, filter->rows.strides[0], out);
     }
 }
 
@@ -276,7 +298,7 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
         const Operand *home = op->store == NONE ? NULL : &stage->operands[op->store];
         if (home) {
             find_starts(home, tile, column, &store_starts);
-            if (can_point(home, &store_starts, tile->rows, width)) {
+            if (!op->streams && can_point(home, &store_starts, tile->rows, width)) {
                 out.data = (float *)frame->slots[home->slot] + store_starts.first;
                 out.row_stride = tile->rows == 1 ? width : store_starts.stride;
             }
@@ -316,11 +338,14 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
             default: {
                 const Register *a = &registers[op->a];
                 bool is_unary = op->code < OP_add || op->code == OP_copy;
-                apply(op->code, out, a, is_unary ? a : &registers[op->b], op->code == OP_select ? &registers[op->c] : a);
+                apply(op->code, out, a, is_unary ? a : &registers[op->b], takes_three(op->code) ? &registers[op->c] : a);
             }
         }
         registers[op->out] = result;
-        if (home && out.data == buffer) {
+        if (op->streams && store_starts.is_even && (tile->rows == 1 || store_starts.stride == width) &&
+            result.step == 1 && is_flat(&result, width)) {
+            stream_floats((float *)frame->slots[home->slot] + store_starts.first, result.data, tile->rows * width);
+        } else if (home && out.data == buffer) {
             store_rows(home, frame->slots[home->slot], &store_starts, result, tile->rows, width);
         } else if (home && result.data != out.data) {
             apply(OP_copy, out, &result, &result, &result);
