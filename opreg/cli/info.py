@@ -15,6 +15,7 @@ import numpy as np
 import opreg
 from opreg.cli.output import OK, emit, emit_json
 from opreg.kernels import native
+from opreg.kernels.native import settings
 from opreg.printable import table
 from opreg.registry import list_kernels, list_ops
 from opreg.registry.plugins import load_plugins
@@ -43,6 +44,7 @@ def execute(args: argparse.Namespace) -> int:
         "numpy": np.__version__,
         "platform": f"{platform.system()} {platform.machine()}",
         "threads": native.get_num_threads(),
+        "instruction_set": settings.get_instruction_set() or None,
         "native": native.load_error is None,
         "native_error": native.load_error,
         "native_ops": [op for op in ops if any(kernel.label == "native" for kernel in list_kernels(op))],
@@ -64,6 +66,7 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
         ("opreg", f"{facts['version']} in {facts['path']}"),
         ("Python", f"{facts['python']} with NumPy {facts['numpy']} on {facts['platform']}"),
         ("C kernels", f"loaded, for {len(facts['native_ops'])} ops" if facts["native"] else missing),
+        ("instructions", facts["instruction_set"] or "no fused loops"),
         ("threads", str(facts["threads"])),
         ("ops", f"{facts['ops']}, apart from ONNX's, which are registered on use"),
     ]

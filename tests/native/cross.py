@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-SOURCES = sorted((Path(__file__).resolve().parents[2] / "kernels/native/csrc").glob("*.c"))
+SOURCES = sorted((Path(__file__).resolve().parents[2] / "kernels/native/csrc").rglob("*.c"))
 TARGETS = ["x86_64-windows", "aarch64-windows", "x86_64-macos", "aarch64-macos", "aarch64-linux-gnu"]
 FLAGS = ["-std=gnu11", "-O0", "-g0", "-Wall", "-Wextra", "-Werror", "-DPy_LIMITED_API=0x030B0000"]
 # What MSVC refuses, and what a 32-bit `long` would cut short.

@@ -207,6 +207,15 @@ def window(p, x):
     return y
 
 
+def wide_window(p, x):
+    """With enough channels and places for Winograd's method, or for the loop of nine depthwise taps."""
+    channels, sides = p.pick([32, 40, 176]), p.random.integers(11, 16, 2)
+    image = p.new([p.pick([1, 2]), *map(int, sides), channels]) + tf.reduce_mean(x)
+    shape = p.pick([[3, 3, channels, p.pick([32, 45])], [3, 3, 1, channels]])
+    filters = tf.constant(np.asarray(p.random.standard_normal(shape) / 16, "f").astype(p.dtype))
+    return raw.Convolution(image, filters, **p.pick([{"padding": "SAME"}, {}, {"pads": [2, 0, 1, 2]}]))
+
+
 MOVES = (
     *[unary, binary] * 2,
     select,
@@ -220,6 +229,7 @@ MOVES = (
     contract,
     message,
     window,
+    wide_window,
 )
 
 

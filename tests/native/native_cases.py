@@ -4,6 +4,7 @@
 """
 
 import math
+import platform
 
 import numpy as np
 
@@ -235,10 +236,20 @@ def ids_to_splits(draw):
     return (ids, rows), np.searchsorted(ids, np.arange((rows or ids[-1] + 1) + 1)).astype(np.int64)
 
 
+def block_matmul(draw):
+    sizes = draw.rng.choice([0, 1, 2, 7, 16, 33, 100, 270], (3, draw.number(1, 9 if draw.large else 3)))
+    flip_a, flip_b = draw.pick(False, True), draw.pick(False, True)
+    pairs = [[draw.rng.integers(-9, 9, shape).astype("f") for shape in ((m, k), (k, n))] for m, k, n in sizes.T]
+    a = np.concatenate([(x.T if flip_a else x).ravel() for x, _ in pairs])
+    b = np.concatenate([(y.T if flip_b else y).ravel() for _, y in pairs])
+    engine = "neon" if platform.machine().lower() in ("aarch64", "arm64") else "baseline"
+    return (engine, a, b, *sizes, flip_a, flip_b), np.concatenate([(x @ y).ravel() for x, y in pairs])
+
+
 CASES = {
     case.__name__: case
     for case in [
-        *(gather, gather_nd, gather_gradient, scatter_nd, scatter_reduce, reduce_rows, combine),
+        *(gather, gather_nd, gather_gradient, scatter_nd, scatter_reduce, reduce_rows, combine, block_matmul),
         *(ragged_gather, ragged_to_dense, dense_to_ragged, ragged_range, splits_to_ids, ids_to_splits),
     ]
 }

@@ -15,7 +15,7 @@ typedef struct {
     int64_t bad_item;
 } Job;
 
-static int64_t deadline;
+static double deadline;
 static Shared runs, shared_chunks;
 static _Thread_local bool is_caller;
 
@@ -36,7 +36,7 @@ static void require(bool condition, const char *what) {
 static void *call(void *first_seed) {
     unsigned seed = (unsigned)(uintptr_t)first_seed;
     is_caller = true;
-    while (clock_microseconds() < deadline) {
+    while (clock_seconds() < deadline) {
         int64_t count = 1 + rand_r(&seed) % (rand_r(&seed) % 2 ? 10 : 60000);
         size_t size = (size_t)count * sizeof(int);
         Job job = {memset(buffer_new(size), 0, size), rand_r(&seed) % 8 ? -1 : count / 2};
@@ -53,7 +53,7 @@ static void *call(void *first_seed) {
 
 int main(int argc, char **argv) {
     require(argc == 2, "the one argument is a number of seconds");
-    deadline = clock_microseconds() + (int64_t)(atof(argv[1]) * 1e6);
+    deadline = clock_seconds() + atof(argv[1]);
     pool_init();
     buffers_init();
     pool_set_threads(4);

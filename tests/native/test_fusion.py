@@ -162,3 +162,34 @@ def test_plans_share_their_packed_weights(instruction_set):
 def test_an_instruction_set_that_the_machine_lacks_is_refused():
     with pytest.raises(errors.InvalidArgumentError, match="must be one of"):
         settings.set_instruction_set("mmx")
+
+
+def test_a_wide_convolution_takes_winograds_three_passes(instruction_set):
+    filters, x = floats(3, 3, 32, 40), floats(2, 9, 10, 32)
+    function = tf.function(lambda x: tf.nn.conv2d(x, filters, 1, "SAME"))
+    assert "one pass over [16*" in tf.explain(function, x)
+    for image in (x, floats(1, 14, 13, 32), floats(1, 2, 3, 32)):
+        np.testing.assert_allclose(function(image), plainly(function.__wrapped__, image), atol=1e-4)
+
+
+def test_results_that_bypass_the_cache_are_whole(instruction_set):
+    x = floats(1_100_003)
+    doubled, squared = tf.function(lambda x: (x + x, x * x))(x)
+    assert np.array_equal(doubled, x + x) and np.array_equal(squared, x * x)
+
+
+def test_a_single_row_is_normalised_in_one_pass(instruction_set):
+    assert len(passes(layer_norm, floats(1, 1, 40))) == 1
+
+
+def test_patches_that_become_a_sequence_keep_its_layout(instruction_set):
+    def embed(x):
+        return layer_norm(tf.transpose(tf.reshape(convolve(x), [2, 6, 49]), [0, 2, 1]) + SCALE.ravel())
+
+    assert passes(embed, floats(2, 6, 9, 9))[-1] == "AddV2+Mean+Sub+Mul+Mean+AddV2+Rsqrt+Mul"
+
+
+def test_a_large_gradient_of_a_gather_is_summed_where_it_is_made(instruction_set):
+    ids = RANDOM.integers(90, size=900)
+    gradient = tf.grad(lambda x: tf.reduce_sum(tf.gather(x * x, ids) ** 2) + tf.reduce_sum(tf.tanh(x * x)))
+    assert "TensorGatherAdd" not in passes(gradient, floats(90, 8))

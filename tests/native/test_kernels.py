@@ -146,7 +146,8 @@ def assert_kernels_agree(op, inputs, attrs):
 
 
 def test_every_native_kernel_has_cases():
-    assert set(NATIVE_OPS) == {*OP_CASES, "Erf", "Erfc"}  # Those two are in test_functions.py.
+    elsewhere = {"Erf", "Erfc", "RaggedMatMul"}  # In test_functions.py, and in ragged/test_products.py.
+    assert set(NATIVE_OPS) == {*OP_CASES, *elsewhere}
 
 
 @pytest.mark.parametrize("op", OP_CASES)

@@ -33,6 +33,7 @@ INLINE void multiply_strip(const int rows, const int vectors, const bool integer
     }
     for (int64_t run = 0; run < strip->runs; run++) {
         int64_t at = strip->run_offsets[run];
+        TWICE_UNROLLED
         for (int64_t left = strip->run_length; left > 0; left--, at += step, b += panel_stride, ahead += (uintptr_t)ahead_step) {
             Vector columns[PANEL_VECTORS];
             FULLY_UNROLLED
