@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard kernels/native/csrc/*.* kernels/native/csrc/tape/*)
 
-.PHONY: generate fuzz install demo test test-heavy test-all test-installs lint typecheck sanitize cross clean
+.PHONY: bench generate fuzz install demo test test-heavy test-all test-installs lint typecheck sanitize cross clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -43,6 +43,14 @@ FUZZ_SEED ?= 0
 fuzz: install $(VENV)/.with-test
 	$(BIN)/python tools/fuzz.py --graphs $(FUZZ_GRAPHS) --seed $(FUZZ_SEED)
 	OPREG_FUZZ_SCALE=50 $(BIN)/pytest -q tests/files/test_fuzz.py
+
+# Both races, and the figures of docs/performance.md that go with them. Run it on an idle machine.
+SCALE ?= 1
+bench: install $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/python benchmarks/races/race.py
+	$(BIN)/python benchmarks/races/race_programs.py --scale $(SCALE)
+	$(BIN)/python benchmarks/races/first_result.py --scale $(SCALE)
+	$(BIN)/python benchmarks/products.py
 
 # For a longer run: make sanitize FUZZ_SECONDS=600
 sanitize: install

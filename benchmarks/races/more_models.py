@@ -81,3 +81,5 @@ def minilm_4bit(rng: Generator, scale: float) -> Model:
 
 
 ALL = {maker.__name__: maker for maker in (vision_transformer, mobilenet, llama_prompt, minilm_int8, minilm_4bit)}
+# Activations are rounded to 8 bits at each layer, so a difference in the last bit of a float grows to a whole step.
+TOLERANCES = {"minilm_int8": 0.1}

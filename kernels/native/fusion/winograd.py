@@ -40,7 +40,9 @@ def pays(schedule: Schedule, node: Node, windows: Sequence[Window], filters: Arr
 def _mixed_filters(filters: Array) -> Array:
     mix = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], FLOAT)
     # Not by BLAS, whose threads would go on spinning beside the pool's.
-    return in_panels(np.einsum("pt,tck->pck", np.kron(mix, mix), np.ascontiguousarray(filters).reshape(9, *filters.shape[2:])))
+    return in_panels(
+        np.einsum("pt,tck->pck", np.kron(mix, mix), np.ascontiguousarray(filters).reshape(9, *filters.shape[2:]))
+    )
 
 
 def _mix_inputs(a: Value, b: Value, c: Value, d: Value) -> list[Value]:
@@ -52,7 +54,11 @@ def _mix_products(a: Value, b: Value, c: Value, d: Value) -> list[Value]:
 
 
 def _mix(
-    schedule: Schedule, node: Node, mix: Callable[..., list[Value]], sources: Sequence[Access], targets: Sequence[Access]
+    schedule: Schedule,
+    node: Node,
+    mix: Callable[..., list[Value]],
+    sources: Sequence[Access],
+    targets: Sequence[Access],
 ) -> None:
     """One pass that mixes a grid of 4 by 4 along both its axes."""
     source, target = sources[0].buffer, targets[0].buffer
@@ -94,7 +100,9 @@ def convolve(schedule: Schedule, node: Node, windows: Sequence[Window], filters:
     schedule.ready_at(mixed.buffer)
     stage = schedule.new_stage(times(16, rows), count)
     left, right = Access(mixed.buffer, 0, 1, mixed.axes[1:2]), Access(panels, 0, 1, ())
-    stage.product = Product(left, rows, mixed.axes[:1], mixed.axes[2:], right, ((16, panels.array.strides[0]),), "panels")
+    stage.product = Product(
+        left, rows, mixed.axes[:1], mixed.axes[2:], right, ((16, panels.array.strides[0]),), "panels"
+    )
     schedule.read(stage, mixed.buffer)
     stage.nodes.append(node)
     schedule.store(stage.add("product"), products)
