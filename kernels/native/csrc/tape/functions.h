@@ -52,18 +52,20 @@ INLINE Vector scaled(Vector x, Bits exponent) {
     return x * power_of_two(half) * power_of_two(exponent - half);
 }
 
+/* For `abs(x) < 87`, whose result is a normal float. */
+INLINE Vector modest_exp(Vector x) {
+    Bits exponent;
+    Vector rest = split_exp(x, &exponent);
+    return (rest + 1) * power_of_two(exponent);
+}
+
+/* Both ways give the same bits, so a lane's result does not depend on its neighbours. */
 INLINE Vector v_exp(Vector x) {
+    if (!UNLIKELY(is_any(v_abs(x) >= 87.0f))) return modest_exp(x);
     /* Masked scores are common, and arithmetic that underflows is slow on Intel's processors. */
     Bits vanishes = x < -104.0f, exponent;
     Vector rest = split_exp(at_most(splat(89), (Vector)((Bits)x & ~vanishes)), &exponent);
     return (Vector)((Bits)scaled(rest + 1, exponent) & ~vanishes);
-}
-
-/* For `abs(x) < 87`, whose result is a normal float. */
-INLINE Vector modest_exp(Vector x) {
-    Bits exponent;
-    Vector rest = split_exp(x, &exponent), scale = power_of_two(exponent);
-    return fused(rest, scale, scale);
 }
 
 INLINE Vector v_expm1(Vector x) {
@@ -142,7 +144,7 @@ INLINE Vector sine(Vector x, int quarters, double (*exact)(double)) {
     Vector even = POLYNOMIAL(square, 2.44306611e-05f, -0.00138873013f, 0.0416666456f, -0.5f, 1.0f);
     Vector result = (Vector)((Unsigned)where((quadrant & 1) == 1, even, odd) ^ ((quadrant & 2) << 30));
     Bits is_huge = v_abs(x) > 8192;
-    if (UNLIKELY(sum_of_lanes(as_number(is_huge)) > 0)) {
+    if (UNLIKELY(is_any(is_huge))) {
         for (int i = 0; i < LANES; i++) result[i] = is_huge[i] ? (float)exact(x[i]) : result[i];
     }
     return result;

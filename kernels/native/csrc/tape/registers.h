@@ -87,13 +87,12 @@ INLINE float max_of(const float *x, int64_t step, int64_t count) {
         for (int64_t i = 0; i < count; i++) has_nan |= isnan(x[i * step]), largest = GREATER(x[i * step], largest);
         return has_nan ? NAN : largest;
     }
-    Vector peaks = load(x + (count - LANES) * step);
-    Bits nans = peaks != peaks;
-    for (int64_t i = 0; i + LANES < count; i += LANES) {
-        Vector next = load(x + i * step);
-        nans |= next != next;
-        peaks = at_least(next, peaks);
+    Vector even = load(x + (count - LANES) * step), odd = load(x);
+    Bits nans = (even != even) | (odd != odd);
+    for (int64_t i = count / LANES % 2 * LANES; i + 2 * LANES <= count; i += 2 * LANES) {
+        Vector first = load(x + i * step), second = load(x + (i + LANES) * step);
+        nans |= (first != first) | (second != second);
+        even = at_least(first, even), odd = at_least(second, odd);
     }
-    for (int i = 0; i < LANES; i++) has_nan |= nans[i], largest = GREATER(peaks[i], largest);
-    return has_nan ? NAN : largest;
+    return is_any(nans) ? NAN : largest_lane(at_least(even, odd));
 }

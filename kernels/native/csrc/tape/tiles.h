@@ -269,7 +269,7 @@ static void run_sink(const Frame *frame, const Op *op, const Tile *tile, Registe
     if (op->code == OP_scatter) {
         scatter_rows(frame, op, tile, x, starts);
     } else if (op->code == OP_keep) {
-        loop_copy((Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x);
+        if (x.data != frame->kept.data) loop_copy((Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x);
     } else if (op->code == OP_column_sum) {
         float *sums = frame->column_sums + counts[0]++ * frame->sums_stride + (op->is_per_row ? 0 : tile->first_column);
         for (int64_t row = 0; row < tile->rows; row++) add_floats(sums, x.data + row * x.row_stride, x.step, width);
@@ -302,6 +302,8 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
                 out.data = (float *)frame->slots[home->slot] + store_starts.first;
                 out.row_stride = tile->rows == 1 ? width : store_starts.stride;
             }
+        } else if (op + 1 < stage->ops + stage->op_count && op[1].code == OP_keep && op[1].a == op->out) {
+            out.data = frame->kept.data, out.row_stride = frame->kept.row_stride;
         }
         Register result = whole(out);
         switch (op->code) {

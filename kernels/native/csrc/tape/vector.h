@@ -124,15 +124,40 @@ INLINE Vector v_rint(Vector x) {
 }
 #endif
 
+INLINE bool is_any(Bits mask) {
+#if defined(FOR_AVX512)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
+#elif defined(FOR_AVX2)
+    return _mm256_movemask_ps((Vector)mask);
+#elif defined(FOR_SSE2)
+    return _mm_movemask_ps((Vector)mask);
+#else
+    return mask[0] | mask[1] | mask[2] | mask[3];
+#endif
+}
+
+typedef float Four __attribute__((vector_size(16), aligned(1), may_alias));
+
+INLINE Four quarter_of(Vector x, int first) { return (Four){x[first], x[first + 1], x[first + 2], x[first + 3]}; }
+
 INLINE float sum_of_lanes(Vector x) {
-    float sums[4] = {x[0], x[1], x[2], x[3]};
-    for (int i = 4; i < LANES; i++) sums[i % 4] += x[i];
+    Four sums = quarter_of(x, 0);
+    FULLY_UNROLLED
+    for (int i = 4; i < LANES; i += 4) sums += quarter_of(x, i);
     return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+}
+
+/* In pairs, so that few comparisons wait for another. */
+INLINE float largest_lane(Vector x) {
+    float peaks[LANES];
+    memcpy(peaks, &x, sizeof x);
+    FULLY_UNROLLED
+    for (int i = LANES - 1; i > 0; i--) peaks[(i - 1) / 2] = GREATER(peaks[i], peaks[(i - 1) / 2]);
+    return peaks[0];
 }
 
 /* Writes the 4 by 4 block at `source` to `target`, with rows and columns swapped. */
 INLINE void transpose_block(const float *source, int64_t source_stride, float *target, int64_t target_stride) {
-    typedef float Four __attribute__((vector_size(16), aligned(1), may_alias));
 #if defined(__clang__) || __GNUC__ >= 12
 #define MIXED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
