@@ -196,6 +196,8 @@ def window(p, x):
         if p.chance(0.5):
             return raw.AvgPooling(x, window=taps, count_padding=True, **settings)
         return raw.MaxPooling(x + p.new(shape), window=taps, **settings)
+    if "padding" in padding and p.chance(0.5):
+        settings["dilations"] = [p.pick([1, 2]) for _ in space]
     groups = p.pick([1, 1, channels, 2 - channels % 2])
     filters = (
         channels if groups == channels and p.chance(0.8) else groups * p.pick(SIZES[:4] if groups > 2 else SIZES[:11])

@@ -193,3 +193,20 @@ def test_a_large_gradient_of_a_gather_is_summed_where_it_is_made(instruction_set
     ids = RANDOM.integers(90, size=900)
     gradient = tf.grad(lambda x: tf.reduce_sum(tf.gather(x * x, ids) ** 2) + tf.reduce_sum(tf.tanh(x * x)))
     assert "TensorGatherAdd" not in passes(gradient, floats(90, 8))
+
+
+@pytest.mark.parametrize("taps, stride, dilation", [(1, 1, 1), (3, 1, 2), (3, 2, 1), (1, 2, 1), (2, 3, 1), (5, 2, 1)])
+@pytest.mark.parametrize("padding", [{}, {"padding": "SAME"}, {"pads": [2, 0, 1, 3]}])
+def test_the_gradients_of_a_convolution(taps, stride, dilation, padding):
+    settings = {"strides": [stride, stride], "dilations": [dilation, 1], **padding}
+
+    def gradients(x, filters, grad):
+        d_x = raw_ops.ConvolutionInputGrad(tf.shape(x, "int64"), filters, grad, **settings)
+        return d_x, raw_ops.ConvolutionFilterGrad(x, tf.shape(filters, "int64"), grad, **settings)
+
+    traced, filters = tf.function(gradients), floats(taps, taps, 4, 19)
+    for x in (floats(2, 12, 13, 4), floats(2, 11, 14, 4)):
+        args = x, filters, floats(*raw_ops.Convolution(x, filters, **settings).shape)
+        assert not re.search(r"= Convolution", tf.explain(traced, *args))
+        for found, wanted in zip(traced(*args), plainly(gradients, *args), strict=True):
+            np.testing.assert_allclose(found, wanted, atol=1e-4)

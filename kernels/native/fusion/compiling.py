@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from opreg.graph import Node, Tensor, core_ops
 from opreg.kernels.native import settings
-from opreg.kernels.native.fusion import elementwise, movement, products, quantised, reductions  # noqa: F401
+from opreg.kernels.native.fusion import convolutions, elementwise, movement, products, quantised, reductions  # noqa: F401
 from opreg.kernels.native.fusion.programs import TYPES, Program
 from opreg.kernels.native.fusion.rules import RULES
 from opreg.kernels.native.fusion.schedule import FLOAT, Gathered, Place, Schedule, Unfusable, dims_of

@@ -1,4 +1,4 @@
-"""Matrix products, convolutions and pools. A product starts a stage, whose later ops run on each tile of it."""
+"""Matrix products. Each starts a stage, whose later ops run on each tile of it."""
 
 from __future__ import annotations
 
@@ -7,11 +7,8 @@ import string
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 
 from opreg.graph import Node, Tensor
-from opreg.kernels.native.fusion import winograd
-from opreg.kernels.native.fusion.movement import padded
 from opreg.kernels.native.fusion.rules import fuses, require_filled, require_floats
 from opreg.kernels.native.fusion.schedule import FLOAT, Place, Schedule, Unfusable, dims_of
 from opreg.kernels.native.fusion.stages import Product, Value
@@ -23,7 +20,6 @@ from opreg.kernels.native.fusion.views import (
     count_of,
     is_one,
     is_zero,
-    joined,
     same_dims,
     single_stride,
     times,
@@ -31,9 +27,7 @@ from opreg.kernels.native.fusion.views import (
 from opreg.kernels.native.fusion.weights import as_array, in_panels, prepared
 from opreg.shapes import DimLike
 from opreg.shapes.dim import is_same
-from opreg.shapes.windows import Window, windows_of
 
-_MOST_TAPS = 4096
 _LONGEST_KEPT_ROW = 8192
 
 
@@ -53,7 +47,7 @@ class Operand:
         return count_of([dim for dim, _ in self.part(index)])
 
 
-def _right_side(schedule: Schedule, right: Operand) -> Product:
+def right_side(schedule: Schedule, right: Operand) -> Product:
     """A product that lacks only its left side."""
     view, depth, columns = right.view, right.count(1), right.count(2)
     if (array := as_array(view)) is not None and 0 not in [
@@ -67,7 +61,7 @@ def _right_side(schedule: Schedule, right: Operand) -> Product:
         )
     stride, step = single_stride(right.part(1)), single_stride(right.part(2))
     if stride is None or step is None:
-        return _right_side(schedule, attrs.evolve(right, view=schedule.copy_view(view)))
+        return right_side(schedule, attrs.evolve(right, view=schedule.copy_view(view)))
     schedule.ready_at(view.buffer)
     return Product(None, 0, (), (), Access(view.buffer, view.offset, step, ((depth, stride),)), right.part(0))
 
@@ -133,7 +127,7 @@ def matmul(schedule: Schedule, node: Node) -> Place:
     right = right.with_axes([*right.axes[:rank], *right.axes[-2:]])
     depth = dims_of(a)[-2 if node.attr(flips[0]) else -1]
     # The two depths are equal by the time that it runs.
-    product = _right_side(schedule, Operand(right, rank, 1))
+    product = right_side(schedule, Operand(right, rank, 1))
     kept = schedule.place(a)
     if isinstance(kept, Value) and not node.attr(flips[0]) and same_dims(dims_of(a)[:-2], batch):
         dims = (*batch[:rank], count_of(dims_of(a)[rank:-1]), depth)
@@ -175,7 +169,7 @@ def einsum(schedule: Schedule, node: Node) -> Place:
     depth = [label for label in a if label not in output]
     left = schedule.view(operands[0]).transposed([a.index(label) for label in batch + rows + depth])
     right = schedule.view(operands[1]).transposed([b.index(label) for label in batch + depth + columns])
-    product = _right_side(schedule, Operand(right, len(batch), len(depth)))
+    product = right_side(schedule, Operand(right, len(batch), len(depth)))
     width = count_of([sizes[label] for label in columns])
     value = start_product(schedule, node, Operand(left, len(batch), len(rows)), product, width)
     order = batch + rows + columns
@@ -191,95 +185,3 @@ def _stored(schedule: Schedule, value: Value, dims: Dims) -> View:
     is_stored = schedule.store(value, target)
     assert is_stored
     return target
-
-
-def _windows(schedule: Schedule, node: Node, windows: Sequence[Window], border: float) -> tuple[View, Axes, Axes]:
-    """The padded input, and its axes for the places of a window and for the taps."""
-    x, (batch, *places, _) = node.inputs[0], dims_of(node.flat_outputs[0])
-    pads = [window.pads(size) for window, size in zip(windows, dims_of(x)[1:-1], strict=True)]
-    place = schedule.place(x)
-    is_dense = not isinstance(place, View) or is_one(place.strides[-1]) or is_one(place.dims[-1])
-    if is_dense and all(is_zero(amount) for pair in pads for amount in pair):
-        view = schedule.view(x)
-    else:
-        view = padded(schedule, node, x, [(0, 0), *pads, (0, 0)], border)
-    strides = view.strides[1:-1]
-    positions = [(count, times(stride, w.stride)) for count, stride, w in zip(places, strides, windows, strict=True)]
-    taps = [(window.taps, times(stride, window.dilation)) for stride, window in zip(strides, windows, strict=True)]
-    return view, ((batch, view.strides[0]), *positions), tuple(taps)
-
-
-def _fold_windows(schedule: Schedule, node: Node, code: str, windows: Sequence[Window], *weights: Access) -> Value:
-    view, places, taps = _windows(schedule, node, windows, -math.inf if code == "window_max" else 0)
-    if not is_one(view.strides[-1]) and not is_one(view.dims[-1]):
-        raise Unfusable("its channels are not dense")
-    schedule.ready_at(view.buffer)
-    stage = schedule.new_stage(count_of([dim for dim, _ in places]), view.dims[-1])
-    schedule.read(stage, view.buffer, *[access.buffer for access in weights])
-    stage.nodes.append(node)
-    return stage.add(
-        code, accesses=(Access(view.buffer, view.offset, 1, places), Access(view.buffer, 0, 1, taps), *weights)
-    )
-
-
-def _checked_windows(schedule: Schedule, node: Node, taps: Sequence[DimLike]) -> list[Window]:
-    require_floats(*node.flat_inputs)
-    require_filled(schedule, *(dim for tensor in node.flat_inputs + node.flat_outputs for dim in dims_of(tensor)))
-    if not schedule.graph.holds(count_of(taps) <= _MOST_TAPS):
-        raise Unfusable(f"its window has more than {_MOST_TAPS} taps")
-    windows = windows_of(taps, node.attrs)
-    if any(window.before < 0 or window.after < 0 for window in windows):
-        raise Unfusable("it crops its input")
-    return windows
-
-
-@fuses("MaxPooling AvgPooling")
-def pool(schedule: Schedule, node: Node) -> Place:
-    windows = _checked_windows(schedule, node, node.attr("window"))
-    if node.type == "MaxPooling":
-        return _fold_windows(schedule, node, "window_max", windows)
-    if not node.attr("count_padding") and any(w.is_same or w.before or w.after for w in windows):
-        raise Unfusable("its windows differ in how many elements they hold")
-    return _fold_windows(schedule, node, "window_sum", windows) / math.prod(node.attr("window"))
-
-
-@fuses("Convolution")
-def convolution(schedule: Schedule, node: Node) -> Place:
-    x, filters = node.inputs
-    *taps, per_group, count = dims_of(filters)
-    windows, channels = _checked_windows(schedule, node, taps), dims_of(x)[-1]
-    groups = 1 if is_same(channels, per_group) else channels // per_group
-    if not is_same(times(groups, per_group), channels) or not is_same(times(groups, count // groups), count):
-        raise Unfusable("only a run will tell its groups")
-    weights = schedule.view(filters)
-    if is_one(per_group) and is_same(count, channels) and not is_one(groups):
-        return _fold_windows(schedule, node, "window_sum", windows, _depthwise_weights(schedule, weights))
-    if is_one(groups) and (array := as_array(weights)) is not None and winograd.pays(schedule, node, windows, array):
-        return winograd.convolve(schedule, node, windows, array)
-    in_groups = weights.with_axes(
-        [
-            (groups, times(count // groups, weights.strides[-1])),
-            *weights.axes[:-1],
-            (count // groups, weights.strides[-1]),
-        ]
-    )
-    product = _right_side(schedule, Operand(in_groups, 1, len(taps) + 1))
-    view, places, tap_axes = _windows(schedule, node, windows, 0)
-    step = view.strides[-1]
-    left = view.with_axes([(groups, times(per_group, step)), *places, *joined([*tap_axes, (per_group, step)])])
-    value = start_product(schedule, node, Operand(left, 1, len(places)), product, count // groups)
-    if is_one(groups):
-        return value
-    result = View.fresh(FLOAT, dims_of(node.flat_outputs[0]))
-    is_stored = schedule.store(
-        value, result.with_axes([(groups, count // groups), *result.axes[:-1], (count // groups, 1)])
-    )
-    assert is_stored
-    return result
-
-
-def _depthwise_weights(schedule: Schedule, weights: View) -> Access:
-    array = as_array(weights)
-    buffer = schedule.copy_view(weights).buffer if array is None else prepared(schedule, np.ascontiguousarray, array)
-    schedule.ready_at(buffer)
-    return Access(buffer, 0, 1, ((count_of(weights.dims[:-1]), weights.dims[-1]),))
