@@ -30,6 +30,7 @@ from opreg.graph import (
 from opreg.kernels.native import get_num_threads, set_buffer_cache_limit, set_num_threads
 from opreg.registry import (
     add_domain,
+    cost,
     get_op,
     gradient,
     infer_op,
@@ -52,29 +53,29 @@ from opreg.version import __version__
 __all__ = [
     "Assert", "Dim", "Finding", "Function", "Graph", "IndexedSlices", "InferenceContext", "Node", "OpDef",
     "RaggedTensor", "RaggedTensorSpec", "Shape", "Tensor", "TensorShape", "TensorSpec", "__version__", "abs", "acos",
-    "acosh", "add", "add_domain", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "assert_equal",
-    "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather", "batching", "bitwise",
-    "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "cast", "check",
-    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128", "concat", "cond",
-    "constant", "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "custom_gradient", "custom_op",
-    "debugging", "decomposition", "divide", "double", "draw", "dtypes", "dynamic_partition", "dynamic_stitch", "einsum",
-    "ensure_shape", "equal", "errors", "executing_eagerly", "exp", "expand_dims", "explain", "eye", "fill", "float16",
-    "float32", "float64", "floor", "function", "gather", "gather_nd", "get_num_threads", "get_op", "get_static_value",
-    "grad", "gradient", "gradients", "greater", "greater_equal", "group", "half", "identity", "image", "infer_op",
-    "int8", "int16", "int32", "int64", "is_tensor", "jacobian", "kernel", "less", "less_equal", "linalg", "linspace",
-    "list_kernels", "list_ops", "load", "logical_and", "logical_not", "logical_or", "map_fn", "math", "matmul",
-    "maximum", "meshgrid", "minimum", "multiply", "name_scope", "negative", "newaxis", "nn", "no_op", "norm",
-    "not_differentiable", "not_equal", "one_hot", "ones", "ones_like", "pad", "placeholder", "pow", "profile", "ragged",
-    "random", "range", "rank", "raw_ops", "realdiv", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max",
-    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "register_op", "registry_scope", "repeat", "reshape",
-    "reverse", "reverse_sequence", "rewrite", "roll", "round", "saturate_cast", "scalar_mul", "scan", "scatter_nd",
-    "searchsorted", "sequence_mask", "set_buffer_cache_limit", "set_num_threads", "shape", "shape_fn", "shape_n",
-    "sigmoid", "sign", "sin", "sinh", "size", "slice", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack",
-    "stop_gradient", "strided_slice", "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add",
-    "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing", "tile", "transpose", "truediv",
-    "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique", "unique_with_counts",
-    "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap", "where", "while_loop",
-    "zeros", "zeros_like",
+    "acosh", "add", "add_domain", "add_n", "analysis", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh",
+    "assert_equal", "assert_greater", "assert_less", "assert_rank", "atan", "atan2", "atanh", "batch_gather",
+    "batching", "bitwise", "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
+    "cast", "check", "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128",
+    "concat", "cond", "constant", "control_dependencies", "convert_to_tensor", "cos", "cosh", "cost", "cumsum",
+    "custom_gradient", "custom_op", "debugging", "decomposition", "divide", "double", "draw", "dtypes",
+    "dynamic_partition", "dynamic_stitch", "einsum", "ensure_shape", "equal", "errors", "executing_eagerly", "exp",
+    "expand_dims", "explain", "eye", "fill", "float16", "float32", "float64", "floor", "function", "gather",
+    "gather_nd", "get_num_threads", "get_op", "get_static_value", "grad", "gradient", "gradients", "greater",
+    "greater_equal", "group", "half", "identity", "image", "infer_op", "int8", "int16", "int32", "int64", "is_tensor",
+    "jacobian", "kernel", "less", "less_equal", "linalg", "linspace", "list_kernels", "list_ops", "load", "logical_and",
+    "logical_not", "logical_or", "map_fn", "math", "matmul", "maximum", "meshgrid", "minimum", "multiply", "name_scope",
+    "negative", "newaxis", "nn", "no_op", "norm", "not_differentiable", "not_equal", "one_hot", "ones", "ones_like",
+    "pad", "placeholder", "pow", "profile", "ragged", "random", "range", "rank", "raw_ops", "realdiv", "reduce_all",
+    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
+    "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite", "roll", "round",
+    "saturate_cast", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask", "set_buffer_cache_limit",
+    "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh", "size", "slice", "sort",
+    "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice", "string", "subtract",
+    "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing",
+    "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique",
+    "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap",
+    "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
 former_paths.install()
@@ -90,7 +91,7 @@ _INSTEAD = {
 }
 
 if _typing.TYPE_CHECKING:
-    from opreg import testing
+    from opreg import analysis, testing
     from opreg.analysis import Finding, check, draw
     from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
@@ -105,6 +106,10 @@ else:
             import opreg.testing as testing
 
             return testing
+        if name == "analysis":
+            import opreg.analysis as analysis
+
+            return analysis
         if name in ("Finding", "check", "draw"):
             import opreg.analysis as home
         elif name in ("batching", "jacobian", "vectorized_map", "vmap"):

@@ -12,6 +12,7 @@ from opreg.registry.kernels import add_label
 
 def _load_own(_: str) -> None:
     from opreg.kernels import families as kernels  # noqa: F401
+    from opreg.ops import costs  # noqa: F401
     from opreg.ops import families as ops  # noqa: F401
     from opreg.shape_fns import families as shape_fns  # noqa: F401
 

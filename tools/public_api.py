@@ -12,7 +12,7 @@ from opreg import cli
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "tests" / "public_api.jsonl"
 # Programs are handed these, and do not make them.
-HANDED_OUT = {"Dim", "Finding", "FuzzReport", "InferenceContext", "Node", "OpDef", "Report", "Tensor"}
+HANDED_OUT = {"Cost", "Diff", "Dim", "Finding", "FuzzReport", "InferenceContext", "Node", "OpDef", "Report", "Tensor"}
 
 
 def parameters(value):

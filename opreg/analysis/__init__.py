@@ -1,6 +1,8 @@
 """What can be learnt of a graph without running it."""
 
 from opreg.analysis.checking import Finding, check
+from opreg.analysis.costs import Cost, cost
+from opreg.analysis.diffs import Diff, diff
 from opreg.analysis.drawing import draw
 
-__all__ = ["Finding", "check", "draw"]
+__all__ = ["Cost", "Diff", "Finding", "check", "cost", "diff", "draw"]

@@ -110,7 +110,7 @@ def _with_examples(situation: Situation, findings: Sequence[Finding]) -> Iterato
         yield finding._replace(example=situation.model.example(sizes))
 
 
-def _fed_flags(model: Model) -> list[Tensor]:
+def fed_flags(model: Model) -> list[Tensor]:
     """The lone bools among the inputs that have a say in which bodies run."""
     flags = [x for x in model.inputs if x.dtype == bool and x.spec.value is None and x.shape.num_elements() == 1]
     if not flags:
@@ -124,7 +124,7 @@ def _with_each_flag(whole: Model) -> Iterator[tuple[Model, dict[Node, str]]]:
 
     Each comes with its nodes that cannot run, and why.
     """
-    flags, analysis = _fed_flags(whole), whole.analysis
+    flags, analysis = fed_flags(whole), whole.analysis
     if not flags:
         yield whole, {}
         return

@@ -41,7 +41,8 @@ class InferredBody:
     """`graph` is a copy of `body`, node for node, inferred for what one node passes it: in a loop, for any round.
 
     The body runs just when `condition` holds, which is None where data decides. `outside` are the symbols that it is
-    given, and `nodes` those of the copy that a run needs.
+    given, and `nodes` those of the copy that a run needs. A loop runs it `rounds` times, which is None if that is
+    not known.
     """
 
     body: Graph
@@ -50,6 +51,7 @@ class InferredBody:
     outside: frozenset[Symbol]
     nodes: Sequence[Node]
     failure: Failure | None
+    rounds: DimLike | None = None
 
     @property
     def results(self) -> list[TensorSpec]:

@@ -5,11 +5,12 @@ from opreg.registry.inference import infer_op
 from opreg.registry.kernels import Kernel, kernel, list_kernels, use_kernels
 from opreg.registry.ops import get_op, list_ops
 from opreg.registry.plugins import add_domain, registry_scope
-from opreg.registry.rules import gradient, not_differentiable, rewrite, shape_fn
+from opreg.registry.rules import cost, gradient, not_differentiable, rewrite, shape_fn
 
 __all__ = [
     "Kernel",
     "add_domain",
+    "cost",
     "declare_op",
     "get_op",
     "gradient",

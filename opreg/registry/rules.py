@@ -1,9 +1,9 @@
-"""Shape functions, gradient makers, decompositions and rewrites."""
+"""Shape functions, gradient makers, decompositions, rewrites and costs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import attrs
 
@@ -12,6 +12,7 @@ from opreg.registry.store import Entry, Origin, Table, definition_of
 from opreg.schema.op_def import OpDef
 
 Rule: TypeAlias = Callable[..., Any]  # Written by users, so whoever calls one checks what it gives.
+CostKind: TypeAlias = Literal["plain", "view", "branches", "loop"]
 F = TypeVar("F", bound=Rule)
 T = TypeVar("T")
 
@@ -33,12 +34,21 @@ class GradientRule:
     takes_slices: bool = False
 
 
+@attrs.frozen
+class CostRule:
+    """A "view" shares its first input's memory. Ops of "branches" run one of their bodies, and a "loop" repeats one."""
+
+    function: Rule
+    kind: CostKind = "plain"
+
+
 SHAPE_RULES: Table[ShapeRule] = new_table(is_for_runs=False)
 GRADIENT_RULES: Table[GradientRule] = new_table()
 DECOMPOSITIONS: Table[Rule] = new_table()
 INHERITED_SHAPE_RULES: Table[ShapeRule] = new_table()  # One for each decomposition.
 REWRITES: Table[Rule] = new_table()
 BATCHING_RULES: Table[Rule] = new_table()  # The built-in ones come with `opreg.ops.batching`.
+COSTS: Table[CostRule] = Table(is_for_runs=True)  # Not a `new_table`: giving an op a cost does not take over its name.
 
 
 def attach(table: Table[T], what: str, op: OpLike, key: Hashable, rule: T, function: object, replace: bool) -> None:
@@ -126,6 +136,20 @@ def rewrite(op: OpLike, *, replace: bool = False) -> Decorator:
     def register(function: F) -> F:
         rule: Rule = function
         attach(REWRITES, "this rewrite", op, (function.__module__, definition_of(function)), rule, function, replace)
+        return function
+
+    return register
+
+
+def cost(op: OpLike, *, since: int = 0, replace: bool = False) -> Decorator:
+    """Attaches a function from a node to its multiply-adds, as an int or a `Dim`, from version `since` on.
+
+    They are those of matrix products and convolutions, so an op that has neither gives 0. Without a cost of its own,
+    an op has that of its decomposition.
+    """
+
+    def register(function: F) -> F:
+        attach(COSTS, "the cost", op, since, CostRule(function), function, replace)
         return function
 
     return register

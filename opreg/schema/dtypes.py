@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ TYPE_CLASSES = {
 }
 _NUMPY_TO_SPEC = {"float16": "half", "float32": "float", "float64": "double", "object": "string"}
 _SPEC_TO_NUMPY = {spec: name for name, spec in _NUMPY_TO_SPEC.items()}
+_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
 _PYTHON_TYPES = {float: "float32", int: "int32", str: "object", bytes: "object"}
 # `dtype.name` takes microseconds, which every new node would pay.
 _NAMES: dict[DType, str] = {STRING: "string", VARIANT: "variant"}
@@ -82,3 +84,9 @@ def spec_name(dtype: DType) -> str:
 def display_name(spec: str) -> str:
     """`dtype_name` for a spec-string spelling."""
     return spec if spec == "string" else _SPEC_TO_NUMPY.get(spec, spec)
+
+
+@cache
+def bit_width(dtype: DType) -> int:
+    """Of one element as files store it. NumPy gives even the narrowest a whole byte."""
+    return _PACKED_BITS.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)

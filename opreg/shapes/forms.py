@@ -120,7 +120,7 @@ def split_constant(form: FormLike) -> tuple[FormLike, int]:
     return (form, 0) if monomial else (Form(form.terms[:-1], form.size - 1), constant)
 
 
-def _term_order(term: tuple[Monomial, int]) -> tuple[int, list[str]]:
+def term_order(term: tuple[Monomial, int]) -> tuple[int, list[str]]:
     return -len(term[0]), [*map(_atom_key, term[0])]
 
 
@@ -128,7 +128,7 @@ def from_terms(terms: Iterable[tuple[Monomial, int]]) -> FormLike:
     """The canonical sum of terms with distinct, sorted monomials."""
     kept = [term for term in terms if term[1]]
     if len(kept) > 1:
-        kept.sort(key=_term_order)
+        kept.sort(key=term_order)
     return _from_sorted(kept)
 
 

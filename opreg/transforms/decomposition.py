@@ -83,12 +83,17 @@ def expand(node: Node) -> list[Any]:
     return with_settings(settings, _build_parts)(entry, node)
 
 
+def as_rules_see(node: Node) -> Node:
+    """An opaque op is declared with one list, but its inputs read best one by one."""
+    if not node.op_def.is_opaque:
+        return node
+    seen = copy.copy(node)
+    seen.inputs = tuple(node.inputs[0])
+    return seen
+
+
 def _build_parts(entry: Entry[Rule], node: Node) -> list[Any]:
-    seen = node
-    if node.op_def.is_opaque:  # It is declared with one list, but its inputs read best one by one.
-        seen = copy.copy(node)
-        seen.inputs = tuple(node.inputs[0])
-    answer, declared = entry.value(seen), node.op_def.outputs
+    answer, declared = entry.value(as_rules_see(node)), node.op_def.outputs
     if len(declared) == 1:
         is_wrapped = isinstance(answer, list | tuple) and len(answer) == 1 and isinstance(answer[0], Tensor)
         answers = answer if is_wrapped and not declared[0].is_list else [answer]
@@ -127,6 +132,19 @@ class _Sketch(Graph):
 
     def from_sizes(self, sizes: Array, dtype: DType) -> Tensor:
         return self.add_input(TensorSpec.of(Shape.of(sizes.shape), dtype, sizes), location=None)
+
+    def add_operand(self, spec: TensorSpec) -> Tensor:
+        return self.add_input(spec, location=None)
+
+
+def sketch_parts(node: Node, specs: Sequence[Any]) -> tuple[Node, list[Tensor]]:
+    """Expands a twin of the node, with these specs for its inputs, in a graph of its own. Gives it and its results."""
+    sketch = _Sketch(symbols=node.graph.symbols.inner())
+    sketch.expansion_depth = node.graph.expansion_depth + 1
+    twin = Node(sketch, node.op_def, map_args(sketch.add_operand, specs), node.attrs, node.name)
+    twin.set_inputs(twin.inputs, [sketch.add_operand(tensor.spec) for tensor in node.captures])
+    twin.set_outputs(map_args(lambda tensor: tensor.spec, node.outputs))
+    return twin, flatten_args(expand(twin))
 
 
 def _infer_by_parts(c: InferenceContext) -> Any:
@@ -173,13 +191,9 @@ def _unknown_outputs(c: InferenceContext) -> list[Any]:
 def _sketch(c: InferenceContext, specs: Sequence[Any]) -> tuple[Graph, list[Any]]:
     sketch, outer = _Sketch(symbols=c.symbols), CURRENT.get()
     sketch.expansion_depth = 1 + (outer.expansion_depth if outer else 0)
-
-    def add_input(spec: TensorSpec) -> Tensor:
-        return sketch.add_input(spec, location=None)
-
-    node = Node(sketch, c.op_def, map_args(add_input, specs), dict(c.attrs), c.node or c.op_def.name)
+    node = Node(sketch, c.op_def, map_args(sketch.add_operand, specs), dict(c.attrs), c.node or c.op_def.name)
     captured = [c.captured.get(body, [tensor.spec for tensor in body.captured]) for body in node.bodies]
-    node.set_inputs(node.inputs, [add_input(spec) for specs in captured for spec in specs])
+    node.set_inputs(node.inputs, [sketch.add_operand(spec) for specs in captured for spec in specs])
     node.set_outputs(_unknown_outputs(c))
     try:
         outputs = expand(node)

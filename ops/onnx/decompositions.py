@@ -6,6 +6,7 @@ from opreg.ops.onnx import (  # noqa: F401
     casting,
     control_flow,
     convolution,
+    costs,
     elementwise,
     gather,
     generating,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+import attrs
+
 from opreg.errors import DTypeError
 from opreg.graph import Graph
 from opreg.graph.body_inference import InferredBody, demand, infer_copy, record, rule_out, symbols_in
@@ -182,7 +184,7 @@ class Loop:
         c, failure = self._c, self.inferred.failure
         if self._runs is False:
             return [value.start for value in self._carried]
-        record(c, self.inferred)
+        record(c, attrs.evolve(self.inferred, rounds=rounds))
         runs = False if self._runs is None else self._runs
         if failure is not None:
             rule_out(c, failure, runs)

@@ -7,7 +7,6 @@ import mmap
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +22,12 @@ from opreg.graph import Graph, Tensor
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry import get_op
 from opreg.schema.arrays import Array
-from opreg.schema.dtypes import STRING, DType
+from opreg.schema.dtypes import STRING, DType, bit_width
 
-_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
 _COPIED_BYTES = 4096  # Less than a page is not worth a mapping.
 # Before Python 3.13 each mapping holds a file descriptor, and a process may have as few as 1024.
 _MAP_OPTIONS: dict[str, Any] = {"trackfd": False} if sys.version_info >= (3, 13) and sys.platform != "win32" else {}
 _MAX_MAPPED_FILES = 30_000 if _MAP_OPTIONS else 768
-
-
-@cache
-def _bits(dtype: DType) -> int:
-    return _PACKED_BITS.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)
 
 
 def _shape(dims: Sequence[int], name: str) -> tuple[int, ...]:
@@ -57,7 +50,7 @@ def inline_array(proto: onnx.TensorProto) -> Array:
             flat = np.empty(len(proto.string_data), object)
             flat[:] = list(proto.string_data)
             return _read_only(flat.reshape(shape))
-        if _bits(dtype) < 8 and math.prod(shape) > 4 * max(len(proto.raw_data), len(proto.int32_data)):
+        if bit_width(dtype) < 8 and math.prod(shape) > 4 * max(len(proto.raw_data), len(proto.int32_data)):
             raise ValueError("there is too little")
         return _read_only(numpy_helper.to_array(proto))
     except (ValueError, TypeError, OverflowError) as error:
@@ -66,7 +59,7 @@ def inline_array(proto: onnx.TensorProto) -> Array:
 
 def unpack(data: Array, dtype: DType, shape: Sequence[Any]) -> Array:
     """The tensor whose `raw_data` is `data`."""
-    if _bits(dtype) >= 8 and sys.byteorder == "little":
+    if bit_width(dtype) >= 8 and sys.byteorder == "little":
         return data.view(dtype).reshape(shape)
     return inline_array(onnx.TensorProto(data_type=CODES[dtype], dims=shape, raw_data=data.tobytes()))
 
@@ -119,7 +112,7 @@ class TensorReader:
             data = self._external_bytes(proto, dtype, shape)
         except FormatError as error:
             return _add_stored(graph, None, dtype, shape, name, error.message)
-        if _bits(dtype) < 8 and data.size > _COPIED_BYTES:
+        if bit_width(dtype) < 8 and data.size > _COPIED_BYTES:
             return _add_stored(graph, graph.add_constant(data, f"{name}/packed", None), dtype, shape, name)
         return graph.add_constant(unpack(data, dtype, shape), name, None)
 
@@ -152,7 +145,7 @@ class TensorReader:
         if data is None or proto.data_type == onnx.TensorProto.STRING:
             return inline_array(proto)
         dtype, shape = dtype_of(proto.data_type), _shape(proto.dims, proto.name)
-        if _bits(dtype) >= 8 and data.size != math.prod(shape) * dtype.itemsize:
+        if bit_width(dtype) >= 8 and data.size != math.prod(shape) * dtype.itemsize:
             raise FormatError(f"the data of the tensor {proto.name!r} does not fit {list(shape)}: {data.size} bytes")
         return unpack(data, dtype, shape)
 
@@ -179,7 +172,7 @@ class TensorReader:
 
     def _external_bytes(self, proto: onnx.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
         fields = {entry.key: entry.value for entry in proto.external_data}
-        location, size = fields.get("location", ""), (math.prod(shape) * _bits(dtype) + 7) // 8
+        location, size = fields.get("location", ""), (math.prod(shape) * bit_width(dtype) + 7) // 8
         path, file_size = self._external_file(location)
         try:
             start, length = int(fields.get("offset") or 0), int(fields.get("length") or size)

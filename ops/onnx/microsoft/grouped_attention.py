@@ -17,7 +17,9 @@ from opreg.ops.onnx.microsoft.attention import angles_at
 from opreg.ops.onnx.microsoft.blocks import unpacked
 from opreg.ops.onnx.microsoft.common import decomposes, plus, refuse
 from opreg.ops.onnx.quantisation import UINT8, dequantise, saturate
+from opreg.registry import cost
 from opreg.shapes import DimLike
+from opreg.transforms import known_dims
 
 
 @attrs.frozen
@@ -191,3 +193,15 @@ def group_query_attention(op: Node) -> list[Tensor]:
         scores = (stages.weights if op.attr("qk_output") == 2 else stages.masked)[..., : key.shape[2]]
         outputs.append(cast(raw.SelectV2(is_seen, scores, 0), dtype))
     return outputs
+
+
+@cost("com.microsoft::GroupQueryAttention")
+def group_query_attention_cost(op: Node) -> DimLike:
+    """Every query meets every key, in two products. The decomposition would count a sink as one more key."""
+    given, output = named_inputs(op), op.flat_outputs[0]
+    if op.attr("sliding_window_cache"):
+        keys: DimLike = given["past_key"].shape[2] + output.shape[1]
+    else:
+        (keys,) = known_dims(given["total_sequence_length"])
+    count: DimLike = 2 * output.shape.num_elements() * keys
+    return count

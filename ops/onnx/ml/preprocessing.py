@@ -10,11 +10,13 @@ from opreg import builtin_ops as raw
 from opreg.formats.onnx.ml_tables import FLOAT32, encoding, floats, table
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import as_dtype_of
+from opreg.ops.costs import has_no_products
 from opreg.ops.onnx import common
 from opreg.ops.onnx.calling import onnx_op
 from opreg.schema.arrays import Array
 
 decomposes = partial(common.decomposes, domain="ai.onnx.ml")
+has_no_products("CastMap DictVectorizer Find WalkForest ZipMap", prefix="ai.onnx.ml::")
 
 
 def as_samples(x: Tensor) -> Tensor:
