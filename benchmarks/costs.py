@@ -2,8 +2,8 @@
 
     python -m benchmarks.costs [memory | time]
 
-Each run is in a fresh process, on one thread, after one at the smallest sizes that prepares the weights. Its peak is how
-far the resident memory rises, with the inputs. ONNX Runtime has its default optimisations, and no arena.
+Each run is in a fresh process, on one thread, after one at the smallest sizes that prepares the weights. Its peak is
+how far the resident memory rises, with the inputs. ONNX Runtime has its default optimisations, and no arena.
 """
 
 import json

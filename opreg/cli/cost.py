@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def files_and_sizes(args: argparse.Namespace) -> tuple[list[str], dict[str, int]]:
     """`--at` takes every word that follows it, so a file may be among those."""
-    files, sizes = list(args.files), {}
+    files = list(args.files)
+    sizes: dict[str, int] = {}
     for word in args.at:
         if "=" not in word and not word.isidentifier() and not word.isdecimal():
             files.append(word)

@@ -69,6 +69,9 @@ def _cost_lines(old: Cost, new: Cost | None) -> Iterator[str]:
     if new is None:
         yield f"costs{at}: the new model refuses these sizes"
         return
+    if old.failures or new.failures:
+        yield "costs: not compared, since a model fails"
+        return
     before, after = figures_json(old), figures_json(new)
     rows = []
     for key, (label, was), (_, now) in zip(before, figure_texts(old), figure_texts(new), strict=True):

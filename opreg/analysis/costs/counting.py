@@ -66,7 +66,7 @@ class Counting:
     def of_graph(
         self, graph: Graph, operands: Sequence[Tensor], results: Sequence[Tensor], fixed: Sequence[bool] = ()
     ) -> Usage:
-        """`fixed` says which operands follow from constants alone. Such tensors are made once, and so are not counted."""
+        """`fixed` says which operands follow from constants alone. Such tensors are made once, and not counted."""
         nodes = ancestors([*(tensor.op for tensor in results), *effects_of(graph)])
         constants = {tensor for tensor, is_fixed in zip(operands, fixed, strict=False) if is_fixed}
         memory, usages = Memory(nodes, operands, results), []

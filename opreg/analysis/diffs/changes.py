@@ -20,7 +20,7 @@ _MOST_SHOWN_INPUTS = 5
 
 @attrs.frozen
 class Change:
-    """`subject` names the input, output or node. `example` has input shapes that show a break: the old model takes them."""
+    """`subject` names the input, output or node. The old model takes the `example`, at which a break shows."""
 
     effect: Effect
     kind: Literal["input", "output", "node"]
