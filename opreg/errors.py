@@ -61,6 +61,10 @@ class DTypeError(OpError, TypeError):
     """A value has the wrong dtype or Python type."""
 
 
+class NotTraceableError(DTypeError):
+    """Code that may work on arrays does something that has no meaning, or no op, in a graph."""
+
+
 class NotFoundError(OpError, LookupError):
     """No such op, kernel, gradient or tensor."""
 

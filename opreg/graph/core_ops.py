@@ -47,8 +47,7 @@ EXPAND_DIMS = "ExpandDims"
 
 # Operators.
 STRIDED_SLICE = "StridedSlice"
-WHERE = "Where"
-GATHER_ND = "GatherNd"
+SQUEEZE = "Squeeze"
 EQUAL = "Equal"
 NOT_EQUAL = "NotEqual"
 COMPLEX_ABS = "ComplexAbs"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
@@ -213,6 +214,8 @@ class Graph:
 
     def add_input(self, spec: TensorSpec, name: str | None = None, location: str | None = _CALLER) -> Tensor:
         """A placeholder with exactly this spec, whose dtype may be unknown."""
+        if "einops" in sys.modules:  # It asks nothing of a tensor before it looks for a backend.
+            import opreg.graph.einops_backend  # noqa: F401
         attrs = {"dtype": spec.dtype, "shape": spec.shape}
         node = self._new_node(core_ops.PLACEHOLDER_OP, (), attrs, name, location, control_inputs=())
         node.set_outputs([spec.with_shape(spec.shape)])

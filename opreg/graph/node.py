@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from opreg.errors import DTypeError, NotFoundError, OpError, locate
+from opreg.errors import NotFoundError, NotTraceableError, OpError, locate
 from opreg.graph import core_ops
-from opreg.graph.operators import Operators
+from opreg.graph.array_methods import ArrayMethods
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.inference import describe_inputs
 from opreg.schema.dtypes import DType
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 
 
 def user_location() -> str | None:
-    """The file and line of the nearest caller outside opreg."""
+    """The file and line of the nearest caller outside opreg, and outside the libraries that hand tensors on to it."""
     frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__", "")[:6] == "opreg.":
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("opreg.", "numpy.", "einops.")):
         frame = frame.f_back
     return None if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
@@ -151,7 +151,7 @@ def _tensor_of(node: Node, index: int) -> Tensor:
     return node.flat_outputs[index]
 
 
-class Tensor(Operators):
+class Tensor(ArrayMethods):
     """Output number `index` of the node `op`. It has a shape and a dtype, but no data until the graph runs."""
 
     __slots__ = ("declared_shapes", "given_name", "index", "op", "spec")
@@ -217,7 +217,10 @@ class Tensor(Operators):
     __hash__ = object.__hash__
 
     def _no_data(self, *_: Any, **__: Any) -> NoReturn:
-        raise DTypeError(f"{self!r} has no value until its graph runs; use opreg's ops on it, such as opreg.where")
+        raise NotTraceableError(
+            f"{self!r} has no value until its graph runs; use opreg's ops on it, such as opreg.where or opreg.cond, "
+            "np.stack in place of np.array, and opreg.constant(array)[tensor] in place of array[tensor]"
+        )
 
     __bool__ = __float__ = __int__ = _no_data
     if not TYPE_CHECKING:  # Or `array + tensor` would seem to give an array.
@@ -236,7 +239,7 @@ class Tensor(Operators):
         return _tensor_of, (self.op, self.index)
 
 
-class TensorComparison(Operators):
+class TensorComparison(ArrayMethods):
     """`a == b` for two tensors: elementwise when used as a tensor, and outside a trace, identity if a list asks."""
 
     def __init__(self, op: str, a: Tensor, b: Tensor) -> None:

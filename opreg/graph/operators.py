@@ -83,20 +83,37 @@ def true_divide(x: TensorLike, y: TensorLike) -> Dense:
     return _call(core_ops.DIVIDE, x, y)
 
 
-def _matmul(x: TensorLike, y: TensorLike) -> Dense:
-    ranks = [getattr(v, "ndim", None) for v in (x, y)]
-    return _call(core_ops.MATMUL if ranks == [2, 2] else core_ops.BATCH_MATMUL, x, y)
+def _rank(value: object) -> int | None:
+    if isinstance(value, list | tuple):
+        inner = _rank(value[0]) if value else 0
+        return None if inner is None else inner + 1
+    return getattr(value, "ndim", 0)
+
+
+def matrix_product(x: TensorLike, y: TensorLike) -> Dense:
+    """`x @ y`. A vector is a row on the left and a column on the right, and that axis is not in the result."""
+    if _rank(y) == 1:
+        column = [[item] for item in y] if isinstance(y, list | tuple) else _call(core_ops.EXPAND_DIMS, y, -1)
+        return _call(core_ops.SQUEEZE, matrix_product(x, column), squeeze_dims=[-1])
+    if _rank(x) == 1:
+        row = [x] if isinstance(x, list | tuple) else _call(core_ops.EXPAND_DIMS, x, 0)
+        return _call(core_ops.SQUEEZE, matrix_product(row, y), squeeze_dims=[-2])
+    return _call(core_ops.MATMUL if _rank(x) == _rank(y) == 2 else core_ops.BATCH_MATMUL, x, y)
+
+
+def is_index_array(item: object) -> bool:
+    """Whether an entry of a key is a mask or holds several positions."""
+    if isinstance(item, list | tuple | range | bool):
+        return True
+    return bool(getattr(item, "ndim", 0)) or getattr(getattr(item, "dtype", None), "kind", "") == "b"
+
+
+def is_basic(key: Key) -> bool:
+    return not any(map(is_index_array, key if isinstance(key, tuple) else (key,)))
 
 
 def index(tensor: Operators | TensorLike, key: Key) -> Dense:
-    """`tensor[key]`: ints, slices, None and `...` as in NumPy; or one mask or one array of row numbers."""
-    if isinstance(key, list) or (getattr(key, "ndim", 0) or 0) > 0:
-        key = np.asarray(key) if isinstance(key, list) and key and isinstance(key[0], bool) else key
-        if getattr(key, "dtype", None) == np.dtype(bool):
-            mask = cast("Dense", key)
-            mask = _call(core_ops.CHECK_SHAPE, mask, _call(core_ops.SHAPE, tensor, out_type="int64")[: mask.ndim])
-            return _call(core_ops.GATHER_ND, tensor, _call(core_ops.WHERE, mask))
-        return _call(core_ops.GATHER, tensor, key, 0)
+    """`tensor[key]`, for ints, slices, None and `...`."""
     masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
     rows: list[list[int | Dim | Dense]] = []
     for position, item in enumerate(key if isinstance(key, tuple) else (key,)):
@@ -130,7 +147,6 @@ class Operators:
     """Mixed into all that can be an op's input."""
 
     __slots__ = ()
-    __array_ufunc__ = None
 
     __add__, __radd__ = _named("+")
     __sub__, __rsub__ = _named("-")
@@ -142,7 +158,7 @@ class Operators:
     __or__, __ror__ = _named("|")
     __xor__, __rxor__ = _named("^")
     __truediv__, __rtruediv__ = _pair(true_divide)
-    __matmul__, __rmatmul__ = _pair(_matmul)
+    __matmul__, __rmatmul__ = _pair(matrix_product)
     __lt__ = _named("<")[0]
     __le__ = _named("<=")[0]
     __gt__ = _named(">")[0]
@@ -165,4 +181,4 @@ class Operators:
 
     @_operator
     def __getitem__(self, key: Key) -> Dense:
-        return index(self, key)
+        return index(self, key) if is_basic(key) else _call(core_ops.IDENTITY, self)[key]

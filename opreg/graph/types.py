@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         shape: Any  # A `Shape`, or a tuple.
         dtype: DType
         ndim: int
+        size: int
 
         def __array__(self, dtype: DTypeLike = None, /, *, copy: bool | None = None) -> Array: ...  # type: ignore[override]
         def __bool__(self) -> bool: ...  # type: ignore[override]

@@ -11,6 +11,8 @@ import numpy as np
 
 from opreg.errors import NotKnownError, ShapeError
 from opreg.limits import MAX_DIM_SIZE
+from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType
 from opreg.shapes import calls, forms
 from opreg.shapes.atoms import DATA, INF, INPUT, RAGGED, WILDCARD, Atom, make_symbol
 from opreg.shapes.conditions import Comparison, SizeComparison, Truth, equal, in_range, negate
@@ -37,7 +39,7 @@ def _operators(
         if isinstance(b, np.integer):
             return apply(a, int(b))
         if isinstance(a, float | np.floating) or isinstance(b, float | np.floating):
-            return on_floats(*(int(x) if isinstance(x, Dim) else x for x in (a, b)))
+            return on_floats(*(float(x) if isinstance(x, Dim) else x for x in (a, b)))
         return NotImplemented
 
     return apply, lambda a, b: apply(b, a)
@@ -96,7 +98,7 @@ class Dim(Form):
     __mul__, __rmul__ = _operators(multiply, operator.mul)
     __floordiv__, __rfloordiv__ = _operators(calls.floordiv, operator.floordiv)
     __mod__, __rmod__ = _operators(calls.mod, operator.mod)
-    __truediv__, __rtruediv__ = _operators(lambda a, b: int(as_dim(a)) / int(as_dim(b)), operator.truediv)
+    __truediv__, __rtruediv__ = _operators(lambda a, b: float(as_dim(a)) / float(as_dim(b)), operator.truediv)
     __pow__, __rpow__ = _operators(_power, operator.pow)
     __le__, __ge__ = _operators(_difference_in(-INF, 0), operator.le)
     __lt__, __gt__ = _operators(_difference_in(-INF, -1), operator.lt)
@@ -114,6 +116,8 @@ class Dim(Form):
         if isinstance(other, Form) and self.terms == other.terms:
             return is_equal
         is_traced = TRACING.get() is not None
+        if is_traced and isinstance(other, int) and equal(self, other) is False:
+            return not is_equal  # A real bool, for code that counts its -1s.
         if isinstance(other, Form | int | np.integer):
             kind = SizeComparison if is_traced else Comparison
             return kind(self, other if isinstance(other, Form) else int(other), is_equal)
@@ -134,11 +138,35 @@ class Dim(Form):
         return bool(negate(equal(self, 0)))
 
     def __index__(self) -> int:
+        return self._forced(as_number=False)
+
+    def __float__(self) -> float:
+        return float(self._forced(as_number=True))
+
+    # Below an array's, and above a NumPy scalar's, which so leaves `np.int64(2) * dim` symbolic.
+    __array_priority__ = -1
+
+    @property
+    def __array__(self) -> Callable[..., object]:
+        """Where a trace knows its value, NumPy takes a dim for an int, as in `np.sqrt(depth)`. Else it is an object."""
+        tracing = TRACING.get()
+        if tracing is None or not self.symbols <= tracing.sizes.keys():
+            raise AttributeError("__array__")
+        return self._as_array
+
+    def _as_array(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        if dtype is None or not np.dtype(dtype).hasobject:
+            return np.array(self._forced(as_number=True), dtype)
+        boxed = np.empty((), object)
+        boxed[()] = self
+        return boxed
+
+    def _forced(self, as_number: bool) -> int:
         tracing = TRACING.get()
         if tracing is None or not self.symbols <= tracing.sizes.keys():
             raise NotKnownError(f"the size {self} is not known until the graph runs; pass it to an op instead")
         value = calls.evaluate(self, tracing.sizes)
-        tracing.guard(equal(self, value))
+        tracing.pin(equal(self, value), as_number)
         return value
 
     def __str__(self) -> str:

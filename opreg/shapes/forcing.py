@@ -38,6 +38,10 @@ class Specialisation:
             self.guards.append(truth)
             self._keys.add(truth.key)
 
+    def pin(self, has_value: Guard | bool, as_number: bool) -> None:
+        """Python code has read a dim's value: `as_number` for a float or for NumPy's arithmetic, else as an int."""
+        self.guard(has_value)
+
     def decide(self, condition: Guard) -> bool | None:
         """Whether it holds at these sizes, which becomes a guard. None if they do not tell."""
         if condition.symbols <= self.sizes.keys():

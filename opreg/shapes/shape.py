@@ -7,8 +7,12 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, overload
 
+import numpy as np
+
 from opreg.errors import DTypeError, FormatError, NotKnownError, ShapeError
 from opreg.limits import MAX_RANK
+from opreg.schema.arrays import Array
+from opreg.schema.dtypes import DType
 from opreg.shapes.atoms import INPUT, WILDCARD, Symbol
 from opreg.shapes.conditions import all_of, equal
 from opreg.shapes.dim import Dim, DimLike, is_same, unknown, wildcard
@@ -178,6 +182,10 @@ class Shape:
 
     def __iter__(self) -> Iterator[DimLike]:
         return iter(self._known_dims())
+
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        """Symbolic dims stay objects, so that `np.prod(x.shape)` does not specialise a trace."""
+        return np.array(self._known_dims(), object if dtype is None and not self.is_fully_defined() else dtype)
 
     def __bool__(self) -> bool:
         return self.dims is not None

@@ -62,7 +62,7 @@ def test_arrays_and_masks(key):
 
 
 @pytest.mark.parametrize(
-    ("key", "error"), [(1.0, DTypeError), ((0, [1]), DTypeError), ([True], OpError), ([-1], IndexError)]
+    ("key", "error"), [(1.0, DTypeError), ((0, [1.0]), DTypeError), ([True], OpError), ([-4], IndexError)]
 )
 def test_bad_keys(key, error):
     with pytest.raises(error):
