@@ -105,7 +105,10 @@ def _right_shift(x: Dense, y: Dense) -> Dense:
 
 def _floor_divide(x: Dense, y: Dense) -> Dense:
     """It agrees with the remainder, so `1 // 0.1` is 9, where FloorDiv gives 10."""
-    return raw.SelectV2(raw.Equal(y, 0), x / y, raw.Round((x - x % y) / y)) if x.dtype.kind == "f" else x // y
+    if x.dtype.kind != "f":
+        return x // y
+    rest = x % y  # Infinite where an infinite `y` has the other sign.
+    return raw.SelectV2(raw.Equal(y, 0), x / y, raw.SelectV2(raw.IsInf(rest), -1, raw.Round((x - rest) / y)))
 
 
 def _modf(x: Dense) -> tuple[Dense, Dense]:
@@ -155,7 +158,7 @@ def _logarithm(x: Dense, base: int) -> Dense:
     """Exact at powers of the base, which `floor(log2(n))` and its kin rely on."""
     natural = raw.Log(x)
     if x.dtype.kind == "c":  # Part by part, since a complex quotient would make NaN of an infinity.
-        return elementwise.complex(*[part(natural) / math.log(base) for part in (elementwise.real, elementwise.imag)])
+        return elementwise.complex(natural.real / math.log(base), natural.imag / math.log(base))
     value = natural / math.log(base)
     whole = raw.StopGradient(raw.Round(value))
     is_power = raw.IsFinite(whole) & raw.Equal(base**whole, x)
