@@ -6,16 +6,19 @@ NATIVE := $(wildcard kernels/native/csrc/*.* kernels/native/csrc/tape/*)
 .PHONY: bench generate fuzz install demo test test-heavy test-all test-installs lint typecheck sanitize cross clean
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	@echo "Making a virtual environment in $(VENV)..."
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install -q -e .
-	touch $@
+	@echo "Installing NumPy and opreg into it. Compiling the C kernels takes a minute or so, the first time only..."
+	@$(BIN)/pip install -q -e .
+	@touch $@
 
 # One stamp per extra, so that each target installs only what it needs.
 $(VENV)/.with-%: pyproject.toml | $(VENV)/.installed
-	$(BIN)/pip install -q -e ".[$*]"
-	touch $@
+	@echo "Installing the packages of the '$*' extra..."
+	@$(BIN)/pip install -q -e ".[$*]"
+	@touch $@
 
 install: $(VENV)/.installed
 
@@ -34,7 +37,7 @@ test-all: test test-heavy
 test-installs: install $(VENV)/.with-test
 	$(BIN)/pytest -q -o faulthandler_timeout=1800 tests/installs
 
-# Rewrites docs/ops.md, opreg/raw_ops.pyi, tests/op_history.jsonl and tests/public_api.jsonl.
+# Rewrites docs/ops.md, docs/api.md, opreg/raw_ops.pyi, tests/op_history.jsonl and tests/public_api.jsonl.
 generate: install
 	$(BIN)/python -m tools.generate
 

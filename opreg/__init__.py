@@ -46,7 +46,7 @@ from opreg.registry import (
 )
 from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
 from opreg.schema import OpDef, as_dtype
-from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec
+from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec, dim_max, dim_min
 from opreg.transforms import decomposition, gradients
 from opreg.version import __version__
 
@@ -58,7 +58,8 @@ __all__ = [
     "batching", "bitwise", "bool", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
     "cast", "check", "clip_by_global_norm", "clip_by_norm", "clip_by_value", "complex", "complex64", "complex128",
     "concat", "cond", "constant", "control_dependencies", "convert_to_tensor", "cos", "cosh", "cost", "cumsum",
-    "custom_gradient", "custom_op", "debugging", "decomposition", "divide", "double", "draw", "dtypes",
+    "custom_gradient", "custom_op", "debugging", "decomposition", "dim_max", "dim_min", "divide", "double", "draw",
+    "dtypes",
     "dynamic_partition", "dynamic_stitch", "einsum", "ensure_shape", "equal", "errors", "executing_eagerly", "exp",
     "expand_dims", "explain", "eye", "fill", "float16", "float32", "float64", "floor", "function", "gather",
     "gather_nd", "get_num_threads", "get_op", "get_static_value", "grad", "gradient", "gradients", "greater",

@@ -6,6 +6,8 @@ import inspect
 import pytest
 
 import opreg
+from tools import public_api
+from tools.api_reference import docstring, is_described
 from tools.generate import FILES, HISTORY, ROOT, built_in_ops, stub
 
 
@@ -25,3 +27,10 @@ def test_the_stub_has_the_real_parameters():
     for name in built_in_ops():
         real = inspect.signature(getattr(opreg.raw_ops, name)).parameters
         assert [arg.arg for arg in stubs[name].args + stubs[name].kwonlyargs] == list(real)
+
+
+def test_every_public_name_is_in_the_reference_with_a_docstring():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    names = dict(public_api.members("opreg", opreg))
+    assert [name for name in names if f"# {name}\n" not in page and f"`{name}`" not in page] == []
+    assert [name for name, value in names.items() if is_described(value) and not docstring(value)] == []

@@ -1,4 +1,4 @@
-"""Rewrites the files that derive from the registry: the op reference, the stub of `raw_ops`, the histories."""
+"""Rewrites the files that derive from the registry: the two references, the stub of `raw_ops`, the histories."""
 
 import inspect
 import re
@@ -13,6 +13,7 @@ from opreg.runtime.op_functions import op_signature, python_name
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Shape
 from tools import public_api
+from tools.api_reference import api_reference, as_markdown
 
 ROOT = Path(__file__).resolve().parents[1]
 HISTORY = ROOT / "tests" / "op_history.jsonl"
@@ -99,12 +100,6 @@ def call_text(op_def):
     return f"{op_def.name}({', '.join(inputs + ['*'] * bool(attrs) + attrs)}) -> {outputs}"
 
 
-def as_markdown(text):
-    """Keeps `*`, `<` and the like outside code from being read as markup."""
-    parts = text.split("`")
-    return "`".join(part if i % 2 else re.sub(r"([*<\[])", r"\\\1", part) for i, part in enumerate(parts))
-
-
 def gradient_text(op_def):
     rule = find_rule(GRADIENT_RULES, op_def)
     if rule is None and find_rule(DECOMPOSITIONS, op_def):
@@ -185,7 +180,7 @@ def stub():
     return "\n".join([STUB_HEAD, *(stub_entry(opreg.get_op(name)) for name in built_in_ops())])
 
 
-FILES = {"docs/ops.md": reference, "opreg/raw_ops.pyi": stub}
+FILES = {"docs/ops.md": reference, "docs/api.md": api_reference, "opreg/raw_ops.pyi": stub}
 
 if __name__ == "__main__":
     for path, render in FILES.items():

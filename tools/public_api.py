@@ -11,6 +11,7 @@ from opreg import cli
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "tests" / "public_api.jsonl"
+GENERATED = ("api.md", "ops.md")
 # Programs are handed these, and do not make them.
 HANDED_OUT = {"Cost", "Diff", "Dim", "Finding", "FuzzReport", "InferenceContext", "Node", "OpDef", "Report", "Tensor"}
 
@@ -38,6 +39,10 @@ def members(path, module):
             yield from members(f"{path}.{name}", value)
 
 
+def is_made_by_programs(name, value):
+    return name not in HANDED_OUT and not (inspect.isclass(value) and issubclass(value, Exception))
+
+
 def flags():
     for name, command in cli._COMMANDS.items():
         parser = argparse.ArgumentParser(add_help=False)
@@ -47,13 +52,12 @@ def flags():
 
 def surface():
     """Each name in an `__all__`, each method that the docs name, and each flag, with its parameters."""
-    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md") if page.name != "ops.md")
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md") if page.name not in GENERATED)
     documented = set(re.findall(r"[.`]([a-z]\w*)", pages))
     found = {flag: [] for flag in flags()}
     for path, value in members("opreg", opreg):
-        is_error = inspect.isclass(value) and issubclass(value, Exception)
-        found[path] = [] if is_error or path.rpartition(".")[2] in HANDED_OUT else parameters(value)
-        if inspect.isclass(value) and not is_error:
+        found[path] = parameters(value) if is_made_by_programs(path.rpartition(".")[2], value) else []
+        if inspect.isclass(value) and not issubclass(value, Exception):
             found |= {f"{path}.{name}": parameters(getattr(value, name)) for name in documented & set(dir(value))}
     return dict(sorted(found.items()))
 

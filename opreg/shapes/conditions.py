@@ -72,7 +72,7 @@ class Condition:
             return normal
         tracing = TRACING.get()
         if tracing is None or (holds := tracing.decide(normal)) is None:
-            hint = "a shape function can use c.require(...), opreg.shapes.prove(...), dim_min or dim_max"
+            hint = "a shape function can use c.require, c.prove, opreg.dim_min or opreg.dim_max"
             raise NotKnownError(f"whether {normal} is not known until the graph runs; {hint}")
         return holds
 
