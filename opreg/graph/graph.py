@@ -94,6 +94,7 @@ class Graph:
 
     @property
     def nodes(self) -> Sequence[Node]:
+        """In the order they were added."""
         return tuple(self._nodes)
 
     @property
@@ -109,6 +110,7 @@ class Graph:
 
     @property
     def requirements(self) -> list[Requirement]:
+        """The conditions on sizes that its nodes need, and that could not be proven."""
         return [requirement for node in self._nodes for requirement in node.requirements]
 
     def bodies(self, node: Node) -> Iterator[Graph]:
@@ -119,6 +121,7 @@ class Graph:
         return list(self._consumer_table().get(tensor, ()))
 
     def use_count(self, tensor: Tensor) -> int:
+        """How many nodes read the tensor, and one more if it is among the outputs."""
         return len(self.consumers(tensor)) + any(tensor is output for output in leaves_of(self.outputs))
 
     def _consumer_table(self) -> dict[Tensor, dict[Node, None]]:
@@ -161,6 +164,7 @@ class Graph:
                 yield from body.with_inner_nodes(inner)
 
     def node(self, name: str) -> Node:
+        """The node called `name`."""
         if name not in self._node_names:
             raise NotFoundError(f"the graph has no node {name!r}{did_you_mean(name, self._node_names)}")
         return self._node_names[name]

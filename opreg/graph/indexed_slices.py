@@ -40,6 +40,7 @@ class IndexedSlices(Operators, Composite):
 
     @property
     def dtype(self) -> DType:
+        """That of the values."""
         return self.values.dtype
 
     @property

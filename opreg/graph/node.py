@@ -106,9 +106,11 @@ class Node:
 
     @property
     def type(self) -> str:
+        """The name of its op."""
         return self.op_def.name
 
     def attr(self, name: str) -> Any:
+        """The value of an attr."""
         if name not in self.attrs:
             raise NotFoundError(self.op_def.unknown_name(name, "attr"))
         return self.op_def.visible_attrs(self.attrs)[name]
@@ -163,24 +165,29 @@ class Tensor(ArrayMethods):
 
     @property
     def name(self) -> str:
+        """The name to fetch it by."""
         if self.given_name is not None:
             return self.given_name
         return self.op.name if len(self.op.flat_outputs) == 1 else f"{self.op.name}:{self.index}"
 
     @property
     def graph(self) -> Graph:
+        """The graph that holds it."""
         return self.op.graph
 
     @property
     def shape(self) -> Shape:
+        """As inferred, with a symbolic dim for each size that is open."""
         return self.spec.shape
 
     @property
     def dtype(self) -> DType | None:
+        """None if only a run will tell."""
         return self.spec.dtype
 
     @property
     def ndim(self) -> int | None:
+        """The rank, or None if it is not known."""
         return self.spec.shape.rank
 
     def consumers(self) -> list[Node]:

@@ -58,6 +58,7 @@ class InferenceContext:
 
     @property
     def version(self) -> int:
+        """The version of the op that is called."""
         return self.op_def.version
 
     @property
@@ -248,6 +249,7 @@ class InferenceContext:
         return ShapeError(f"{self._describe(shape)} must have rank {wanted}, but {shape} has rank {shape.rank}")
 
     def with_rank(self, shape: Shape, rank: int) -> Shape:
+        """`shape`, which must have this rank."""
         if shape.dims is None:
             return Shape.unknown(rank).map(lambda _: unknown())
         if len(shape.dims) != rank:
@@ -255,6 +257,7 @@ class InferenceContext:
         return shape
 
     def with_rank_at_least(self, shape: Shape, rank: int) -> Shape:
+        """`shape`, which must have at least this rank."""
         if shape.dims is not None and len(shape.dims) < rank:
             raise self._rank_error(shape, f"at least {rank}")
         return shape

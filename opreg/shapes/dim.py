@@ -87,6 +87,7 @@ class Dim(Form):
 
     @property
     def is_ragged(self) -> bool:
+        """Whether it stands for the row lengths of a ragged tensor."""
         return (symbol := self.as_symbol) is not None and symbol.role == RAGGED
 
     def evaluate(self, sizes: Mapping[str, int]) -> int:

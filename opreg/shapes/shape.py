@@ -86,12 +86,14 @@ class Shape:
 
     @classmethod
     def unknown(cls, rank: int | None = None) -> Shape:
+        """A shape of which only the rank is known, if that is given."""
         if rank is not None and not 0 <= rank <= MAX_RANK:
             raise ShapeError(f"rank {rank} is not in [0, {MAX_RANK}]")
         return cls.of(None if rank is None else tuple(wildcard() for _ in range(rank)))
 
     @property
     def rank(self) -> int | None:
+        """The number of axes, or None if it is not known."""
         return None if self.dims is None else len(self.dims)
 
     ndims = rank
@@ -137,10 +139,12 @@ class Shape:
         return self + other
 
     def with_rank(self, rank: int) -> Shape:
+        """This shape, which must have this rank."""
         self.assert_has_rank(rank)
         return Shape.unknown(rank) if self.dims is None else self
 
     def with_rank_at_least(self, rank: int) -> Shape:
+        """This shape, which must have at least this rank."""
         if self.dims is not None and len(self.dims) < rank:
             raise ShapeError(f"shape {self} must have rank at least {rank}")
         return self

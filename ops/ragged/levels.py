@@ -60,6 +60,7 @@ class Levels(Ragged):
 
     @property
     def dtype(self) -> DType:
+        """That of the values."""
         return self._flat.dtype
 
     @property
@@ -70,6 +71,7 @@ class Levels(Ragged):
 
     @property
     def ndim(self) -> int | None:
+        """The number of axes, ragged ones included."""
         return None if self._flat.ndim is None else len(self._partition_tensors) + self._flat.ndim
 
     @property

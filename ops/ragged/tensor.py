@@ -113,6 +113,7 @@ class RaggedTensor(Interop):
 
     @property
     def nested_row_splits(self) -> tuple[Dense, ...]:
+        """The row splits of each partition, from the outermost."""
         return tuple([partition.splits() for partition in partitions_of(self)])
 
     @property
@@ -128,12 +129,15 @@ class RaggedTensor(Interop):
         return as_tensor(self._nest(outer, values) if outer else values)
 
     def nrows(self, out_type: DTypeLike = None, name: str | None = None) -> Dense:
+        """The number of rows."""
         return self._index(scalar(count(self)), out_type)
 
     def row_starts(self, name: str | None = None) -> Dense:
+        """Where each row starts in `values`."""
         return self.row_splits[:-1]
 
     def row_limits(self, name: str | None = None) -> Dense:
+        """Where each row ends in `values`."""
         return self.row_splits[1:]
 
     @overload
@@ -151,6 +155,7 @@ class RaggedTensor(Interop):
         return self._under(nested, raw.Fill(vector(outer), self._index(scalar(length))))
 
     def nested_row_lengths(self, name: str | None = None) -> tuple[Dense, ...]:
+        """The row lengths of each partition, from the outermost."""
         return tuple(self._index(partition.lengths()) for partition in partitions_of(self))
 
     def value_rowids(self, name: str | None = None) -> Dense:
@@ -158,6 +163,7 @@ class RaggedTensor(Interop):
         return self._index(self._outer.row_ids(count(self.values)))
 
     def nested_value_rowids(self, name: str | None = None) -> tuple[Dense, ...]:
+        """The value row ids of each partition, from the outermost."""
         levels = zip(partitions_of(self), counts(self)[1:], strict=True)
         return tuple(self._index(partition.row_ids(total)) for partition, total in levels)
 
@@ -182,6 +188,7 @@ class RaggedTensor(Interop):
         return self._nest(partitions_of(self), with_count(as_values(new_values), size_of(self._flat), "flat values"))
 
     def with_row_splits_dtype(self, dtype: DTypeLike) -> Self:
+        """The same rows, with int32 or int64 splits."""
         dtype = index_dtype(dtype)
         return self._nest([partition.astype(dtype) for partition in partitions_of(self)], self._flat)
 
