@@ -15,7 +15,13 @@ HEAD = """\
 `opreg.raw_ops`. Functions on tensors take arrays, lists and numbers too, and the [ragged](ragged.md) ones that can.
 Editors show the [types](typing.md).
 """
-TENSOR_MODULES = ("opreg.ops.array", "opreg.ops.math", "opreg.ops.nn", "opreg.ops.ragged", "opreg.ops.control.debugging")
+TENSOR_MODULES = (
+    "opreg.ops.array",
+    "opreg.ops.math",
+    "opreg.ops.nn",
+    "opreg.ops.ragged",
+    "opreg.ops.control.debugging",
+)
 
 
 def as_markdown(text):
