@@ -8,6 +8,7 @@ from opreg.extras import import_extra
 from opreg.registry import add_domain
 from opreg.registry.first_release import was_unknown
 from opreg.registry.kernels import add_label
+from opreg.registry.rules import FORMS_DOMAIN
 
 
 def _load_own(_: str) -> None:
@@ -71,7 +72,12 @@ def _load_onnx_runtime_runs(name: str) -> None:
         from opreg.ops.onnx.microsoft import decompositions  # noqa: F401
 
 
+def _load_onnx_forms(_: str) -> None:
+    from opreg.ops import export  # noqa: F401
+
+
 add_label("native")
+add_domain(FORMS_DOMAIN, _load_onnx_forms, package="opreg")
 add_domain("", _load_own, package="opreg")
 for _domain in ("onnx", "ai.onnx.preview", "ai.onnx.preview.training"):
     add_domain(_domain, _load_onnx, package="opreg", load_runs=_load_onnx_runs)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from opreg.errors import DTypeError
 from opreg.formats.detection import detect_format
 from opreg.formats.graphdef import load_graphdef
-from opreg.formats.onnx import load_onnx
+from opreg.formats.onnx import load_onnx, save_onnx
 from opreg.graph import Graph
 from opreg.graph.variations import with_inputs
 from opreg.shapes.forcing import untraced
@@ -56,10 +56,11 @@ def _read(source: Source) -> Graph:
 
 @untraced
 def save(graph: Graph, path: str | os.PathLike[str]) -> None:
-    """Writes `graph` atomically, as `.opg` or `.opz` according to the name."""
+    """Writes `graph` atomically, as `.opg`, `.opz` or `.onnx` according to the name."""
     from opreg.formats.opg.files import save_graph
 
-    save_graph(graph, os.fspath(path))
+    path = os.fsdecode(path)
+    (save_onnx if path.lower().endswith(".onnx") else save_graph)(graph, path)
 
 
 @untraced

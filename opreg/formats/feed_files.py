@@ -45,7 +45,7 @@ def read_feed_file(path: str) -> Array | dict[str, Array] | Json:
         raise FormatError(f"{path}: {error.message}") from None
 
 
-def _part_names(name: str, value: Composite) -> list[str]:
+def part_names(name: str, value: Composite) -> list[str]:
     count = len(leaves_of(value)) - 1
     if hasattr(value, "nested_row_splits") and len(value.nested_row_splits) == count:
         return [f"{name}.flat_values", *(f"{name}.row_splits_{level}" for level in range(count))]
@@ -56,8 +56,8 @@ def join_parts(arrays: dict[str, Any], inputs: Mapping[str, Any]) -> dict[str, A
     """`arrays`, with the entries that `write_results` makes of a ragged tensor joined for each such input."""
     arrays = dict(arrays)
     for name, target in inputs.items():
-        if isinstance(target, Composite) and all(part in arrays for part in _part_names(name, target)):
-            values, *splits = (arrays.pop(part) for part in _part_names(name, target))
+        if isinstance(target, Composite) and all(part in arrays for part in part_names(name, target)):
+            values, *splits = (arrays.pop(part) for part in part_names(name, target))
             arrays[name] = type(target).from_nested_row_splits(values, splits)  # type: ignore[attr-defined]
     return arrays
 
@@ -71,7 +71,7 @@ def write_results(path: str, results: Mapping[str, Any]) -> None:
         return
     arrays: dict[str, Array] = {}
     for name, value in results.items():
-        names = _part_names(name, value) if isinstance(value, Composite) else [name]
+        names = part_names(name, value) if isinstance(value, Composite) else [name]
         arrays |= {part: _storable(part, array) for part, array in zip(names, leaves_of(value), strict=True)}
     if suffix == ".npy" and len(arrays) != 1:
         raise InvalidArgumentError(f"an .npy file holds one array, but the results are {list(arrays)}; use .npz")

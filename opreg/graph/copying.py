@@ -122,5 +122,5 @@ def reinfer(
     for name, tensor in graph.tensor_names.items():
         target.name_tensor(copier.tensors[tensor], name)
     target.outputs, target.composites = map_leaves(copier.tensors.__getitem__, (graph.outputs, graph.composites))
-    target.annotations, target.header = graph.annotations, graph.header
+    target.annotations, target.header, target.traced = graph.annotations, graph.header, graph.traced
     return target

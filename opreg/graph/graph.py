@@ -15,6 +15,7 @@ from opreg.graph.header import Header
 from opreg.graph.inference_cache import Inferred, cache_key, is_repeatable
 from opreg.graph.node import Node, Tensor, user_location
 from opreg.graph.snapshots import Snapshots
+from opreg.graph.traced import Traced
 from opreg.graph.weights import read_weights
 from opreg.isolation import with_settings
 from opreg.limits import MAX_LIST_LENGTH, MAX_NESTING, MAX_NODES, MAX_PLANS
@@ -59,6 +60,7 @@ class Graph:
         self.composites: dict[str, Any] = {}  # Ragged tensors and the like that can be fed or fetched by name.
         self.annotations: dict[str, TensorSpec] = {}  # What a file claims of its tensors: checked, never trusted.
         self.header: Header | None = None  # Of the ONNX file that it was read from.
+        self.traced: Traced | None = None  # If it is the trace of a function.
         self.captured: list[Tensor] = []  # The placeholders that stand for outer tensors.
         self.outer_tensors: dict[Tensor, Tensor] = {}  # Each outer tensor, with its placeholder.
         self.scope = ""
@@ -382,7 +384,7 @@ class Graph:
         return with_weights(self, weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an `.opg` or `.opz` file, atomically."""
+        """Writes an `.opg`, `.opz` or `.onnx` file, atomically."""
         from opreg.formats import save
 
         save(self, path)

@@ -47,6 +47,8 @@ GRADIENT_RULES: Table[GradientRule] = new_table()
 DECOMPOSITIONS: Table[Rule] = new_table()
 INHERITED_SHAPE_RULES: Table[ShapeRule] = new_table()  # One for each decomposition.
 REWRITES: Table[Rule] = new_table()
+ONNX_FORMS: Table[Rule] = new_table()  # Like decompositions, but towards ONNX's ops. Only an export loads them.
+FORMS_DOMAIN = "opreg.export"
 BATCHING_RULES: Table[Rule] = new_table()  # The built-in ones come with `opreg.ops.batching`.
 COSTS: Table[CostRule] = Table(is_for_runs=True)  # Not a `new_table`: giving an op a cost does not take over its name.
 

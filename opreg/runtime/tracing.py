@@ -16,6 +16,7 @@ from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
 from opreg.graph.scopes import placeholder_for
+from opreg.graph.traced import Traced
 from opreg.isolation import with_settings
 from opreg.limits import MAX_PLANS
 from opreg.registry.kernels import PREFERENCE
@@ -102,7 +103,10 @@ def declare_like(graph: Graph, value: Any, name: str, taken: set[str]) -> Any:
             for own, array in zip(names, arrays, strict=True)
         ]
         tensors = [graph.declare_input(s, a.dtype, own) for s, a, own in zip(shapes, arrays, names, strict=True)]
-        return item._rebuild(static, tensors) if isinstance(item, Composite) else tensors[0]
+        if not isinstance(item, Composite):
+            return tensors[0]
+        graph.composites[unique] = whole = item._rebuild(static, tensors)
+        return whole
 
     return map_values(declare, value)
 
@@ -134,6 +138,7 @@ def trace(graph: Graph, call: Callable[[], Any], inputs: list[Tensor], shapes: S
     leaves, structure = with_settings(((TRACING, specialisation), (CURRENT, graph)), _traced_result)(call)
     graph.outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
     others = {i: None if isinstance(x, Node) else x for i, x in enumerate(leaves) if not isinstance(x, Tensor)}
+    graph.traced = Traced(structure, [isinstance(leaf, Tensor) for leaf in leaves], specialisation.guards)
     return Trace(graph, inputs, specialisation.guards, structure, others, matcher, Cache(MAX_PLANS))
 
 

@@ -71,11 +71,17 @@ def expand(node: Node) -> list[Any]:
 
     It raises `NotKnownError` where the decomposition needs something that only a run will tell.
     """
-    entry, graph = find_rule(DECOMPOSITIONS, node.op_def), node.graph
+    entry = find_rule(DECOMPOSITIONS, node.op_def)
     assert entry is not None
     for tensor in node.flat_inputs[: len(node.flat_inputs) - len(node.captures)]:
         if tensor.dtype is None or (tensor.ndim is None and not node.op_def.elementwise):
             raise NotKnownError(f"the dtype and rank of {tensor.name!r} must be known; declare them with set_shape")
+    return expand_by(entry, node)
+
+
+def expand_by(entry: Entry[Rule], node: Node) -> list[Any]:
+    """`expand` with any rule that builds a node's outputs from other ops."""
+    graph = node.graph
     if graph.expansion_depth > MAX_NESTING:
         raise KernelError(f"the decomposition at {entry.origin} leads back to {node.type}")
     # Outside a trace, Python code that branches on a symbolic dim raises.

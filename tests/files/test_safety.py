@@ -80,7 +80,7 @@ def test_a_save_keeps_links_and_permissions(graph, old):
 
 def test_a_save_names_what_is_wrong_with_the_path(graph, tmp_path):
     with pytest.raises(InvalidArgumentError, match=r"\.opg .* or \.opz"):
-        graph.save(tmp_path / "graph.onnx")
+        graph.save(tmp_path / "graph.pb")
     with pytest.raises(FileNotFoundError, match=r"graph\.opg"):
         graph.save(tmp_path / "absent" / "graph.opg")
 

@@ -13,7 +13,7 @@ from opreg.schema.variants import unwrap, wrap
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["load_onnx", "unwrap", "wrap", "write_annotated"]
+__all__ = ["load_onnx", "save_onnx", "to_onnx", "unwrap", "wrap", "write_annotated"]
 
 
 def load_onnx(path: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
@@ -22,6 +22,22 @@ def load_onnx(path: str | os.PathLike[str] | onnx.ModelProto) -> Graph:
     from opreg.formats.onnx.importer import import_file, import_proto
 
     return import_file(Path(path)) if isinstance(path, str | os.PathLike) else import_proto(path)
+
+
+def save_onnx(graph: Graph, path: str) -> None:
+    """Writes the graph as a standard model. Weights that are too large for one file go to `path + ".data"`."""
+    import_extra("onnx", "onnx")
+    from opreg.formats.onnx.writing import models, storage
+
+    storage.write_files(*models.build_model(graph), path)
+
+
+def to_onnx(graph: Graph) -> onnx.ModelProto:
+    """What `save_onnx` writes, with all weights inside. A `FormatError` names the ops that cannot be written."""
+    import_extra("onnx", "onnx")
+    from opreg.formats.onnx.writing import models, storage
+
+    return storage.with_weights_inside(*models.build_model(graph))
 
 
 def write_annotated(path: str | os.PathLike[str], inferred_graph: Graph, out_path: str | os.PathLike[str]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -14,7 +14,7 @@ import onnx
 
 from opreg.errors import FormatError, InvalidArgumentError, NotFoundError, OpError
 from opreg.formats.onnx.header import read_header, type_text
-from opreg.formats.onnx.model_file import check_size, local_functions, read_lean_model, subgraphs, with_graph
+from opreg.formats.onnx.model_file import check_size, local_functions, names_read, read_lean_model, with_graph
 from opreg.formats.onnx.schemas import FIRST_OPSET, STORED_TENSOR, all_schemas, op_name
 from opreg.formats.onnx.tensors import TensorReader
 from opreg.formats.onnx.types import TypeReader, dtype_of
@@ -72,20 +72,10 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return opsets
 
 
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
-    """The names that a node, or a body of it, takes from outside."""
-    yield from node.input
-    for graph in subgraphs(node.attribute):
-        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
-        own.update(name for inner in graph.node for name in inner.output)
-        used = [*(name for inner in graph.node for name in _reads(inner)), *(value.name for value in graph.output)]
-        yield from (name for name in used if name not in own)
-
-
 def _in_order(protos: Iterable[onnx.NodeProto]) -> list[onnx.NodeProto]:
     nodes = list(protos)
     producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
-    sources = [[producers[name] for name in _reads(node) if name in producers] for node in nodes]
+    sources = [[producers[name] for name in names_read(node) if name in producers] for node in nodes]
     order = dependency_order(sources, lambda position: repr(nodes[position].name or nodes[position].op_type))
     return [nodes[position] for position in order]
 

@@ -45,6 +45,16 @@ def subgraphs(attributes: Iterable[onnx.AttributeProto]) -> Iterator[onnx.GraphP
         yield from attribute.graphs
 
 
+def names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """The names that a node, or a body of it, takes from outside."""
+    yield from node.input
+    for graph in subgraphs(node.attribute):
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [*(name for inner in graph.node for name in names_read(inner)), *(value.name for value in graph.output)]
+        yield from (name for name in used if name not in own)
+
+
 def check_size(model: onnx.ModelProto) -> None:
     """Counts the nodes with each function call written out, without writing it out."""
     functions = local_functions(model)

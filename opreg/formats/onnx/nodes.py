@@ -31,7 +31,7 @@ def node_proto(schema: OpSchema, inputs: Sequence[object], attrs: Mapping[str, A
         # Split takes either the sizes or their number.
         if value is None or declared.type == OpSchema.AttrType.TYPE_PROTO or (name == NUM_OUTPUTS and len(inputs) > 1):
             continue
-        node.attribute.append(helper.make_attribute(name, _encoded(value), attr_type=cast("Any", declared.type).value))
+        node.attribute.append(helper.make_attribute(name, encoded(value), attr_type=cast("Any", declared.type).value))
     return node
 
 
@@ -44,9 +44,9 @@ def by_argument(schema: OpSchema, outputs: Sequence[Any]) -> Any:
     return grouped[0] if len(grouped) == 1 else tuple(grouped)
 
 
-def _encoded(value: object) -> object:
+def encoded(value: object) -> object:
     if isinstance(value, list):
-        return list(map(_encoded, value))
+        return list(map(encoded, value))
     if isinstance(value, np.ndarray):
         return numpy_helper.from_array(value)
     return value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value

@@ -46,7 +46,9 @@ def load_opz(path: str) -> Graph:
 def save_graph(graph: Graph, path: str) -> None:
     suffix = os.path.splitext(path)[1].lower()
     if suffix not in (".opg", ".opz"):
-        raise InvalidArgumentError(f"a graph is saved as .opg (text) or .opz (zip), but the name is {path!r}")
+        raise InvalidArgumentError(
+            f"a graph is saved as .opg (text) or .opz (zip), or as .onnx, but the name is {path!r}"
+        )
     if suffix == ".opg":
         text = _loadable_text(graph, _as_base64)
         with atomic_write(path) as file:

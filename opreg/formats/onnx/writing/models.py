@@ -1,0 +1,114 @@
+"""Builds the `ModelProto` of a graph, or says what keeps it from being written."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import onnx
+from onnx import helper
+
+from opreg.errors import FormatError
+from opreg.formats.onnx.model_file import subgraphs
+from opreg.formats.onnx.types import CODES
+from opreg.formats.onnx.writing.interface import Interface, flatten_interface
+from opreg.formats.onnx.writing.lowering import Problem, Writer, value_info
+from opreg.formats.onnx.writing.opsets import choose_opsets, parse_type
+from opreg.formats.onnx.writing.storage import Initializer
+from opreg.graph import Graph, Tensor
+from opreg.graph.header import Header, WrittenShape
+from opreg.schema.dtypes import dtype_name
+from opreg.shapes import Dim, Shape
+from opreg.shapes.atoms import key_of
+from opreg.shapes.forcing import untraced
+from opreg.version import __version__
+
+_FIRST_IR_WITH_DEFAULTS = 4
+_NODES_SHOWN = 3
+
+
+@untraced
+def build_model(graph: Graph) -> tuple[onnx.ModelProto, list[Initializer]]:
+    """The model without its initializers, and those."""
+    interface, header = flatten_interface(graph), graph.header or Header()
+    opsets = choose_opsets(interface.graph)
+    ends = {**interface.outputs, **interface.inputs}
+    wanted = {tensor: name for tensor, name in interface.names.items() if name not in ends}
+    writer = Writer(opsets, wanted | {tensor: name for name, tensor in reversed(ends.items())}, ends)
+    for name, default in interface.defaults.items():
+        writer.store(default.op, name)
+    proto = onnx.GraphProto(name=header.graph_name or "graph")
+    proto.node.extend(writer.write_graph(interface.graph, interface.inputs, interface.outputs))
+    used = {*_names_in(proto), *ends}
+    problems = _describe([problem for name, problem in writer.problems.items() if problem and name in used])
+    untyped = _declare_ends(proto, interface, header, has_problems=bool(problems))
+    if problems or untyped:
+        raise FormatError("\n  ".join(["the graph cannot be written as ONNX:", *problems, *untyped]))
+
+    imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
+    model = onnx.ModelProto(
+        ir_version=max(helper.find_min_ir_version_for(imports, ignore_unknown=True), _FIRST_IR_WITH_DEFAULTS),
+        opset_import=imports,
+        graph=proto,
+        producer_name="opreg",
+        producer_version=__version__,
+        domain=header.domain or None,
+        model_version=header.model_version or None,
+        doc_string=header.doc_string or None,
+    )
+    helper.set_model_props(model, dict(header.metadata))
+    return model, [initializer for name, initializer in writer.initializers.items() if name in used]
+
+
+def _names_in(graph: onnx.GraphProto) -> Iterator[str]:
+    for node in graph.node:
+        yield from (*node.input, *node.output)
+        for body in subgraphs(node.attribute):
+            yield from _names_in(body)
+
+
+def _describe(problems: Sequence[Problem]) -> list[str]:
+    """One line for each op and reason."""
+    groups: dict[tuple[str, str], dict[str, None]] = {}
+    for problem in problems:
+        node = problem.node
+        place = f"{node.name!r} at {node.location}" if node.location else repr(node.name)
+        groups.setdefault((node.type, problem.reason), {})[place] = None
+    lines = []
+    for (op, reason), places in groups.items():
+        more = f" and {len(places) - _NODES_SHOWN} more" if len(places) > _NODES_SHOWN else ""
+        lines.append(f"{op} ({', '.join(list(places)[:_NODES_SHOWN])}{more}): {reason}")
+    return lines
+
+
+def _declare_ends(proto: onnx.GraphProto, interface: Interface, header: Header, has_problems: bool) -> list[str]:
+    """Gives the graph its inputs and outputs, and says which of them ONNX cannot declare."""
+    labels: dict[str, str] = {}
+
+    def label(name: str, written: WrittenShape, axis: int, dim: Dim) -> str:
+        """An imported model keeps its own spelling. Sizes that are equal get one name, and no others do."""
+        if written is not None and isinstance(text := written[axis], str):
+            labels.setdefault(key_of(dim), text)
+            return text
+        return labels.setdefault(key_of(dim), str(dim) if dim.is_named else f"{name}_dim_{axis}")
+
+    def declare(role: str, name: str, tensor: Tensor, written: WrittenShape) -> onnx.ValueInfoProto:
+        if name in header.containers:
+            return helper.make_value_info(name, parse_type(header.containers[name]))
+        if tensor.ndim is None:
+            rank = len(written) if written is not None else interface.claimed.get(name, Shape(None)).rank
+            tensor = Tensor(tensor.op, 0, tensor.spec.with_shape(Shape.unknown(rank)))
+        if role == "input" or not has_problems:  # What follows an unknown op is unknown too.
+            if tensor.dtype not in CODES or tensor.dtype.kind == "c":
+                untyped.append(f"the {role} {name!r} has the dtype {dtype_name(tensor.dtype)}, which ONNX cannot pass")
+            elif tensor.ndim is None:
+                untyped.append(f"the {role} {name!r} has no known rank, which ONNX demands; declare its shape")
+        fitting = written if written is not None and len(written) == tensor.ndim else None
+        return value_info(name, tensor, functools.partial(label, name, fitting))
+
+    untyped: list[str] = []
+    for name, tensor in interface.inputs.items():
+        proto.input.append(declare("input", name, tensor, header.inputs.get(name)))
+    for name, tensor in interface.outputs.items():
+        proto.output.append(declare("output", name, tensor, header.outputs.get(name)))
+    return untyped
