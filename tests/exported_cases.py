@@ -34,7 +34,9 @@ class Exports:
         key = freeze([x if is_constant else [x.dtype, shape] for x, shape, is_constant in entries]), case.key[1]
         if key not in self.models:
             with opreg.Graph() as graph:
-                inputs = [opreg.constant(x) if fixed else opreg.placeholder(x.dtype, shape) for x, shape, fixed in entries]
+                inputs = [
+                    opreg.constant(x) if fixed else opreg.placeholder(x.dtype, shape) for x, shape, fixed in entries
+                ]
                 graph.outputs = call(case, inputs)
             self.models[key] = ServedModel(graph)
         return self.models[key]
@@ -44,7 +46,9 @@ class Exports:
             model = self.model(case, lambda x: True)
         except FormatError:  # The length of an index or of a shape may decide a rank.
             model = self.model(case, lambda x: x.dtype.kind not in "iu")
-        found = model.run([x for x, is_constant in zip(case.arrays, self.constants(case), strict=True) if not is_constant])
+        found = model.run(
+            [x for x, is_constant in zip(case.arrays, self.constants(case), strict=True) if not is_constant]
+        )
         expected = call(case, case.arrays) if expected is None else expected
         for position, (y, wanted) in enumerate(zip(found, expected, strict=True)):
             is_random = case.op_def.stateful and not case.op_def.pure

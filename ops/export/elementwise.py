@@ -10,7 +10,7 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import constant_of
-from opreg.ops.export.calling import converted, form, formula, onnx, refuse
+from opreg.ops.export.calling import converted, form, formula, onnx
 from opreg.ops.export.common import aligned_shapes, branch, expand_dims, filled, is_float, rank, shape, where, zeros
 from opreg.ops.export.tensor_lists import sum_of_lists
 from opreg.ops.onnx.common import dtype_of, is_integer, widened

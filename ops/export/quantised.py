@@ -22,7 +22,7 @@ def integer_matmul(op: Node) -> Tensor:
 def _unpacked(packed: Tensor, bits: int) -> Tensor:
     """The numbers in the bytes of each row, low bits first."""
     rows = onnx("Flatten", packed)
-    shifted = onnx("BitShift", expand_dims(rows, -1), np.arange(0, 8, bits, np.uint8), direction="RIGHT")
+    shifted = onnx("BitShift", expand_dims(rows, -1), np.arange(0, 8, bits, dtype=np.uint8), direction="RIGHT")
     return reshaped(raw.BitwiseAnd(shifted, 2**bits - 1), size(rows), size(rows, 1) * (8 // bits))
 
 

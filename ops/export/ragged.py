@@ -1,4 +1,4 @@
-"""The ops on flat values and row splits. Nothing is padded, and nothing loops over rows."""
+"""The ops on flat values and row splits. Nothing is padded, and only a matrix product loops over rows."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ from opreg.ops.export.common import (
 from opreg.ops.export.reduction import discount
 from opreg.ops.export.segment import finite_end, fold
 from opreg.ops.onnx.common import INT64, is_integer, widened
+from opreg.shapes import TensorSpec
+from opreg.transforms import trace_body
 
 
 def _lengths(splits: Tensor) -> Tensor:
@@ -171,3 +173,20 @@ def running_sum(op: Node) -> Tensor:
         previous = where(raw.Equal(cut(rows, 0, -1), cut(rows, 1)), cut(totals, 0, -1), 0)
         totals = concat(raw.ZerosLike(cut(totals, 0, 1)), previous)
     return converted(raw.ReverseV2(totals, backwards), operands[0].dtype)
+
+
+@form("RaggedMatMul")
+def ragged_matmul(op: Node) -> Tensor:
+    """One real product per pair of matrices. The op's decomposition would hold all the terms of all the sums."""
+    a, b, *sizes = op.inputs
+    rows, depths, columns = map(as_int64, sizes)
+
+    def multiply(m: Tensor, k: Tensor, n: Tensor, x: Tensor, y: Tensor) -> list[Tensor]:
+        transposes = {name: op.attr(name) for name in ("transpose_a", "transpose_b")}
+        left = reshaped(x, k, m) if op.attr("transpose_a") else reshaped(x, m, k)
+        right = reshaped(y, n, k) if op.attr("transpose_b") else reshaped(y, k, n)
+        return [flat(raw.MatMul(left, right, **transposes))]
+
+    body = trace_body(multiply, [TensorSpec([], INT64)] * 3 + [TensorSpec([None], a.dtype)] * 2)
+    lengths = [rows * depths, depths * columns]
+    return raw.Scan([], [rows, depths, columns], [a, b], lengths, body=body, num_collected=1, joined=[0]).collected[0]

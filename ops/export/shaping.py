@@ -78,7 +78,7 @@ def squeeze(op: Node) -> Tensor:
 
 @form("Transpose ConjugateTranspose")
 def transpose(op: Node) -> Tensor:
-    x, perm = op.inputs[0], known_value(op.inputs[1]).tolist()
+    x, perm = op.flat_inputs[0], known_value(op.inputs[1]).tolist()
     perm = [axis % len(perm) for axis in perm]
     return x if perm == sorted(perm) else onnx("Transpose", x, perm=perm)
 
@@ -122,8 +122,8 @@ def split(op: Node) -> list[Tensor]:
 @form("SplitV")
 def split_v(op: Node) -> list[Tensor]:
     x, sizes, axis = op.inputs[0], as_int64(op.inputs[1]), int(known_value(op.inputs[2]).item())
-    sizes = where(sizes < 0, size(x, axis) - raw.Sum(sizes, 0) - 1, sizes)
-    return onnx_outputs("Split", x, sizes, axis=axis, num_outputs=op.attr("num_split"))
+    lengths = where(sizes < 0, size(x, axis) - raw.Sum(sizes, 0) - 1, sizes)
+    return onnx_outputs("Split", x, lengths, axis=axis, num_outputs=op.attr("num_split"))
 
 
 @form("ConcatOffset")
@@ -132,7 +132,7 @@ def concat_offset(op: Node) -> list[Tensor]:
     length = count(shapes[0])
     is_joined = raw.Equal(arange(length), as_int64(axis) % length)
     offsets = where(is_joined, raw.Cumsum(raw.Pack(shapes), 0, exclusive=True), 0)
-    return raw.Unpack(offsets, num=len(shapes))
+    return [take(offsets, position) for position in range(len(shapes))]
 
 
 def _sources(repeats: Tensor, length: int | Tensor) -> Tensor:

@@ -47,7 +47,8 @@ def _bounds(begin: Int | None, end: Int | None, stride: Int, length: Int) -> tup
     forwards = 0 if begin is None else begin, END if end is None else end
     if isinstance(stride, int) and stride > 0:
         return forwards
-    start, stop = -1 if begin is None else begin, _BEFORE_START if end is None else raw.Minimum(as_int64(end), length)
+    start: Int = -1 if begin is None else begin
+    stop: Int = _BEFORE_START if end is None else raw.Minimum(as_int64(end), length)
     if begin is not None:
         stop = where(raw.Less(as_int64(begin), -length), 0, as_int64(stop))
     if isinstance(stride, int):
@@ -141,7 +142,7 @@ def mirror_pad_grad(op: Node) -> Tensor:
 
 @form("ReverseV2")
 def reverse(op: Node) -> Tensor:
-    x, axes = op.inputs[0], flat(as_int64(op.inputs[1]))
+    x, axes = op.flat_inputs[0], flat(as_int64(op.inputs[1]))
     if is_provably_equal(axes.shape[0], 0):
         return x
     backwards = filled(-1, shape(axes))

@@ -21,7 +21,7 @@ from opreg.graph.header import first_added, without_labels
 from opreg.graph.interface import Value, named_inputs, named_outputs, output_values
 from opreg.graph.scopes import within
 from opreg.graph.weights import STORED_OPS, is_initializer
-from opreg.shapes import Condition, DimLike, Shape, TensorSpec, all_of, substitute
+from opreg.shapes import Condition, Dim, DimLike, Shape, TensorSpec, all_of, substitute
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Junction, Member, Truth, simplify
 from opreg.shapes.dim import as_dim, of_atom
@@ -161,9 +161,10 @@ def _as_uniform_level(splits: Tensor, shape: Shape) -> Tensor:
 
 def _pinned_size(guard: Condition) -> tuple[Symbol, DimLike] | None:
     truth = simplify(guard)
-    if isinstance(truth, Member) and len(truth.runs) == 1 and truth.runs[0][0] == truth.runs[0][1]:
-        return next(((s, int(truth.runs[0][0])) for s in truth.symbols if of_atom(s).terms == truth.dim.terms), None)  # type: ignore[union-attr]
-    return None
+    if not isinstance(truth, Member) or len(truth.runs) != 1:
+        return None
+    size, (low, high) = as_dim(truth.dim), truth.runs[0]
+    return (size.as_symbol, int(low)) if isinstance(size, Dim) and size.as_symbol and low == high else None
 
 
 def _holds(truth: Truth) -> Tensor:

@@ -277,9 +277,9 @@ def value_info(name: str, tensor: Tensor, label: Callable[[int, Dim], str] | Non
     """Without a type for what is no tensor. `label` names the size along an axis."""
     if tensor.dtype not in CODES:
         return onnx.ValueInfoProto(name=name)
-    dims = tensor.shape.dims
-    sizes = dims and [dim if isinstance(dim, int) else label and label(axis, dim) for axis, dim in enumerate(dims)]
-    return helper.make_tensor_value_info(name, CODES[tensor.dtype], sizes)
+    dims = enumerate(tensor.shape.dims or ())
+    sizes = [dim if isinstance(dim, int) else label(axis, dim) if label else None for axis, dim in dims]
+    return helper.make_tensor_value_info(name, CODES[tensor.dtype], None if tensor.ndim is None else sizes)
 
 
 def _is_storable(tensor: Tensor) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any, cast
 
 import onnx
 from onnx import helper
@@ -77,7 +78,7 @@ def plain_attributes(node: Node, schema: OpSchema) -> list[onnx.AttributeProto]:
         if name == NUM_OUTPUTS and node.inputs[1] is not None:  # Split takes either the sizes or their number.
             continue
         value = parse_type(value) if declared.type == OpSchema.AttrType.TYPE_PROTO else encoded(value)
-        attribute = helper.make_attribute(name, value, attr_type=int(declared.type))  # type: ignore[arg-type]
+        attribute = helper.make_attribute(name, value, attr_type=cast("Any", declared.type).value)
         if attribute != declared.default_value:
             attributes.append(attribute)
     return attributes
