@@ -85,7 +85,7 @@ def transpose(op: Node) -> Tensor:
 
 @form("Range")
 def range_(op: Node) -> Tensor:
-    start, limit, delta = op.inputs
+    start, limit, delta = op.flat_inputs
     if is_integer(start):
         return onnx("Range", start, limit, delta)
     # ONNX Runtime adds the steps up, which drifts.

@@ -24,7 +24,7 @@ from opreg.graph.weights import STORED_OPS, is_initializer
 from opreg.shapes import Condition, Dim, DimLike, Shape, TensorSpec, all_of, substitute
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Junction, Member, Truth, simplify
-from opreg.shapes.dim import as_dim, of_atom
+from opreg.shapes.dim import as_dim
 from opreg.shapes.symbols import SymbolTable
 from opreg.transforms.bodies import copy_nodes
 
