@@ -20,7 +20,7 @@ from opreg.schema.dtypes import DType, dtype_name
 _COMMON = "float16 float32 float64 int32 int64"
 # The ops that lack some of the dtypes that forms give them. ONNX Runtime itself runs a missing float16 as float32.
 _KERNELS = {
-    "Add Sub Mul Neg MatMul Einsum Pow Relu": _COMMON,
+    "Add Sub Mul Neg MatMul Einsum Relu": _COMMON,
     "Abs Sign Div Mod Less LessOrEqual Greater GreaterOrEqual Max Min": f"{_COMMON} uint64",
     "ArgMax ArgMin ReduceMax ReduceMin TopK": _COMMON,
     "CumSum ReduceMean ReduceProd ReduceSum Range": "float32 float64 int32 int64",

@@ -11,12 +11,12 @@ from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import constant_of
 from opreg.ops.export.calling import converted, form, formula, onnx
-from opreg.ops.export.common import aligned_shapes, branch, expand_dims, filled, is_float, rank, shape, where, zeros
+from opreg.ops.export.common import aligned_shapes, branch, expand_dims, filled, flat, is_float, loop, rank, shape, where, zeros
 from opreg.ops.export.tensor_lists import sum_of_lists
 from opreg.ops.onnx.common import dtype_of, is_integer, widened
 from opreg.schema.dtypes import STRING, VARIANT
 
-_SAME_NAME = "Abs BitwiseAnd BitwiseOr BitwiseXor Ceil Floor Greater IsInf Less Mul Neg Pow Reciprocal Sign Sub"
+_SAME_NAME = "Abs BitwiseAnd BitwiseOr BitwiseXor Ceil Floor Greater IsInf Less Mul Neg Reciprocal Sign Sub"
 _RENAMED = {
     "GreaterEqual": "GreaterOrEqual",
     "Invert": "BitwiseNot",
@@ -124,6 +124,20 @@ formula("FloorMod", _floor_mod)
 formula("Mod TruncateMod", _remainder)
 formula("Div", lambda x, y: _quotient(x, y) if is_integer(x) else x / y)
 formula("TruncateDiv", lambda x, y: _quotient(x, y) if is_integer(x) else _truncated(x / y))
+
+
+@form("Pow")
+def power(op: Node) -> Tensor:
+    """ONNX Runtime raises integers to a power through floats, which rounds. These square and multiply."""
+    x, y = op.inputs
+    if not is_integer(x):
+        return converted(onnx("Pow", widened(x), widened(y)), x.dtype)
+
+    def one_bit(_: Tensor, result: Tensor, base: Tensor, exponent: Tensor) -> list[Tensor]:
+        result = where(raw.Equal(raw.BitwiseAnd(exponent, 1), 1), result * base, result)
+        return [raw.Any(flat(exponent > 1), 0), result, base * base, onnx("Div", exponent, 2)]
+
+    return loop(None, True, [raw.OnesLike(x + y), x, y], one_bit)[0]
 
 
 @form("LeftShift RightShift")

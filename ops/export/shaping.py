@@ -89,7 +89,7 @@ def range_(op: Node) -> Tensor:
     if is_integer(start):
         return onnx("Range", start, limit, delta)
     # ONNX Runtime adds the steps up, which drifts.
-    return start + converted(arange(converted(raw.Ceil((limit - start) / delta), INT64)), start.dtype) * delta
+    return start + converted(arange(converted(raw.Ceil((limit - start) / delta), INT64)), op.attr("Tidx")) * delta
 
 
 @form("OneHot")
