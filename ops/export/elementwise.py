@@ -11,7 +11,19 @@ from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import constant_of
 from opreg.ops.export.calling import converted, form, formula, onnx
-from opreg.ops.export.common import aligned_shapes, branch, expand_dims, filled, flat, is_float, loop, rank, shape, where, zeros
+from opreg.ops.export.common import (
+    aligned_shapes,
+    branch,
+    expand_dims,
+    filled,
+    flat,
+    is_float,
+    loop,
+    rank,
+    shape,
+    where,
+    zeros,
+)
 from opreg.ops.export.tensor_lists import sum_of_lists
 from opreg.ops.onnx.common import dtype_of, is_integer, widened
 from opreg.schema.dtypes import STRING, VARIANT
