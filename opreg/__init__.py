@@ -8,6 +8,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "ops")):
     __path__.append(_os.path.dirname(__path__[0]))
 __path__.append(_os.path.join(__path__[-1], "ops", "namespaces"))  # For `import opreg.math`.
 
+import importlib as _importlib
 import typing as _typing
 
 from opreg import domains  # First, so that what opreg registers counts as its own.
@@ -67,16 +68,16 @@ __all__ = [
     "jacobian", "kernel", "less", "less_equal", "linalg", "linspace", "list_kernels", "list_ops", "load", "logical_and",
     "logical_not", "logical_or", "map_fn", "math", "matmul", "maximum", "meshgrid", "minimum", "multiply", "name_scope",
     "negative", "newaxis", "nn", "no_op", "norm", "not_differentiable", "not_equal", "one_hot", "ones", "ones_like",
-    "pad", "placeholder", "pow", "profile", "ragged", "random", "range", "rank", "raw_ops", "realdiv", "reduce_all",
-    "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
-    "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite", "roll", "round",
-    "saturate_cast", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask", "set_buffer_cache_limit",
-    "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh", "size", "slice", "sort",
-    "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice", "string", "subtract",
-    "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot", "testing",
-    "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32", "uint64", "unique",
-    "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad", "vectorized_map", "vmap",
-    "where", "while_loop", "zeros", "zeros_like",
+    "optimizers", "pad", "placeholder", "pow", "profile", "ragged", "random", "range", "rank", "raw_ops", "realdiv",
+    "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite",
+    "roll", "round", "saturate_cast", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask",
+    "set_buffer_cache_limit", "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh",
+    "size", "slice", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice",
+    "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update",
+    "tensordot", "testing", "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32",
+    "uint64", "unique", "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad",
+    "vectorized_map", "vmap", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
 former_paths.install()
@@ -85,14 +86,14 @@ TensorShape = Shape
 
 # For what TensorFlow code is sure to ask for.
 _INSTEAD = {
-    "Variable": "keep parameters in NumPy arrays, and pass them as arguments",
+    "Variable": "keep parameters in NumPy arrays, pass them as arguments, and update them with opreg.optimizers",
     "GradientTape": "use opreg.grad or opreg.value_and_grad",
     "Session": "use Graph.run",
     "strings": "prepare strings in Python; ops only move, compare and join them",
 }
 
 if _typing.TYPE_CHECKING:
-    from opreg import analysis, testing
+    from opreg import analysis, optimizers, testing
     from opreg.analysis import Finding, check, draw
     from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
@@ -103,14 +104,8 @@ else:
         if name not in __all__:
             hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
             raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
-        if name == "testing":
-            import opreg.testing as testing
-
-            return testing
-        if name == "analysis":
-            import opreg.analysis as analysis
-
-            return analysis
+        if name in ("analysis", "optimizers", "testing"):
+            return _importlib.import_module(f"opreg.{name}")
         if name in ("Finding", "check", "draw"):
             import opreg.analysis as home
         elif name in ("batching", "jacobian", "vectorized_map", "vmap"):

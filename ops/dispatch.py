@@ -1,4 +1,4 @@
-"""Lets a function of dense tensors hand a call with ragged arguments to the ragged module, which it cannot import."""
+"""Lets a function of dense tensors hand a call with ragged or sparse arguments to a module that it cannot import."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # The dispatchable functions that work element by element, for which one ragged rule serves.
 ELEMENTWISE: list[tuple[Callable[..., Any], int]] = []
 _ragged_forms: dict[Callable[..., object], Callable[..., object]] = {}
+_sparse_forms: dict[Callable[..., object], Callable[..., object]] = {}
 
 
 class Ragged(Composite):
@@ -21,11 +22,11 @@ class Ragged(Composite):
     __slots__ = ()
 
 
-def _has_ragged(values: Iterable[object]) -> bool:
+def _has(kind: type, values: Iterable[object]) -> bool:
     for value in values:
-        if isinstance(value, Ragged):
+        if isinstance(value, kind):
             return True
-        if (type(value) is list or type(value) is tuple) and any(isinstance(item, Ragged) for item in value):
+        if (type(value) is list or type(value) is tuple) and any(isinstance(item, kind) for item in value):
             return True
     return False
 
@@ -38,8 +39,9 @@ def dispatchable(dense: Callable[..., object]) -> Callable[..., Any]:
 
     @functools.wraps(dense)
     def dispatch(*args: object, **kwargs: object) -> object:
-        if _has_ragged(args) or (kwargs and _has_ragged(kwargs.values())):
-            return _ragged_forms.get(dispatch, dense)(*args, **kwargs)
+        if _has(Composite, args) or (kwargs and _has(Composite, kwargs.values())):
+            forms = _ragged_forms if _has(Ragged, (*args, *kwargs.values())) else _sparse_forms
+            return forms.get(dispatch, dense)(*args, **kwargs)
         return dense(*args, **kwargs)
 
     return dispatch
@@ -62,5 +64,15 @@ def ragged_form(function: Callable[..., Any]) -> Callable[[F], F]:
     def register(ragged: F) -> F:
         _ragged_forms[function] = ragged
         return ragged
+
+    return register
+
+
+def sparse_form(function: Callable[..., Any]) -> Callable[[F], F]:
+    """Likewise for the calls that have `IndexedSlices` among their arguments, and nothing ragged."""
+
+    def register(sparse: F) -> F:
+        _sparse_forms[function] = sparse
+        return sparse
 
     return register

@@ -16,6 +16,7 @@ from opreg.ops.control.custom_gradients import *
 from opreg.ops.control.debugging import *
 from opreg.ops.control.loops import *
 from opreg.ops.control.scans import *
+from opreg.ops.math import sparse_gradients as _sparse_gradients  # noqa: F401
 from opreg.ops.math.derived import *
 from opreg.ops.math.elementwise import *
 from opreg.ops.math.linalg import *

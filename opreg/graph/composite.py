@@ -1,11 +1,14 @@
-"""Nests of tensors: lists, tuples, dicts, and composites such as `RaggedTensor`, by one flatten-and-rebuild rule."""
+"""Nests of tensors: lists, tuples, dicts, records that hold arrays, and composites such as `RaggedTensor`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+import numpy as np
+
 from opreg.errors import DTypeError
+from opreg.graph.records import RecordLayout, fields_of, is_record, new_record, static_names, typed_key
 from opreg.schema.dtypes import DType
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
@@ -68,6 +71,27 @@ class CompositeSpec(TensorSpec):
         raise NotImplementedError
 
 
+def _is_tensor(leaf: object) -> bool:
+    return isinstance(leaf, TensorSpec) or (hasattr(leaf, "__array__") and not isinstance(leaf, type))
+
+
+def split_record(value: object) -> tuple[list[Any], RecordLayout] | None:
+    """The fields that hold tensors, if `value` is a record with any. One with only NumPy's scalars is a setting."""
+    if type(value) is np.ndarray or not is_record(value):
+        return None
+    fields, static = fields_of(value), static_names(value)
+    tensors = {name: list(filter(_is_tensor, leaves_of(x))) for name, x in fields.items() if name not in static}
+    if all(isinstance(tensor, np.generic) for found in tensors.values() for tensor in found):
+        return None
+    names = tuple(name for name, found in tensors.items() if found)
+    others = {name: x for name, x in fields.items() if name not in names}
+    return [fields[name] for name in names], RecordLayout(names, others, typed_key(others))
+
+
+def _join_record(kind: type, layout: RecordLayout, children: Iterable[object]) -> Any:
+    return new_record(kind, {**layout.others, **dict(zip(layout.children, children, strict=True))})
+
+
 def flatten(nest: object, leaves: list[Any]) -> Structure:
     """Appends the leaves of `nest`, and returns what `rebuild` needs to put them back."""
     static: Hashable = None
@@ -77,6 +101,8 @@ def flatten(nest: object, leaves: list[Any]) -> Structure:
         children = nest
     elif isinstance(nest, dict):
         children, static = list(nest.values()), tuple(nest)
+    elif (record := split_record(nest)) is not None:
+        children, static = record
     else:
         leaves.append(nest)
         return None
@@ -94,6 +120,8 @@ def _rebuild(structure: Structure, leaves: Iterator[Any]) -> Any:
     children = [next(leaves) if child is None else _rebuild(child, leaves) for child in structure[2]]
     if issubclass(kind, Composite):
         return kind._rebuild(structure[1], children)
+    if isinstance(structure[1], RecordLayout):
+        return _join_record(kind, structure[1], children)
     if issubclass(kind, dict):
         return dict(zip(structure[1], children, strict=True))  # type: ignore[call-overload]
     return kind(*children) if hasattr(kind, "_fields") else kind(children)
@@ -118,4 +146,6 @@ def map_values(function: Callable[[Any], Any], nest: object) -> Any:
     if isinstance(nest, list | tuple):
         items = [map_values(function, item) for item in nest]
         return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
+    if not isinstance(nest, Composite) and (record := split_record(nest)) is not None:
+        return _join_record(type(nest), record[1], [map_values(function, child) for child in record[0]])
     return function(nest)

@@ -40,6 +40,8 @@ CONCAT = "ConcatV2"
 SCATTER_ROWS = "GatherV2Gradient"
 SUM_TO_SHAPE = "SumToShape"
 SEGMENT_SUM = "UnsortedSegmentSum"
+UNIQUE = "Unique"
+GUARD = "Guard"
 
 # Layouts.
 TRANSPOSE = "Transpose"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
 import numpy as np
 
@@ -16,14 +16,24 @@ from opreg.graph.operators import Operators
 from opreg.graph.scopes import eagerly
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType, dtype_name
+from opreg.shapes.dim import Dim
 from opreg.shapes.shape import Shape
 
 if TYPE_CHECKING:
     from opreg.graph.types import Dense, DTypeLike, TensorLike
 
+_MUTATORS = ("fill", "partition", "put", "resize", "setfield", "setflags", "sort")  # They would change a copy.
+
+
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, int | float | complex | Dim) or getattr(value, "ndim", None) == 0
+
 
 class IndexedSlices(Operators, Composite):
-    """Stands for zeros of `dense_shape` with `values[i]` added to row `indices[i]`. Ops take it as that tensor."""
+    """Stands for zeros of `dense_shape` with `values[i]` added to row `indices[i]`. Ops take it as that tensor.
+
+    It stays sparse when it is scaled by a scalar, negated, or added to another.
+    """
 
     __slots__ = ("dense_shape", "indices", "values")
 
@@ -59,11 +69,92 @@ class IndexedSlices(Operators, Composite):
             raise ShapeError(f"the array has shape {Shape(array.shape)}, but the slices stand for {self.shape}")
         if not np.can_cast(np.result_type(self.values, scale), array.dtype, "same_kind"):
             raise DTypeError(f"cannot add {scale} times {dtype_name(self.dtype)} to {dtype_name(array.dtype)}")
-        rows, positions = np.unique(self.indices, return_inverse=True)
-        for bad in np.flatnonzero((self.indices < 0) | (self.indices >= len(array)))[:1]:
-            raise OutOfRangeError(f"indices[{bad}] = {self.indices[bad]} is not in [0, {len(array)})")
-        array[rows] += scale * eagerly(core_ops.call)(core_ops.SEGMENT_SUM, self.values, positions, len(rows))
+        summed = eagerly(self._checked_rows()._summed)()
+        array[summed.indices] += scale * summed.values
         return array
+
+    def _checked_rows(self) -> Self:
+        count = int(self.dense_shape[0])
+        for bad in np.flatnonzero((self.indices < 0) | (self.indices >= count))[:1]:
+            raise OutOfRangeError(f"indices[{bad}] = {self.indices[bad]} is not in [0, {count})")
+        return self
+
+    def _summed(self) -> Self:
+        """The same tensor with no index repeated, as whatever is not linear in the values needs it."""
+        rows, positions = core_ops.call(core_ops.UNIQUE, self.indices, out_idx="int64")
+        count = core_ops.call(core_ops.SHAPE, rows, out_type="int64")[0]
+        values = core_ops.call(core_ops.SEGMENT_SUM, self.values, positions, count)
+        return self._rebuild(None, [values, rows, convert_to_tensor(self.dense_shape)])
+
+    def _with_values(self, values: Dense) -> IndexedSlices:
+        return IndexedSlices(values, self.indices, self.dense_shape)
+
+    def _joined(self, other: IndexedSlices) -> IndexedSlices:
+        """The sum of two that stand for tensors of one shape."""
+        indices, sizes = [self.indices, other.indices], self.dense_shape
+        if indices[0].dtype != indices[1].dtype:
+            indices = [core_ops.call(core_ops.CAST, x, DstT="int64") for x in indices]
+        if sizes is not other.dense_shape and not self.shape.is_provably_equal(other.shape):
+            is_same = core_ops.call(core_ops.EQUAL, sizes, other.dense_shape)
+            sizes = core_ops.call(core_ops.GUARD, sizes, is_same, message="IndexedSlices of two shapes cannot be added")
+        values = core_ops.call(core_ops.CONCAT, [self.values, other.values], 0)
+        return IndexedSlices(values, core_ops.call(core_ops.CONCAT, indices, 0), sizes)
+
+    def _scaled(self, apply: Callable[..., Dense], other: object) -> Any:
+        """Sparse if `other` is a scalar."""
+        if not _is_scalar(other):
+            return apply(self, other)
+        return self._with_values(apply(self.values, other))
+
+    def __mul__(self, other: TensorLike) -> Any:
+        return self._scaled(Operators.__mul__, other)
+
+    def __rmul__(self, other: TensorLike) -> Any:
+        return self._scaled(Operators.__rmul__, other)
+
+    def __truediv__(self, other: TensorLike) -> Any:
+        return self._scaled(Operators.__truediv__, other)
+
+    def __neg__(self) -> Any:
+        return self._with_values(core_ops.call(core_ops.OPERATORS["neg"], self.values))
+
+    def _can_join(self, other: object) -> TypeGuard[IndexedSlices]:
+        return isinstance(other, IndexedSlices) and self.shape.is_compatible_with(other.shape)
+
+    def __add__(self, other: TensorLike) -> Any:
+        return self._joined(other) if self._can_join(other) else super().__add__(other)
+
+    def __radd__(self, other: TensorLike) -> Any:
+        return self if type(other) is int and other == 0 else super().__radd__(other)  # As `sum` starts.
+
+    def __sub__(self, other: TensorLike) -> Any:
+        return self._joined(-other) if self._can_join(other) else super().__sub__(other)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        """`array -= slices` touches only their rows, and a scalar keeps them sparse. All else densifies them."""
+        first, is_plain = inputs[0], method == "__call__" and inputs[-1] is self
+        if is_plain and ufunc is np.multiply and not kwargs and _is_scalar(first):
+            return self.__rmul__(first)
+        is_in_place = is_plain and kwargs.keys() == {"out"} and kwargs["out"][0] is first and type(first) is np.ndarray
+        if is_in_place and ufunc in (np.add, np.subtract) and self.shape == first.shape:
+            return self.add_to(first, 1 if ufunc is np.add else -1)
+        if any(isinstance(x, IndexedSlices) for x in kwargs.get("out", ())):
+            return NotImplemented
+        return getattr(ufunc, method)(
+            *[x._to_tensor() if isinstance(x, IndexedSlices) else x for x in inputs], **kwargs
+        )
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """An array's other attributes are those of the dense tensor."""
+            if name.startswith("_") or name in _MUTATORS or not hasattr(np.ndarray, name):
+                raise AttributeError(f"'IndexedSlices' object has no attribute {name!r}")
+            return getattr(self._to_tensor(), name)
+
+    @property
+    def ndim(self) -> int | None:
+        return self.values.ndim
 
     def _flatten(self) -> tuple[Sequence[Dense], Hashable]:
         return (self.values, self.indices, self.dense_shape), None

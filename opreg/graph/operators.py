@@ -44,8 +44,9 @@ def _operator(method: Callable[Concatenate[Any, P], object]) -> _Operator[P]:
 def _pair(function: Callable[[TensorLike, TensorLike], Dense]) -> tuple[_Binary, _Binary]:
     def method(swap: bool) -> _Binary:
         def apply(self: Any, other: TensorLike) -> object:
-            if isinstance(other, Composite) and hasattr(other, "__radd__") and not isinstance(other, Operators):
-                return NotImplemented  # A ragged operand does its own broadcasting.
+            is_peer = isinstance(self, Composite) and isinstance(other, Operators)
+            if isinstance(other, Composite) and hasattr(other, "__radd__") and not is_peer:
+                return NotImplemented  # A ragged operand does its own broadcasting, and a sparse one may stay so.
             if isinstance(other, np.number):  # As in `x / np.sqrt(depth)`, where the dtype is an accident.
                 other = other.item()
             return function(other, self) if swap else function(self, other)

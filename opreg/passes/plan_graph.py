@@ -220,7 +220,7 @@ class PlanGraph(Graph):
         for node in self._nodes.copy():
             if node not in self._removed:
                 yield self._refreshed(node)
-        if self.edits != edits:
+        if self.edits != edits or self._removed:  # Parts that were discarded must go too.
             self.tidy()
 
     def is_live(self, node: Node) -> bool:

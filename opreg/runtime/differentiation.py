@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import core_ops
-from opreg.graph.composite import Composite, leaves_of, map_values
+from opreg.graph.composite import Composite, leaves_of, map_values, rebuild, split_record
 from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.node import Tensor
+from opreg.graph.records import fields_of, is_record, new_record, static_names
 from opreg.isolation import P, R
 from opreg.runtime.function import Function
 from opreg.schema.arrays import is_python_value
@@ -52,7 +56,8 @@ class Differentiated:
 class _Gradient:
     def __init__(self, function: Differentiated, with_value: bool) -> None:
         self._function, self._with_value = function, with_value
-        self._traced = Function(self._build)
+        # With the function's name and those of its arguments, for messages.
+        self._traced = Function(functools.update_wrapper(functools.partial(self._build), function.fn, updated=()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Gradient, (self._function, self._with_value)
@@ -75,20 +80,40 @@ def gradients_like(watched: Any, y: Tensor | Composite, seed: Tensor | None = No
     """The gradient of `y` in the structure of `watched`, with zeros where none arrives."""
     xs: list[Any] = []
     map_values(xs.append, watched)
-    found = iter(gradients([y], xs, [seed]))
-    return map_values(lambda x: _or_zeros(x, next(found)), watched)
+    found = iter(gradients([y], [x for x in xs if x is not None], [seed]))
+    return map_values(lambda x: None if x is None else _or_zeros(x, next(found)), watched)
 
 
 def _as_data(value: Any) -> Any:
-    if is_python_value(value):
+    if is_python_value(value) or isinstance(value, np.floating):
         return convert_to_tensor(value)
     if isinstance(value, dict):
         return {key: _as_data(item) for key, item in value.items()}
-    return map_values(lambda item: convert_to_tensor(item) if is_python_value(item) else item, value)
+    if is_record(value):
+        return _with_floats_as_data(value)
+    if isinstance(value, list | tuple):
+        return rebuild((type(value), None, (None,) * len(value)), [_as_item(item) for item in value])
+    return value
+
+
+def _as_item(item: Any) -> Any:
+    """Among arrays, a list of numbers is a nest."""
+    return map_values(_as_data, item) if is_python_value(item) else _as_data(item)
+
+
+def _with_floats_as_data(record: object) -> object:
+    """A record's floats are parameters too. Its other fields that hold no array are settings."""
+    fields, parts = fields_of(record), split_record(record)
+    for name in fields.keys() - static_names(record):
+        if isinstance(fields[name], float | np.floating) or (parts is not None and name in parts[1].children):
+            fields[name] = _as_data(fields[name])
+    return new_record(type(record), fields)
 
 
 def _watch(value: Any) -> Any:
     """A tensor of its own, so that other uses of the argument do not count towards its gradient."""
+    if value is None:
+        return None
     if isinstance(value, Composite):
         components, static = value._flatten()
         return value._rebuild(static, [_watch(components[0]), *components[1:]])

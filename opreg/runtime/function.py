@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
 import os
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MethodType
 from typing import Any, Concatenate, Generic, Protocol, Self, overload
 
-import attrs
 import numpy as np
 from typing_extensions import ParamSpec, TypeVar
 
-from opreg.errors import DTypeError
-from opreg.graph.composite import Composite, Structure, flatten, leaves_of, rebuild
+from opreg.errors import DTypeError, InvalidArgumentError
+from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_leaves, map_values, rebuild
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
-from opreg.graph.scopes import within
+from opreg.graph.records import typed_key
+from opreg.graph.scopes import placeholder_for, within
 from opreg.isolation import call_locked
 from opreg.limits import MAX_PLANS
-from opreg.registry.binding import freeze
 from opreg.registry.kernels import PREFERENCE
 from opreg.registry.store import Cache
+from opreg.runtime.feeds import Shapes
+from opreg.runtime.retracing import RetraceWatch
 from opreg.runtime.tracing import Trace, declare_like, declare_signature, parameter_names, signature_feeds, trace
 from opreg.schema.arrays import Array, as_array
 from opreg.shapes.spec import TensorSpec
@@ -44,18 +44,10 @@ def _is_array_like(value: object) -> bool:
     return is_buffer or (not isinstance(value, type) and any(hasattr(value, name) for name in protocols))
 
 
-def _typed_key(value: object) -> Hashable:
-    """A key for a hashable argument that tells `Config(1)` from `Config(1.0)`, as a trace would."""
-    if isinstance(value, tuple | frozenset):
-        return type(value), (tuple if isinstance(value, tuple) else frozenset)(map(_typed_key, value))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = [field.name for field in dataclasses.fields(value) if field.compare]
-    elif attrs.has(kind := type(value)):
-        names = [field.name for field in attrs.fields(kind) if field.eq]
-    else:
-        names = []
-    fields = [getattr(value, name, None) for name in names] if type(value).__eq__ is not object.__eq__ else []
-    return freeze(value), *[_typed_key(field) for field in fields if isinstance(field, Hashable)]
+def _fits(value: object, spec: TensorSpec) -> bool:
+    shape, dtype = getattr(value, "shape", None), getattr(value, "dtype", None)
+    is_typed = dtype is not None and spec.dtype is not None
+    return shape is not None and spec.shape.is_compatible_with(shape) and not (is_typed and dtype != spec.dtype)
 
 
 class Function(Generic[P, R]):
@@ -69,6 +61,7 @@ class Function(Generic[P, R]):
         functools.update_wrapper(self, python_function, updated=())
         self.python_function, self.input_signature = python_function, input_signature
         self.trace_count = 0
+        self._watch = RetraceWatch(getattr(self, "__qualname__", "a function"))
         self._locks: dict[int, threading.RLock] = {}  # By process: a fork may copy a lock that another thread holds.
         self._traces: dict[Hashable, list[Trace]] = Cache(MAX_PLANS)
         self._declared: Cache[tuple[Graph, list[Any]]] = Cache()
@@ -136,7 +129,7 @@ class Function(Generic[P, R]):
                 arrays.append(array)
                 kinds.append((array.dtype, array.ndim))
             elif isinstance(leaf, Hashable):
-                kinds.append((None, _typed_key(leaf)))  # type: ignore[arg-type]
+                kinds.append((None, typed_key(leaf)))  # type: ignore[arg-type]
             else:
                 raise DTypeError(f"an argument must be an array or hashable, got a {type(leaf).__name__}")
         return (structure, *kinds), arrays
@@ -161,21 +154,43 @@ class Function(Generic[P, R]):
         for candidate in known:
             if not candidate.guards or (shapes is not None and candidate.accepts(shapes)):
                 return candidate
-        kwargs = {}
         if self.input_signature is not None:
             graph, args = self._declare()
+            new = self._trace(graph, args, {}, shapes)
+            given = {}
         else:
-            graph, taken = Graph(), set[str]()
             args, kwargs = rebuild(structure, leaves)
-            names = parameter_names(self.python_function, len(args))
-            args = [declare_like(graph, value, name, taken) for value, name in zip(args, names, strict=True)]
-            kwargs = {name: declare_like(graph, value, name, taken) for name, value in kwargs.items()}
-        inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
-        new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
-        self.trace_count += 1
+            new = self._trace_like(args, kwargs, shapes)
+            given = self._by_name(args, kwargs)
+        self._watch.see(given, known[0] if known else None, shapes)
         if len(self._traces) >= MAX_PLANS:
             self._traces.pop(next(iter(self._traces)))
         self._traces[kind] = [new, *known[: MAX_PLANS - 1]]
+        return new
+
+    def _by_name(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+        return dict(zip(parameter_names(self.python_function, len(args)), args, strict=True)) | dict(kwargs)
+
+    def _trace_like(
+        self, args: Sequence[object], kwargs: Mapping[str, object], shapes: Shapes | None, takes_specs: bool = False
+    ) -> Trace:
+        graph, taken = Graph(), set[str]()
+
+        def declare(name: str, value: object) -> object:
+            def declare_leaf(leaf: object) -> object:
+                if takes_specs and isinstance(leaf, TensorSpec):
+                    return within(graph, placeholder_for)(leaf, name)
+                return declare_like(graph, leaf, name, taken)
+
+            return map_values(declare_leaf, value)
+
+        args = list(map(declare, parameter_names(self.python_function, len(args)), args))
+        return self._trace(graph, args, {name: declare(name, value) for name, value in kwargs.items()}, shapes)
+
+    def _trace(self, graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any], shapes: Shapes | None) -> Trace:
+        inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
+        new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
+        self.trace_count += 1
         return new
 
     def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Array]]:
@@ -187,8 +202,24 @@ class Function(Generic[P, R]):
         return self._find_trace(kind, structure, leaves, arrays), arrays
 
     def get_graph(self, *args: object, **kwargs: object) -> Graph:
-        """The graph traced for these arguments, which an input signature makes optional."""
+        """The graph traced for these arguments, which an input signature makes optional.
+
+        A `TensorSpec` may stand for any array, and gives the input its dims and their names.
+        """
+        if any(isinstance(leaf, TensorSpec) for leaf in leaves_of((args, kwargs))):
+            args, kwargs = map_leaves(lambda leaf: as_array(leaf) if _is_array_like(leaf) else leaf, (args, kwargs))
+            self._check_against_signature(args, kwargs)
+            return self._trace_like(args, kwargs, None, takes_specs=True).graph
         return self._trace_for(args, kwargs)[0].graph
+
+    def _check_against_signature(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
+        if self.input_signature is None:
+            return
+        given: list[Any] = []
+        map_values(given.append, inspect.signature(self.python_function).bind(*args, **kwargs).args)
+        declared = leaves_of(self.input_signature)
+        if len(given) != len(declared) or not all(map(_fits, given, declared)):
+            raise InvalidArgumentError(f"{given!r:.200} does not fit the input signature {declared}")
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...

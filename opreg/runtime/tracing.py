@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opreg.errors import ShapeError
-from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_values, rebuild
+from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_values, rebuild, split_record
 from opreg.graph.conversion import convert_to_tensor
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Node, Tensor, TensorComparison
+from opreg.graph.records import is_record
 from opreg.graph.scopes import placeholder_for
 from opreg.graph.traced import Traced
 from opreg.isolation import with_settings
@@ -142,12 +143,21 @@ def trace(graph: Graph, call: Callable[[], Any], inputs: list[Tensor], shapes: S
     return Trace(graph, inputs, specialisation.guards, structure, others, matcher, Cache(MAX_PLANS))
 
 
+def _tensor_fields(record: object) -> Sequence[str]:
+    parts = split_record(record)
+    return () if parts is None else parts[1].children
+
+
 def signature_feeds(graph: Graph, declared: Sequence[Any], args: Sequence[Any]) -> list[Array]:
     """The arrays for the placeholders of `declare_signature`, in the order of their leaves."""
     feeds: dict[Any, Any] = {}
 
     def pair(target: Any, value: Any) -> None:
-        if not isinstance(target, list | tuple | dict):
+        if is_record(target) and type(value) is type(target):
+            pair(*[[getattr(record, name) for name in _tensor_fields(target)] for record in (target, value)])
+        elif is_record(target):
+            raise ShapeError(f"the input signature has a {type(target).__name__} where the call has {value!r:.100}")
+        elif not isinstance(target, list | tuple | dict):
             feeds[target] = value
         elif isinstance(target, dict) and isinstance(value, dict) and target.keys() == value.keys():
             for key in target:

@@ -171,9 +171,9 @@ def batch_sum_to_shape(op: Batch) -> Tensor:
 def batch_squeeze(op: Batch) -> Tensor:
     (x,), chosen = op.inputs, op.attr("squeeze_dims")
     if not chosen:
-        if op.example.outputs[0].ndim is None:
-            raise Unbatchable
         chosen = [axis for axis, size in enumerate(op.example.inputs[0].shape) if is_same(size, 1)]
+        if op.example.outputs[0].ndim != op.rank(x) - len(chosen):
+            raise Unbatchable
     return raw.Squeeze(x, squeeze_dims=list(map(_shifted, chosen))) if chosen else x
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
 from opreg.graph import Composite, Dense, Graph, Tensor, TensorLike, control_dependencies, convert_to_tensor
-from opreg.graph.composite import leaves_of
+from opreg.graph.composite import leaves_of, split_record
 from opreg.graph.scopes import within
 from opreg.ops.array_tools import rank_of
 from opreg.ops.batching.batch import move_axis
@@ -45,6 +45,8 @@ def _axes_for(nest: Nest, axes: Axes, what: str) -> list[int | None]:
         return [axis for key, item in nest.items() for axis in _axes_for(item, axes[key], what)]
     if isinstance(nest, list | tuple) and isinstance(axes, list | tuple) and len(nest) == len(axes):
         return [axis for pair in zip(nest, axes, strict=True) for axis in _axes_for(*pair, what)]
+    if type(axes) is type(nest) and (record := split_record(nest)) is not None:
+        return _axes_for(record[0], [getattr(axes, name) for name in record[1].children], what)
     if not isinstance(axes, list | tuple | Mapping):
         raise DTypeError(f"{what} must hold integers and None, got {axes!r:.100}")
     entries = f"{len(nest)} entries" if isinstance(nest, list | tuple) else f"a {type(nest).__name__}"

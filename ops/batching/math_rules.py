@@ -7,20 +7,25 @@ import string
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import as_int64, sizes_of
-from opreg.ops.batching.batch import Batch, Outputs, Unbatchable, merge_leading, move_axis, split_leading
+from opreg.ops.batching.batch import Batch, Outputs, merge_leading, move_axis, split_leading
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.rules import batching
 
 
 @batching("MatrixSolve")
-@batching("IntegerMatMul")
 def batch_elementwise(op: Batch) -> Outputs:
     """For any op whose inputs broadcast along their leading axes."""
     rank = max(map(op.rank, flatten_args(op.inputs)))
-    if op.type == "IntegerMatMul" and not op.is_mapped(op.inputs[:2]):
-        raise Unbatchable
     outputs: Outputs = op.call(*map_args(lambda x: op.aligned(x, rank), op.inputs))
     return outputs
+
+
+@batching("IntegerMatMul")
+def batch_integer_matmul(op: Batch) -> Outputs:
+    """A zero point must broadcast to its matrix, which so needs the batch axis if that has it."""
+    a, b, a_zero, b_zero = op.inputs
+    op.inputs[:2] = op.mapped(a) if op.is_mapped(a_zero) else a, op.mapped(b) if op.is_mapped(b_zero) else b
+    return batch_elementwise(op)
 
 
 @batching("Equal")

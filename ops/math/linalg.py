@@ -11,12 +11,12 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
-from opreg.graph import Dense, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.graph import Dense, IndexedSlices, Node, Tensor, TensorLike, convert_to_tensor
 from opreg.ops.array_tools import raw_op
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import shape_of, unbroadcast
-from opreg.ops.math.elementwise import abs, conj, convert_together, kind_of
-from opreg.ops.math.reduction import reduce, reduce_euclidean_norm, root, squared_modulus
+from opreg.ops.math.elementwise import abs, conj, convert_together, kind_of, multiply
+from opreg.ops.math.reduction import elements_for_norm, reduce, reduce_euclidean_norm, root, squared_modulus
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
 from opreg.schema.arrays import Array
@@ -247,7 +247,7 @@ def norm(
 
     `ord` is "euclidean" or any positive number up to inf for vectors; "euclidean", "fro", 1 or inf for matrices.
     """
-    x, keepdims = convert_to_tensor(tensor, dtype_hint="float32"), bool(keepdims)
+    x, keepdims = convert_to_tensor(elements_for_norm(tensor, axis), dtype_hint="float32"), bool(keepdims)
     is_matrix = isinstance(axis, list | tuple) and len(axis) == 2
     if ord in ("euclidean", "fro" if is_matrix else 2):
         return reduce_euclidean_norm(x, axis, keepdims, name)
@@ -294,7 +294,10 @@ def l2_normalize(
 def clip_by_norm(
     t: TensorLike, clip_norm: TensorLike, axes: TensorLike | None = None, name: str | None = None
 ) -> Dense:
-    """`t`, scaled down where its Euclidean norm over `axes` is above `clip_norm`."""
+    """`t`, scaled down where its Euclidean norm over `axes` is above `clip_norm`. `IndexedSlices` stay sparse."""
+    if isinstance(t, IndexedSlices) and convert_to_tensor(clip_norm).ndim == 0:
+        summed = t._summed()
+        return cast(Dense, summed._with_values(clip_by_norm(summed.values, clip_norm, axes, name)))
     t, clip_norm = convert_together(convert_to_tensor(t, dtype_hint="float32"), clip_norm)
     squares = reduce("Sum", raw.Square(t), axes, True)
     # The root of 0 has an infinite slope, so it is never taken.
@@ -305,7 +308,7 @@ def clip_by_norm(
 
 def global_norm(t_list: Sequence[TensorLike | None], name: str | None = None) -> Dense:
     """The Euclidean norm of all the tensors' elements together. None is skipped."""
-    squares = [reduce("Sum", raw.Square(convert_to_tensor(t))) for t in t_list if t is not None]
+    squares = [reduce("Sum", raw.Square(convert_to_tensor(elements_for_norm(t)))) for t in t_list if t is not None]
     return raw.Sqrt(raw.AddN(squares or [0.0]), name=name)
 
 
@@ -318,4 +321,4 @@ def clip_by_global_norm(
     """The tensors, scaled alike so that their `global_norm` is at most `clip_norm`; and that norm beforehand."""
     total = global_norm(t_list, name) if use_norm is None else convert_to_tensor(use_norm)
     scale = raw.RealDiv(clip_norm, raw.Maximum(total, clip_norm))
-    return [None if t is None else raw.Mul(t, scale) for t in t_list], total
+    return [None if t is None else multiply(t, scale) for t in t_list], total

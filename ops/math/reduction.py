@@ -10,7 +10,7 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError
-from opreg.graph import Dense, DTypeLike, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph import Dense, DTypeLike, IndexedSlices, Node, Tensor, TensorLike, TensorOrArray, convert_to_tensor
 from opreg.ops.array_tools import raw_op, skip_if_shape_is_kept
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import shape_of
@@ -303,12 +303,19 @@ def root(total: TensorLike, degree: float, name: str | None = None) -> Dense:
     return raw.SelectV2(is_zero, 0, raw.Sqrt(safe) if degree == 2 else raw.Pow(safe, 1 / degree), name=name)
 
 
+def elements_for_norm(x: TensorLike, axis: object = None) -> TensorLike:
+    """`x`, or for `IndexedSlices` reduced as a whole, a small tensor with the same norms: one zero row for them all."""
+    if axis is not None or not isinstance(x, IndexedSlices) or x.ndim is None:
+        return x
+    return raw.Pad(x._summed().values, [[0, 1], *[[0, 0]] * (x.ndim - 1)])
+
+
 @_as_reduction
 def reduce_euclidean_norm(
     input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
 ) -> Dense:
     """The square root of the sum of squared moduli."""
-    x = convert_to_tensor(input_tensor, dtype_hint="float32")
+    x = convert_to_tensor(elements_for_norm(input_tensor, axis), dtype_hint="float32")
     return root(reduce("Sum", raw.Mul(x, conj(x)), axis, keepdims), 2, name)
 
 

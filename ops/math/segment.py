@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Protocol, overload
 
@@ -19,6 +20,7 @@ __all__ = [
     "segment_mean",
     "segment_min",
     "segment_prod",
+    "segment_softmax",
     "segment_sum",
     "unsorted_segment_max",
     "unsorted_segment_mean",
@@ -89,11 +91,14 @@ class _Segments:
 
     def spread(self, values: TensorOrArray) -> Dense:
         """Each slice's segment's row of `values`; zeros for a slice that was dropped."""
-        if not self.may_drop:
-            return raw.Gather(values, self.ids)
-        zeros = raw.Fill(raw.ConcatV2([[1], shape64(values)[1:]], 0), 0, T=values.dtype)
-        rows = raw.Maximum(raw.Cast(self.ids, DstT="int64"), -1) + 1
-        return raw.Gather(raw.ConcatV2([zeros, values], 0), rows)
+        return _spread(values, self.ids) if self.may_drop else raw.Gather(values, self.ids)
+
+
+def _spread(values: TensorOrArray, ids: TensorLike) -> Dense:
+    """`values[ids]`, with zeros for a negative id."""
+    zeros = raw.Fill(raw.ConcatV2([[1], shape64(values)[1:]], 0), 0, T=values.dtype)
+    rows = raw.Maximum(raw.Cast(ids, DstT="int64"), -1) + 1
+    return raw.Gather(raw.ConcatV2([zeros, values], 0), rows)
 
 
 def _share_of_sum(segments: _Segments, data: Tensor, output: Tensor, grad: Tensor) -> Tensor:
@@ -252,3 +257,21 @@ def unsorted_segment_sqrt_n(
     """Sum of the slices of `data` for each id, over the square root of their number."""
     total = unsorted_segment_sum(data, segment_ids, num_segments, name)
     return total / raw.Sqrt(segment_sizes(total, convert_to_tensor(segment_ids, dtype_hint="int64"), num_segments))
+
+
+def segment_softmax(
+    data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike | None = None, name: str | None = None
+) -> Dense:
+    """The softmax of `data` among the slices that share an id, in the shape of `data`. A negative id gives 0.
+
+    The ids may come in any order and leave segments empty. `num_segments` bounds them, and saves finding the largest.
+    """
+    x, ids = convert_to_tensor(data, dtype_hint="float32"), convert_to_tensor(segment_ids, dtype_hint="int64")
+    if num_segments is None:
+        num_segments = raw.Maximum(raw.Max(raw.Reshape(raw.Cast(ids, DstT="int64"), [-1]), 0), -1) + 1
+    peaks = raw.UnsortedSegmentMax(raw.StopGradient(x), ids, num_segments)
+    column = raw.ConcatV2([shape64(ids), raw.OnesLike(shape64(peaks)[1:])], 0)
+    is_kept = raw.Reshape(raw.GreaterEqual(ids, 0), column)
+    weights = raw.Exp(raw.SelectV2(is_kept, raw.Sub(x, _spread(peaks, ids)), -math.inf))
+    totals = _spread(raw.UnsortedSegmentSum(weights, ids, num_segments), ids)
+    return raw.RealDiv(weights, raw.SelectV2(is_kept, totals, 1), name=name)

@@ -13,7 +13,7 @@ from opreg.ops.dispatch import Ragged, dispatchable, elementwise
 from opreg.ops.math.broadcasting import shape_of, unbroadcast
 from opreg.ops.math.elementwise import FLOAT, NUMBER, REAL, convert_together, declare, kind_of, named, unary
 from opreg.ops.math.elementwise_gradients import register_derivatives
-from opreg.ops.math.reduction import reduce
+from opreg.ops.math.reduction import elements_for_norm, reduce
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient, rewrite
 
@@ -305,7 +305,7 @@ def weighted_cross_entropy_with_logits(
 
 def l2_loss(t: TensorLike, name: str | None = None) -> Dense:
     """`sum(t**2) / 2`."""
-    return raw.RealDiv(reduce("Sum", raw.Square(_floats(t))), 2, name=name)
+    return raw.RealDiv(reduce("Sum", raw.Square(_floats(elements_for_norm(t)))), 2, name=name)
 
 
 def moments(

@@ -139,3 +139,8 @@ def test_it_serves_an_unknown_onnx_op(tmp_path):
     assert str(g.tensor("y").spec) == "float32[n,3]" and opreg.check(g) == []
     y, slope = g.run(["y", opreg.gradients(g.outputs, g.inputs)[1]], {"x": X, "b": BIAS})
     assert y.tolist() == (X + 2 * BIAS).tolist() and slope.tolist() == [4, 4, 4]
+
+
+def test_the_parts_of_a_decomposition_that_gave_up_are_not_run():
+    traced = opreg.function(lambda rows: opreg.raw_ops.MatrixDiagV3([1, 2], 0, rows, 2, 7))
+    assert traced(np.array(3, "int32")).tolist() == [[1, 7], [7, 2], [7, 7]]

@@ -72,6 +72,12 @@ def has_a_gradient_for_equal_shapes_only():
     return {"Mul": [{"x": X, "y": X[:1]}]}
 
 
+def has_a_wrong_batching_rule():
+    samples = declare()
+    opreg.batching("Planted")(lambda op: opreg.reverse(op.call(*op.inputs), [0]))
+    return samples
+
+
 @pytest.mark.parametrize(
     ("plant", "kind", "op", "most_nodes"),
     [
@@ -81,6 +87,7 @@ def has_a_gradient_for_equal_shapes_only():
         (has_a_wrong_rewrite, "pass rewrite differs", "Square", 2),
         (has_a_rewrite_that_loses_an_error, "pass rewrite loses an error", "InvertPermutation", 1),
         (has_a_gradient_for_equal_shapes_only, "a gradient", "Mul", 99),
+        (has_a_wrong_batching_rule, "vmap differs", "Planted", 1),
     ],
 )
 def test_planted_fault_is_found_and_shrunk(plant, kind, op, most_nodes):

@@ -100,7 +100,7 @@ def fuzz(
 ) -> FuzzReport:
     """Builds graphs from `samples`, which lists `check_op` samples by op name, and from opreg's own functions.
 
-    Each is run node by node, which must bear out inference, the other kernels, and plans with and without rewrites.
+    Each is run node by node, which must bear out inference, the other kernels, plans, and `vmap`.
     A failure is shrunk and raised as an AssertionError, or else handed to `on_failure`. Graph `i` has the seed
     `seed + i`, so `graphs=1` with the same samples finds it again.
     """

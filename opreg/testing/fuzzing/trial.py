@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from opreg.errors import KernelError, OpError
-from opreg.graph import Graph, Node, Tensor
+from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.graph.copying import ancestors
 from opreg.passes import PLAIN_PASSES, PLAN_PASSES, Pass
 from opreg.registry.kernels import use_kernels
@@ -19,6 +20,7 @@ from opreg.schema.arrays import Array
 from opreg.testing.cases import as_source
 from opreg.testing.comparing import difference
 from opreg.testing.faults import Fault, describe_error
+from opreg.testing.fuzzing.batched import other_example, run_batched
 from opreg.testing.fuzzing.interpreter import Interpreter, Refused, TooLarge
 from opreg.testing.witness import Contradiction, Witness
 
@@ -48,7 +50,7 @@ class Trial(NamedTuple):
 def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: bool = True) -> str:
     """Raises a `Fault`, or tells whether the graph ran. `interpreter` may already have some of its values.
 
-    Unless it `is_thorough`, the plain plan and each pass alone run only to tell where a fault lies.
+    Unless it `is_thorough`, the plain plan and each pass alone run only to tell where a fault lies, and `vmap` not.
     """
     nodes, refusal = trial.nodes, None
     interpreter = interpreter or Interpreter(trial.feeds)
@@ -72,7 +74,32 @@ def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: b
                 raise own
     if fault:
         raise plans.fault("rewritten plan", "reference", PLAN_PASSES) or fault
+    if is_thorough and not refusal:
+        _check_batched(plans, interpreter)
     return REFUSED if refusal else RAN
+
+
+def _check_batched(first: _Plans, interpreter: Interpreter) -> None:
+    """Holds `vmap` to a loop over two examples, of which the second may be refused."""
+    trial, nodes, refusal = first.trial, first.nodes, None
+    if not (other := other_example(trial.feeds)) or any(n.type == core_ops.PLACEHOLDER_WITH_DEFAULT for n in nodes):
+        return
+    interpreter = interpreter.refed(trial.feeds | other)
+    try:
+        interpreter.run(nodes)
+    except TooLarge:
+        return
+    except Refused as error:
+        refusal = f"the second example raises {describe_error(error.__cause__ or error)}"
+    second = _Plans(trial._replace(feeds=trial.feeds | other), nodes, interpreter.values, refusal)
+    if not refusal and any(first.values[x].shape != second.values[x].shape for x in trial.outputs):
+        return
+    run = cache(lambda: run_batched(nodes, trial.outputs, trial.feeds, other))
+    fault = second.judge("vmap", lambda: [x[1, ...] for x in run()])
+    if not fault and not refusal and not second.hangs_on_rounding(None):
+        fault = first.judge("vmap", lambda: [x[0, ...] for x in run()])
+    if fault:
+        raise Fault(fault.kind, f"{fault.problem}, with {', '.join(x.name for x in other)} mapped")
 
 
 def _check_inference(trial: Trial, nodes: list[Node], values: dict[Tensor, Array]) -> None:
@@ -99,26 +126,33 @@ class _Plans:
     def fault(self, plan: str, label: str | None, passes: Sequence[Pass]) -> Fault | None:
         trial = self.trial
         targets = [node for node in trial.fetches if not node.flat_outputs]
-        try:
+        request = Request(trial.outputs, targets, list(trial.feeds), passes=passes)
+
+        def run() -> Sequence[Array]:
             with use_kernels(label=label):
-                found = Planner(Request(trial.outputs, targets, list(trial.feeds), passes=passes)).run(
-                    [*trial.feeds.values()]
-                )
+                return cast("Sequence[Array]", Planner(request).run([*trial.feeds.values()]))
+
+        return self.judge(plan, run)
+
+    def judge(self, plan: str, run: Callable[[], Sequence[Array]]) -> Fault | None:
+        trial = self.trial
+        try:
+            found = run()
         except Exception as error:
             if not isinstance(error, OpError) or isinstance(error, KernelError):
                 return Fault(f"{plan} crashes", f"it raises {describe_error(error)}")
-            if self.refusal or self._hangs_on_rounding(None):
+            if self.refusal or self.hangs_on_rounding(None):
                 return None
             return Fault(f"{plan} fails", f"it raises {describe_error(error)}, though each node runs")
         if self.refusal:
-            return None if self._hangs_on_rounding(None) else Fault(f"{plan} loses an error", self.refusal)
+            return None if self.hangs_on_rounding(None) else Fault(f"{plan} loses an error", self.refusal)
         for tensor, array in zip(trial.outputs, found, strict=False):
             if type(array) is not np.ndarray:
                 return Fault(f"{plan} differs", f"{tensor.name} is a {type(array).__name__}, not an array")
             expected = self.values[tensor]
             if tensor.op.op_def.stateful and (array.shape, array.dtype) == (expected.shape, expected.dtype):
                 continue
-            if (problem := self._difference(tensor, array)) and not self._hangs_on_rounding(tensor):
+            if (problem := self._difference(tensor, array)) and not self.hangs_on_rounding(tensor):
                 return Fault(f"{plan} differs", f"{problem} as node by node")
         return None
 
@@ -127,7 +161,7 @@ class _Plans:
             tensor.name, array, self.values[tensor], [self.values[x] for x in tensor.op.flat_inputs], share
         )
 
-    def _hangs_on_rounding(self, tensor: Tensor | None) -> bool:
+    def hangs_on_rounding(self, tensor: Tensor | None) -> bool:
         """Whether errors in the last bits of floats change the tensor, or whether the graph runs."""
         random = np.random.default_rng(0)
 
