@@ -4,5 +4,6 @@ from opreg.analysis.checking import Finding, check
 from opreg.analysis.costs import Cost, cost
 from opreg.analysis.diffs import Diff, diff
 from opreg.analysis.drawing import draw
+from opreg.analysis.fixing import FixError, fix
 
-__all__ = ["Cost", "Diff", "Finding", "check", "cost", "diff", "draw"]
+__all__ = ["Cost", "Diff", "Finding", "FixError", "check", "cost", "diff", "draw", "fix"]

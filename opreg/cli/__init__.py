@@ -13,14 +13,14 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from opreg.cli import check, cost, diff, info, ops, run, show
+from opreg.cli import check, cost, diff, fix, info, ops, run, show
 from opreg.cli.output import BAD_USAGE, FAILED, CommandError, describe, emit_json, report_error
 from opreg.errors import OpError, did_you_mean
 from opreg.version import __version__
 
 __all__ = ["main"]
 
-_COMMANDS = {"check": check, "cost": cost, "diff": diff, "run": run, "show": show, "ops": ops, "info": info}
+_COMMANDS = {"check": check, "cost": cost, "diff": diff, "fix": fix, "run": run, "show": show, "ops": ops, "info": info}
 # As a shell reports death by SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -24,14 +24,7 @@ from opreg.shapes.spec import TensorSpec
 def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
     model = read_model(path)
     proto, tensors = model.graph, graph.tensor_names
-    reader = TypeReader(proto.input)
-    # The model's own spelling, for the dims of its inputs.
-    texts = {
-        str(dim): written.dim_param
-        for value in proto.input
-        for dim, written in zip(reader.spec(value).shape.dims or (), value.type.tensor_type.shape.dim, strict=False)
-        if isinstance(dim, Dim) and dim.is_named
-    }
+    texts = dim_spellings(proto)
     for value in (*proto.input, *proto.output):
         if value.name in tensors:
             _write_type(value, tensors[value.name].spec, texts)
@@ -43,9 +36,25 @@ def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
         _write_type(value, tensors[name].spec, texts)
         if value.HasField("type"):
             proto.value_info.append(value)
+    write_model(model, path, out_path)
+
+
+def write_model(model: onnx.ModelProto, path: Path, out_path: Path) -> None:
+    """Writes a changed copy of the model at `path`. External data stays external."""
     _bring_external_data(model, path, out_path)
     with atomic_write(out_path) as file:
         file.write(model.SerializeToString())
+
+
+def dim_spellings(proto: onnx.GraphProto) -> dict[str, str]:
+    """The model's own spelling of each dim of its inputs, by opreg's."""
+    reader = TypeReader(proto.input)
+    return {
+        str(dim): written.dim_param
+        for value in proto.input
+        for dim, written in zip(reader.spec(value).shape.dims or (), value.type.tensor_type.shape.dim, strict=False)
+        if isinstance(dim, Dim) and dim.is_named
+    }
 
 
 def _write_type(value: onnx.ValueInfoProto, spec: TensorSpec, texts: dict[str, str]) -> None:

@@ -61,8 +61,9 @@ def import_file(path: Path) -> Graph:
     return _Importer(model, TensorReader(path, payloads)).run()
 
 
-def import_proto(model: onnx.ModelProto) -> Graph:
-    return _Importer(with_graph(model), TensorReader(None, {})).run()
+def import_proto(model: onnx.ModelProto, path: Path | None = None) -> Graph:
+    """External data is looked for beside `path`."""
+    return _Importer(with_graph(model), TensorReader(path, {})).run()
 
 
 def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -72,7 +73,7 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return opsets
 
 
-def _in_order(protos: Iterable[onnx.NodeProto]) -> list[onnx.NodeProto]:
+def in_order(protos: Iterable[onnx.NodeProto]) -> list[onnx.NodeProto]:
     nodes = list(protos)
     producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
     sources = [[producers[name] for name in names_read(node) if name in producers] for node in nodes]
@@ -128,7 +129,7 @@ class _Importer:
                 self._define(scope, name, node.flat_outputs[0])
         for name, tensor in stored.items():
             self._define(scope, name, self._add_stored(graph, tensor, name))
-        for node_proto in _in_order(proto.node):
+        for node_proto in in_order(proto.node):
             self._add(scope, node_proto)
         for value in proto.output:
             if (output := scope.tensors.get(value.name)) is None:
@@ -214,7 +215,7 @@ class _Importer:
         opsets = {**scope.opsets, **_opsets(function.opset_import)}
         arguments = {default.name: (default, scope) for default in function.attribute_proto} | dict(attributes)
         inner = _Scope(scope.graph, tensors, opsets, arguments, f"{name}/", scope.depth + 1)
-        for node in _in_order(function.node):
+        for node in in_order(function.node):
             self._add(inner, node)
         if missing := [output for output in function.output if output not in tensors]:
             raise FormatError(f"nothing computes the output {missing[0]!r} of the function {function.name!r}")
