@@ -1,4 +1,4 @@
-"""`opreg fix`: each model is written once with holes for its sizes, and the fixed copy of one size must equal others."""
+"""`opreg fix`: each model is written for any sizes, and the fixed copy of one must equal the others."""
 
 import json
 

@@ -167,7 +167,7 @@ class Walk:
                 yield position, Stretched(array, spec.value.shape, dims, shift)
 
     def _with_second_sample(self, node: Node, array: Array) -> Array:
-        """In a batch of 1, `arange(batch)` is a plain 0. Where it may be that, the check of a batch has the last word."""
+        """In a batch of 1, `arange(batch)` is a plain 0. The check of a batch decides whether it is."""
         if array.dtype.kind != "i" or array.shape[:1] != (1,) or self.holes.size_of(self.holes.batch) != 1:
             return array
         is_tuple = node.type == "onnx::GatherND" and array.ndim > 1 and not node.attrs.get("batch_dims")
