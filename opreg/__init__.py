@@ -15,8 +15,6 @@ from opreg import domains  # First, so that what opreg registers counts as its o
 
 # isort: split
 from opreg import builtin_ops, errors, former_paths, raw_ops
-from opreg.custom import custom_op
-from opreg.formats import load
 from opreg.graph import (
     Graph,
     IndexedSlices,
@@ -95,19 +93,25 @@ _INSTEAD = {
 if _typing.TYPE_CHECKING:
     from opreg import analysis, optimizers, testing
     from opreg.analysis import Finding, check, draw
+    from opreg.custom import custom_op
+    from opreg.formats import load
     from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
 else:
 
     def __getattr__(name):
         """The ops, and what running a graph does not need, are imported on first use."""
+        if name in ("analysis", "custom", "formats", "optimizers", "testing"):
+            return _importlib.import_module(f"opreg.{name}")
         if name not in __all__:
             hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
             raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
-        if name in ("analysis", "optimizers", "testing"):
-            return _importlib.import_module(f"opreg.{name}")
         if name in ("Finding", "check", "draw"):
             import opreg.analysis as home
+        elif name == "custom_op":
+            import opreg.custom as home
+        elif name == "load":
+            import opreg.formats as home
         elif name in ("batching", "jacobian", "vectorized_map", "vmap"):
             import opreg.ops.batching as home
         else:

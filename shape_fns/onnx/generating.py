@@ -25,7 +25,7 @@ from opreg.shape_fns.values import reals
 from opreg.shape_fns.values.contents import Span
 from opreg.shape_fns.values.operations import range_value
 from opreg.shape_fns.values.tensors import holds_sizes, is_data, read_value
-from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, equal
+from opreg.shapes import Dim, DimLike, InferenceContext, Shape, TensorSpec, dim_max, dim_min, equal
 from opreg.shapes.spec import is_small
 
 
@@ -73,9 +73,12 @@ def range_shape(c: InferenceContext) -> TensorSpec:
     length = c.simplify(range_length(c, start, limit, delta))
     if is_data(length):
         length = measured(c, (length, None))
-    if not holds_sizes(c.dtype(0)) or not isinstance(delta, int):
+    if not holds_sizes(c.dtype(0)) or is_data(delta):
         return typed([length], None)
     shape = Shape.of((length,))
+    if not isinstance(delta, int):
+        last = start + (length - 1) * delta
+        return TensorSpec.of(shape, None, None, Span(dim_min(start, last), dim_max(start, last)))
     ends = start, (limit - delta if abs(delta) == 1 else start + (length - 1) * delta)
     return TensorSpec.of(shape, None, range_value(start, delta, shape), Span(*ends[:: 1 if delta > 0 else -1]))
 
