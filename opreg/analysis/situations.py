@@ -18,10 +18,9 @@ from opreg.graph.graph import Graph
 from opreg.graph.interface import named_inputs
 from opreg.graph.node import Node, Tensor
 from opreg.printable import with_broadcasts_named
-from opreg.shapes.algebra import substitute
 from opreg.shapes.atoms import INPUT, Symbol
 from opreg.shapes.conditions import Condition, Truth, all_of, equal
-from opreg.shapes.dim import Dim, is_same, of_atom
+from opreg.shapes.dim import Dim, of_atom
 from opreg.shapes.requirements import Requirement
 
 _CACHE_NAME = re.compile("past|cache", re.IGNORECASE)
@@ -83,7 +82,7 @@ class Model:
 
 def _is_added_to(dim: Dim, symbol: Symbol) -> bool:
     rest = dim - of_atom(symbol)
-    return isinstance(rest, Dim) and is_same(rest, substitute(rest, {symbol: 0}))
+    return isinstance(rest, Dim) and symbol not in rest.symbols
 
 
 def is_on_inputs(condition: Condition) -> bool:

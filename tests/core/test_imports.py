@@ -9,7 +9,8 @@ opreg.kernel("Mine")(lambda x: abs(x))
 opreg.function(lambda x: opreg.raw_ops.Mine(opreg.gather(x, [0])))(np.ones(2, "f"))
 for name in opreg.list_ops():
     getattr(opreg.raw_ops, name)
-print(sorted({"onnx", "google", "pyarrow", "graphviz", "opreg.formats", "opreg.testing", "opreg.cli"} & set(sys.modules)))
+late = {"onnx", "google", "pyarrow", "graphviz", "opreg.formats", "opreg.testing", "opreg.cli"}
+print(sorted(late & set(sys.modules)))
 print("Absolute" in opreg.raw_ops.Mine.__doc__ and callable(opreg.formats.onnx.wrap))
 """
 

@@ -46,7 +46,7 @@ ROUNDED = "s = Shape<end=1>(x) f = Cast<to=1>(s) c = Constant<value_floats=[0.1]
         (
             "a = Constant<value_int=7>() b = Size(u) d = Size(v) k = Range(a, b, d) y = Gather(x, k)",
             "float[3] x, float[n] u, float[m] v",
-            ["delta cannot be 0", "the axis has size 3"],
+            ["the axis has size 3"],
         ),
         ("s = Reshape(x, t) y = Softmax<axis=1>(s)", "float[n] x, int64[k] t", ["the rank of 's' is not known"]),
         ("s = Reshape(x, t) y = Relu(s)", "float[n] x, int64[k] t", []),
