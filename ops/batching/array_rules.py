@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.graph import Tensor, TensorLike
+from opreg.graph import Tensor, TensorLike, TensorOrArray
 from opreg.ops.array_tools import as_int64, sizes_of
-from opreg.ops.batching.batch import Batch, Outputs, Shared, Unbatchable
+from opreg.ops.batching.batch import Batch, Outputs, Shared, Unbatchable, sizes_from
 from opreg.registry.rules import batching
 from opreg.shapes import Shape
 from opreg.shapes.dim import is_same
@@ -33,7 +33,7 @@ def axes(op: Batch, x: Tensor) -> TensorLike:
     return np.asarray(values + (values >= 0))
 
 
-def sizes(op: Batch, x: Tensor) -> Tensor:
+def sizes(op: Batch, x: Tensor) -> TensorOrArray:
     return op.sizes(op.shared(x))
 
 
@@ -73,7 +73,7 @@ _ROLES: dict[tuple[_Role, ...], tuple[str, ...]] = {
     (axes, data): ("Split",),
     (data, shared, axes): ("SplitV", "Roll"),
     (data, sizes, axes): ("SumGrad",),
-    (data, shared): ("TopKV2",),
+    (data, shared): ("TopKV2", "WrapIndices"),
     (data, shared, shared): ("MatrixBandPart",),
     (data, _led_by(1)): ("Tile",),
     (data, _led_by(-1)): ("CheckShape",),
@@ -117,7 +117,7 @@ def batch_size(op: Batch) -> Shared:
 
 
 def _one_example_of(value: TensorLike, x: Tensor) -> Tensor:
-    return raw.Fill(sizes_of(x)[1:], value)
+    return raw.Fill(sizes_from(x, 1), value)
 
 
 @batching("ZerosLike")

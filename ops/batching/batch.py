@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import attrs
+import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.graph import Node, Tensor, TensorLike
+from opreg.graph import Node, Tensor, TensorOrArray
 from opreg.graph.copying import given_attrs
 from opreg.ops.array_tools import as_int64, constant_of, sizes_of
 from opreg.registry.binding import flatten_args, map_args
@@ -63,7 +65,7 @@ class Batch:
         """A tensor with one entry per example."""
         return self._mapped[0] if self._mapped else self.examples.like
 
-    @cached_property
+    @functools.cached_property
     def size(self) -> Tensor:
         """The number of examples, as an int64 scalar."""
         return raw.GatherV2(sizes_of(self.like), 0, 0)
@@ -102,7 +104,7 @@ class Batch:
             self._mapped.append(x := raw.ExpandDims(x, 1))
         return x
 
-    def sizes(self, example_sizes: TensorLike) -> Tensor:
+    def sizes(self, example_sizes: TensorOrArray) -> TensorOrArray:
         """The sizes of a batch of examples with these sizes."""
         return batch_sizes(self.like, example_sizes)
 
@@ -115,13 +117,27 @@ class Batch:
         return self.examples.by_parts(self.example, build)
 
 
-def batch_sizes(like: Tensor, example_sizes: TensorLike) -> Tensor:
-    return raw.ConcatV2([sizes_of(like)[:1], as_int64(example_sizes)], 0)
+def sizes_from(x: Tensor, start: int = 0, stop: int | None = None) -> TensorOrArray:
+    """`shape(x)[start:stop]`. Where that is known, it is an array and takes no nodes."""
+    if x.shape[start:stop].is_fully_defined():
+        return np.array(x.shape[start:stop].as_list(), np.int64)
+    return sizes_of(x) if (start, stop) == (0, None) else sizes_of(x)[start:stop]
+
+
+def _joined(first: TensorOrArray, second: TensorOrArray) -> TensorOrArray:
+    parts = [constant_of(first), constant_of(second)]
+    return raw.ConcatV2([first, second], 0) if None in parts else np.array(parts[0] + parts[1], np.int64)
+
+
+def batch_sizes(like: Tensor, example_sizes: TensorOrArray) -> TensorOrArray:
+    return _joined(
+        sizes_from(like, 0, 1), example_sizes if example_sizes.dtype == np.int64 else as_int64(example_sizes)
+    )
 
 
 def repeated(x: Tensor, like: Tensor) -> Tensor:
     """`x` once for each entry of `like`."""
-    return raw.BroadcastTo(x, batch_sizes(like, sizes_of(x)))
+    return raw.BroadcastTo(x, batch_sizes(like, sizes_from(x)))
 
 
 def move_axis(x: Tensor, source: int, target: int) -> Tensor:
@@ -136,13 +152,10 @@ def move_axis(x: Tensor, source: int, target: int) -> Tensor:
 
 def merge_leading(x: Tensor, count: int = 2) -> Tensor:
     """`x` with its first `count` axes as one. A -1 would not do for an empty batch."""
-    sizes = sizes_of(x)
-    total = sizes[:1]
-    for axis in range(1, count):
-        total = total * sizes[axis : axis + 1]
-    return raw.Reshape(x, raw.ConcatV2([total, sizes[count:]], 0))
+    total = functools.reduce(operator.mul, [sizes_from(x, axis, axis + 1) for axis in range(count)])
+    return raw.Reshape(x, _joined(total, sizes_from(x, count)))
 
 
 def split_leading(x: Tensor, like: Tensor, count: int = 2) -> Tensor:
     """The inverse of `merge_leading(like, count)`."""
-    return raw.Reshape(x, raw.ConcatV2([sizes_of(like)[:count], sizes_of(x)[1:]], 0))
+    return raw.Reshape(x, _joined(sizes_from(like, 0, count), sizes_from(x, 1)))

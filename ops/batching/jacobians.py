@@ -17,7 +17,7 @@ from opreg.graph.scopes import within
 from opreg.ops.array_tools import sizes_of
 from opreg.ops.batching.batcher import Batcher
 from opreg.ops.batching.mapping import gather_results
-from opreg.ops.batching.staging import staged
+from opreg.ops.batching.staging import Traced, staged
 from opreg.ops.control.branches import check_callable
 from opreg.ops.control.nests import Layout, Nest, as_tensors, describe, values_of, with_values
 from opreg.ops.control.scans import Results
@@ -75,12 +75,16 @@ class _Jacobian:
         self._function = function
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
-        return staged(self._build, (self._function.as_data(args), kwargs))
+        return staged(self._begin, (self._function.as_data(args), kwargs))
 
-    def _build(self, arguments: tuple[tuple[object, ...], dict[str, object]]) -> Nest:
+    def _begin(self, arguments: tuple[tuple[object, ...], dict[str, object]]) -> Traced:
         example = new_body()
         watched, value, aux = within(example, self._function.evaluate)(*arguments)
         value, aux = map_leaves(within(example, _adopted), (within(example, as_tensors)(value), aux))
+        operands = watched, value, aux, self._function.has_aux
+        return Traced(example, operands, lambda: self._finish(example, watched, value, aux))
+
+    def _finish(self, example: Graph, watched: Nest, value: Nest, aux: Nest) -> Nest:
         read = [leaf.op for leaf in leaves_of((value, aux)) if isinstance(leaf, Tensor)]
         effects, count = effects_of(example), len(example.nodes)
         pullbacks = [within(example, _Pullback.of)(example, y, watched) for y in values_of(value)]

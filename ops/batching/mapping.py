@@ -17,7 +17,7 @@ from opreg.ops.array_tools import rank_of
 from opreg.ops.batching.batch import move_axis
 from opreg.ops.batching.batcher import Batcher
 from opreg.ops.batching.packed_rules import Rows
-from opreg.ops.batching.staging import staged
+from opreg.ops.batching.staging import Traced, staged
 from opreg.ops.control.branches import check_callable
 from opreg.ops.control.nests import Layout, Nest, as_tensors, values_of, with_values
 from opreg.ops.control.scans import Elements, Results
@@ -153,9 +153,9 @@ class _Mapped:
         args = tuple(
             _as_data(x) if axis is not None and _is_axis(axis) else x for x, axis in zip(args, by_argument, strict=True)
         )
-        return staged(self._build, (args, {name: _as_data(x) for name, x in kwargs.items()}))
+        return staged(self.begin, (args, {name: _as_data(x) for name, x in kwargs.items()}))
 
-    def _build(self, arguments: tuple[tuple[object, ...], dict[str, object]]) -> Nest:
+    def begin(self, arguments: tuple[tuple[object, ...], dict[str, object]]) -> Traced:
         values, axes = values_of(arguments), _axes_for(arguments, (self._in_axes, 0), "in_axes")
         places = [i for i, axis in enumerate(axes) if axis is not None and values[i] is not None]
         fronts = [_to_front(as_tensors(values[i]), axes[i] or 0) for i in places]
@@ -170,11 +170,15 @@ class _Mapped:
             return as_tensors(self._fn(*args, **kwargs))
 
         result = within(example, call)()
-        batcher = Batcher(example, like, self._may_loop)
         checks = [x for new, old in zip(batches, fronts, strict=True) if new is not old for x in leaves_of(new)]
-        control_dependencies(checks)(_feed)(batcher, inputs, elements)
-        row_sizes = _row_sizes(example, inputs[len(elements.rows) :]) if elements.pieces else set()
-        return self._collect(result, example, batcher, row_sizes, batches)
+
+        def finish() -> Nest:
+            batcher = Batcher(example, like, self._may_loop)
+            control_dependencies(checks)(_feed)(batcher, inputs, elements)
+            row_sizes = _row_sizes(example, inputs[len(elements.rows) :]) if elements.pieces else set()
+            return self._collect(result, example, batcher, row_sizes, batches)
+
+        return Traced(example, [batches, checks, result, self._out_axes, self._may_loop], finish)
 
     def _collect(
         self, result: Nest, example: Graph, batcher: Batcher, row_sizes: set[Symbol], batches: Sequence[Dense]
@@ -230,7 +234,7 @@ def vectorized_map(
     """
     check_callable(fn=fn)
 
-    def build(nest: Nest) -> Nest:
+    def begin(nest: Nest) -> Traced:
         values = values_of(nest)
         is_single = [
             len(values) > 1 and not isinstance(x, Composite) and bool(getattr(x, "ndim", 0)) and bool(x.shape[0] == 1)
@@ -238,13 +242,8 @@ def vectorized_map(
         ]
         if all(is_single):
             is_single = [False] * len(values)
-        flat = _Mapped(
-            lambda *parts: fn(with_values(nest, parts)),
-            [None if single else 0 for single in is_single],
-            0,
-            None,
-            fallback_to_while_loop,
-        )
-        return flat(*[x[0] if single else x for x, single in zip(values, is_single, strict=True)])
+        in_axes = [None if single else 0 for single in is_single]
+        flat = _Mapped(lambda *parts: fn(with_values(nest, parts)), in_axes, 0, None, fallback_to_while_loop)
+        return flat.begin((tuple(x[0] if single else x for x, single in zip(values, is_single, strict=True)), {}))
 
-    return staged(build, _as_data(elems))
+    return staged(begin, _as_data(elems))

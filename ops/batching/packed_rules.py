@@ -55,6 +55,7 @@ _SLICE_BY_SLICE: dict[str, Callable[[Batch], bool]] = {
     **dict.fromkeys(("Transpose", "Reshape", "OneHot", "BiasAdd", "Pack", "ConcatV2"), lambda op: True),
     **dict.fromkeys(("Softmax", "LogSoftmax", "Sort", "ArgSort"), _has_inner_axis),
     **dict.fromkeys(("Cumsum", "Cumprod", "ReverseV2"), lambda op: 0 not in _axes(op)),
+    "WrapIndices": lambda op: op.rank(op.inputs[0]) > op.rank(op.inputs[1]),
     "MatMul": lambda op: not op.attr("transpose_a"),
     "BatchMatMulV2": lambda op: op.rank(op.inputs[1]) == 2 and not op.attr("adj_x"),
     "StridedSlice": lambda op: set(op.constant(op.inputs[3])) <= {1},

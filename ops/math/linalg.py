@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import string
-from collections.abc import Sequence
-from typing import cast, overload
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
 from opreg.graph import Dense, IndexedSlices, Node, Tensor, TensorLike, convert_to_tensor
+from opreg.graph.composite import leaves_of, map_values
+from opreg.graph.records import is_record
 from opreg.ops.array_tools import raw_op
 from opreg.ops.dispatch import Ragged, dispatchable
 from opreg.ops.math.broadcasting import shape_of, unbroadcast
@@ -19,9 +21,11 @@ from opreg.ops.math.elementwise import abs, conj, convert_together, kind_of, mul
 from opreg.ops.math.reduction import elements_for_norm, reduce, reduce_euclidean_norm, root, squared_modulus
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
-from opreg.schema.arrays import Array
+from opreg.schema.arrays import Array, is_python_value
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "einsum", "matmul", "norm", "tensordot"]
+
+N = TypeVar("N")
 
 _HINT = "bool = false  # Ignored; TensorFlow's graphs carry it."
 declare_op(
@@ -306,19 +310,49 @@ def clip_by_norm(
     return raw.Mul(t, raw.SelectV2(is_long, scale, 1), name=name)
 
 
-def global_norm(t_list: Sequence[TensorLike | None], name: str | None = None) -> Dense:
-    """The Euclidean norm of all the tensors' elements together. None is skipped."""
-    squares = [reduce("Sum", raw.Square(convert_to_tensor(elements_for_norm(t)))) for t in t_list if t is not None]
+def _map_tensors(function: Callable[[Any], object], nest: object) -> Any:
+    """Over a nest in which None stays, and a list of numbers below the top is one tensor. A sequence gives a list."""
+
+    def apply(item: object) -> object:
+        if is_python_value(item):
+            return function(item)
+        return map_values(lambda t: None if t is None else function(t), item)
+
+    if isinstance(nest, dict):
+        return {key: apply(item) for key, item in nest.items()}
+    return apply(nest) if is_record(nest) else list(map(apply, cast("Iterable[object]", nest)))
+
+
+def global_norm(t_list: object, name: str | None = None) -> Dense:
+    """The Euclidean norm of the elements of all the tensors in a list or another nest. None is skipped."""
+    squares: list[Dense] = []
+
+    def add(t: TensorLike | Ragged) -> None:
+        elements = leaves_of(t)[0] if isinstance(t, Ragged) else elements_for_norm(t)
+        squares.append(reduce("Sum", raw.Square(convert_to_tensor(elements))))
+
+    _map_tensors(add, t_list)
     return raw.Sqrt(raw.AddN(squares or [0.0]), name=name)
 
 
+@overload
 def clip_by_global_norm(
     t_list: Sequence[TensorLike | None],
     clip_norm: TensorLike,
     use_norm: TensorLike | None = None,
     name: str | None = None,
-) -> tuple[list[Dense | None], Dense]:
-    """The tensors, scaled alike so that their `global_norm` is at most `clip_norm`; and that norm beforehand."""
+) -> tuple[list[Dense | None], Dense]: ...
+@overload
+def clip_by_global_norm(
+    t_list: N, clip_norm: TensorLike, use_norm: TensorLike | None = None, name: str | None = None
+) -> tuple[N, Dense]: ...
+def clip_by_global_norm(
+    t_list: object, clip_norm: TensorLike, use_norm: TensorLike | None = None, name: str | None = None
+) -> tuple[object, Dense]:
+    """The tensors of a nest, scaled alike so that their `global_norm` is at most `clip_norm`; and that norm beforehand.
+
+    `IndexedSlices` stay sparse.
+    """
     total = global_norm(t_list, name) if use_norm is None else convert_to_tensor(use_norm)
     scale = raw.RealDiv(clip_norm, raw.Maximum(total, clip_norm))
-    return [None if t is None else multiply(t, scale) for t in t_list], total
+    return _map_tensors(lambda t: multiply(t, scale), t_list), total

@@ -54,6 +54,7 @@ def closing_over(x, n, w):
 # Each takes a vector and an integer of its own, and a shared matrix. The number is how many Scan nodes it needs.
 FUNCTIONS = {
     "layer": (lambda x, n, w: nn.softmax(opreg.tanh(x[None] @ w)[0] + x), 0),
+    "numpy": (lambda x, n, w: np.outer(x, w[np.reshape(n, 1) - 1, 0] + x @ w).sum(0) / np.linalg.norm(x), 0),
     "matrix_first": (lambda x, n, w: w @ x[:, None], 0),
     "index": (lambda x, n, w: w[n - 2] * x[n % 3] + (w * x)[n - 1, ..., n % 2], 0),
     "window": (lambda x, n, w: opreg.slice(w * x, [n % 2, 1], [2, 2]), 0),
@@ -93,6 +94,7 @@ def test_values_are_those_of_a_loop(name):
     assert loops in (None, loops_in(mapped, X, COUNTS, W))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_gradients_are_those_of_a_loop_and_reach_captures(name):
     fn = FUNCTIONS[name][0]
@@ -132,6 +134,19 @@ def test_an_eager_call_sees_what_it_closes_over_as_it_is_now():
     mapped(X)
     scale *= 2
     assert_close(mapped(X), 2 * X)
+
+
+def test_eager_calls_that_differ_in_one_thing_share_no_plan():
+    def fn(a, b, axis):
+        return opreg.cond(a[0] > 9, lambda: a, lambda: opreg.stack([a - b], axis)[0])
+
+    for args, axes in [((W, W.T), 0), ((W, W), 0), ((W.T, W), 0), ((W, W.T), 1)]:
+        for out_axis in (0, 1):
+            found = opreg.vmap(fn, (axes, 0, None), out_axis)(*args, 0)
+            assert_close(found, np.moveaxis(np.moveaxis(args[0], axes, 0) - args[1], 0, out_axis))
+    for note in ("a", "b"):
+        assert opreg.jacobian(lambda x, note=note: (x, note), has_aux=True)(W)[1] == note
+    assert not np.array_equal(*[opreg.vmap(lambda x: opreg.random.normal([2]))(X) for _ in range(2)])
 
 
 def test_it_pickles_and_binds_as_a_method():
@@ -264,6 +279,7 @@ ROW_FUNCTIONS = {
     "centre": (lambda words, x: words - opreg.reduce_mean(words, 0), 0),
     "running": (lambda words, x: opreg.cumsum(words) * opreg.cast(opreg.shape(words)[0], "float64"), 0),
     "look_up": (lambda words, x: opreg.gather(TABLE, opreg.argmax(words, 1)) * words, 0),
+    "numpy": (lambda words, x: (words @ W[0]).sum() + opreg.constant(TABLE)[words.argmax(1) - 1].sum(0), 0),
     "reversed": (lambda words, x: words[::-1], 1),
     "attention": (attend, 1),
     "scores": (lambda words, x: opreg.matmul(words, words, transpose_b=True), 1),

@@ -88,3 +88,11 @@ def test_slices_of_two_shapes_cannot_be_added():
     for add in (opreg.add, opreg.function(opreg.add)):
         with pytest.raises(ValueError):
             add(slices(4), slices(5))
+
+
+def test_a_whole_nest_is_clipped_by_its_global_norm():
+    one = IndexedSlices([1.0, 1.0], [3, 3], [VAST])
+    nest = {"layers": [(np.float32([2]), None)], "table": one, "rows": opreg.ragged.constant([[2.0], []]), "n": [2.0]}
+    clipped, norm = opreg.clip_by_global_norm(nest, 2)
+    assert (norm, clipped["layers"], clipped["n"], clipped["rows"].to_list()) == (4, [([1], None)], [1], [[1], []])
+    assert clipped["table"].values.tolist() == [0.5, 0.5]
