@@ -24,7 +24,7 @@ from opreg.analysis.findings import (
 )
 from opreg.analysis.gaps import gaps
 from opreg.analysis.gate import judge
-from opreg.analysis.inputs import assumed_conditions, is_formula, narrowed
+from opreg.analysis.inputs import as_texts, assumed_conditions, is_formula, narrowed
 from opreg.analysis.provenance import Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
 from opreg.formats import load
@@ -64,11 +64,7 @@ def check(
     A bool in `inputs` pins a fed flag. With `gate`, whatever should keep the model from shipping is an error; so is
     a size that fails within the ranges in `accepts`, such as `"1 <= seq <= 512"`.
     """
-    return judge(analyse(as_graph(graph_or_path), inputs, assume), gate, _as_list(accepts)).findings
-
-
-def _as_list(texts: Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
+    return judge(analyse(as_graph(graph_or_path), inputs, assume), gate, accepts).findings
 
 
 def as_graph(graph_or_path: Graph | Source) -> Graph:
@@ -77,7 +73,7 @@ def as_graph(graph_or_path: Graph | Source) -> Graph:
 
 @untraced
 def analyse(graph: Graph, inputs: Mapping[str, ShapeLike | bool] | None = None, assume: Iterable[str] = ()) -> Analysis:
-    assume, inputs = _as_list(assume), inputs or {}
+    assume, inputs = as_texts(assume), inputs or {}
     shapes = given_shapes(graph, {name: shape for name, shape in inputs.items() if not isinstance(shape, bool)})
     values = {name: value for name, value in inputs.items() if isinstance(value, bool)}
     flags = dict(zip(given_shapes(graph, dict.fromkeys(values)), values.values(), strict=True))

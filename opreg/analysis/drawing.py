@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from opreg.analysis.bodies import Bodies, body_name
 from opreg.analysis.checking import Analysis, Finding, analyse, as_graph
+from opreg.analysis.gate import judged
 from opreg.analysis.probing import elements
 from opreg.analysis.provenance import operand_names
 from opreg.errors import InvalidArgumentError, MissingExtraError, NotFoundError
 from opreg.extras import import_extra
 from opreg.graph import core_ops
+from opreg.graph.body_inference import InferredBody
 from opreg.graph.composite import leaves_of
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
@@ -33,21 +36,25 @@ _FONT = "Helvetica,Arial,sans-serif"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "]": "&#93;", "\\": "\\\\"})
 _MOST_LINES = 6  # Of attrs and constants, and of a finding's message.
 _MOST_EDGES = 8  # Into one node.
+_MOST_IN_BODY = 12
 
 
 def draw(
     graph_or_path: Graph | str | os.PathLike[str],
-    inputs: Mapping[str, ShapeLike] | None = None,
+    inputs: Mapping[str, ShapeLike | bool] | None = None,
     assume: Iterable[str] = (),
     *,
     around: str | None = None,
     max_nodes: int = MAX_DRAWN_NODES,
+    gate: bool = False,
+    accepts: Sequence[str] = (),
 ) -> Any:
     """A `graphviz.Digraph` with shapes on the edges and the findings of `check` in red.
 
     A graph of more than `max_nodes` is drawn in part: `around` the named node or tensor, or else its first finding.
+    A body that holds a finding is opened beside its node.
     """
-    analysis = analyse(as_graph(graph_or_path), inputs, assume)
+    analysis = judged(analyse(as_graph(graph_or_path), inputs, assume), gate, accepts)
     return picture(analysis, choose_nodes(analysis, around, max_nodes))
 
 
@@ -168,6 +175,7 @@ def _label(node: Node, findings: Sequence[Finding]) -> str:
     for finding in findings[:_MOST_LINES]:
         is_requirement = finding.severity == "warning" and finding.condition is not None
         message = f"requires {finding.condition}" if is_requirement else finding.message.partition("\n")[0]
+        message = f"see {finding.inner[0]!r} in the body" if finding.inner and node.bodies else message
         lines += [_small(line, _RED) for line in textwrap.wrap(message, 48, max_lines=_MOST_LINES)]
     return f"<{'<br/>'.join(lines)}>"
 
@@ -180,7 +188,6 @@ def _style(node: Node, findings: Sequence[Finding]) -> dict[str, str]:
 
 
 def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
-    graph, shown, total = analysis.graph, set(nodes), len(drawable_nodes(analysis))
     digraph = import_extra("graphviz", "show").Digraph(
         "opreg",
         graph_attr={"fontname": _FONT, "bgcolor": "white", "ranksep": "0.25", "nodesep": "0.35", "pad": "0.15"},
@@ -190,14 +197,55 @@ def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
         },
         edge_attr={"fontname": _FONT, "color": _GREY, "arrowsize": "0.6"},
     )  # fmt: skip
-    if len(nodes) < total:
+    if len(nodes) < (total := len(drawable_nodes(analysis))):
         digraph.attr(label=f"<{_small(f'{len(nodes)} of {total} nodes', _GREY)}>")
+    _add_nodes(digraph, analysis, nodes, "", Bodies())
+    return digraph
+
+
+def _inside(finding: Finding, body: Graph) -> Finding:
+    """The finding as if the body that holds it were the whole graph."""
+    names = {node.name for node in body.nodes}
+    chains = []
+    for chain in finding.chains:
+        steps = [step._replace(within=step.within[1:]) for step in chain.steps if step.within[:1] == (finding.node,)]
+        chains.append(chain._replace(steps=tuple(step for step in steps if step.outermost in names)))
+    return finding._replace(node=finding.inner[0], inner=finding.inner[1:], chains=tuple(chains))
+
+
+def _holder(bodies: Sequence[InferredBody], name: str) -> InferredBody | None:
+    """Two branches may each have a node of that name."""
+    found = [(body, node) for body in bodies for node in body.graph.nodes if node.name == name]
+    found.sort(key=lambda pair: (pair[0].failure is None, not pair[1].requirements))
+    return found[0][0] if found else None
+
+
+def _add_bodies(digraph: Any, node: Node, findings: Sequence[Finding], name: str, bodies: Bodies) -> None:
+    """Each body that holds a finding, in a frame. `name` is the node's in the picture."""
+    for number, body in enumerate(bodies.of(node) if any(finding.inner for finding in findings) else ()):
+        held = [_inside(f, body.graph) for f in findings if f.inner and _holder(bodies.of(node), f.inner[0]) is body]
+        if not held:
+            continue
+        analysis, prefix = Analysis(body.graph, held, body.graph), f"{name}b{number}"
+        nodes, total = choose_nodes(analysis, None, _MOST_IN_BODY), len(drawable_nodes(analysis))
+        title = f"{body_name(node, body)} of {node.name}" + (
+            f", {len(nodes)} of {total} nodes" if len(nodes) < total else ""
+        )
+        with digraph.subgraph(name=f"cluster_{prefix}") as frame:
+            frame.attr(label=f"<{_small(title, _GREY, 80)}>", color=_GREY, style="rounded,dashed")
+            _add_nodes(frame, analysis, nodes, prefix, bodies)
+        culprit = body.graph.node(held[0].node or "")
+        digraph.edge(f"{prefix}n{culprit.index}", name, style="dashed", color=_RED)
+
+
+def _add_nodes(digraph: Any, analysis: Analysis, nodes: Sequence[Node], prefix: str, bodies: Bodies) -> None:
+    graph, shown = analysis.graph, set(nodes)
     by_node: defaultdict[str | None, list[Finding]] = defaultdict(list)
     suspect: set[tuple[str | None, str | None]] = set()  # The edges that conflicting sizes came along.
     for finding in analysis.findings:
         by_node[finding.node].append(finding)
         for chain in finding.chains:
-            path = [finding.node, *(step.node for step in chain.steps)]
+            path = [finding.node, *(step.outermost for step in chain.steps)]
             suspect.update(zip(path[1:], path, strict=False))
 
     def edge(tensor: Tensor, tail: str, head: str, reader: Node | None = None) -> None:
@@ -211,22 +259,23 @@ def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
         return name
 
     for node in nodes:
-        name = f"n{node.index}"
+        name = f"{prefix}n{node.index}"
         digraph.node(name, _label(node, by_node[node.name]), **_style(node, by_node[node.name]))
+        _add_bodies(digraph, node, by_node[node.name], name, bodies)
         tensors = [t for t in dict.fromkeys(node.flat_inputs) if t.op in shown or not _is_stored(t.op)]
         outside = [tensor for tensor in tensors if tensor.op not in shown]
         for tensor in (tensor for tensor in tensors if tensor.op in shown):
-            edge(tensor, f"n{tensor.op.index}", name, node)
+            edge(tensor, f"{prefix}n{tensor.op.index}", name, node)
         for number, tensor in enumerate(outside[:_MOST_EDGES]):
             edge(tensor, stub(f"{name}_{number}", tensor.op.name), name, node)
         for before in (before for before in node.control_inputs if before in shown):
-            digraph.edge(f"n{before.index}", name, style="dotted")
+            digraph.edge(f"{prefix}n{before.index}", name, style="dotted")
     outputs = {tensor: name for name, value in named_outputs(graph).items() for tensor in leaves_of(value)}
-    ends = {name: f"out{number}" for number, name in enumerate(dict.fromkeys(outputs.values()))}
+    ends = {name: f"{prefix}out{number}" for number, name in enumerate(dict.fromkeys(outputs.values()))}
     read = {tensor for node in nodes for tensor in node.flat_inputs}
     hidden = {tensor: node for node in reversed(graph.nodes) if node not in shown for tensor in node.flat_inputs}
     for tensor in (tensor for node in nodes for tensor in node.flat_outputs[:_MOST_EDGES]):
-        tail = f"n{tensor.op.index}"
+        tail = f"{prefix}n{tensor.op.index}"
         if tensor in outputs:
             digraph.node(ends[outputs[tensor]], f"<<b>{_text(outputs[tensor], 40)}</b>>", fillcolor="#e8f5e9")
             edge(tensor, tail, ends[outputs[tensor]])
@@ -235,4 +284,3 @@ def picture(analysis: Analysis, nodes: Sequence[Node]) -> Any:
         elif tensor not in read:
             digraph.node(f"{tail}_to{tensor.index}", "", shape="point", width="0.04", height="0.04")
             edge(tensor, tail, f"{tail}_to{tensor.index}")
-    return digraph

@@ -25,7 +25,7 @@ _WIDTHS = (4, 12, 64)  # Values tried per symbol, in one pass after another.
 _MOST_SCANNED = 2048  # Consecutive values, per range that a symbol may lie in.
 _LARGEST = 2**40
 # The work of one search, in evaluations of a condition. Simplifying one costs many times as much.
-_BUDGET, _COST_OF_SIMPLIFYING = 60_000, 20
+_BUDGET, _BUDGET_OF_WISH, _COST_OF_SIMPLIFYING = 60_000, 10_000, 20
 
 
 def find_sizes(
@@ -45,13 +45,13 @@ def find_sizes(
         return None
     kept = list(dict.fromkeys(part for truth in truths for part in conjuncts(truth)))
     search = _Search(may_be_empty)
-    if (sizes := search.solve(kept)) is None:
+    if (sizes := search.solve(kept, _BUDGET)) is None:
         return None
     sizes = search.filled(sizes, [*symbols, *sorted(symbols_in(wishes), key=_key)])
     for wish in wishes:
         if wish.holds(sizes):
             kept.append(wish)
-        elif (better := search.solve(linked_to(wish.symbols, [*kept, wish]))) is not None:
+        elif (better := search.solve(linked_to(wish.symbols, [*kept, wish]), _BUDGET_OF_WISH)) is not None:
             kept.append(wish)
             sizes |= better
     return sizes
@@ -138,10 +138,10 @@ class _Search:
                 sizes[symbol] = int(min(max(ordinary, symbol.low), symbol.high))
         return sizes
 
-    def solve(self, conditions: Sequence[Condition]) -> Sizes | None:
+    def solve(self, conditions: Sequence[Condition], budget: int) -> Sizes | None:
         sizes: Sizes = {}
         for group in _groups(conditions):
-            self._budget = _BUDGET + 4 * _COST_OF_SIMPLIFYING * len(group)
+            self._budget = budget + 4 * _COST_OF_SIMPLIFYING * len(group)
             for width in _WIDTHS:
                 if (found := self._assign(group, sizes, width)) is not None:
                     break
@@ -193,6 +193,7 @@ class _Search:
         rising = fitting(chain(unused[:3], *scans))
         yield from islice(rising, 2)
         yield from fitting([1, 0])
+        self._budget -= _COST_OF_SIMPLIFYING * (len(parts) + len(shared))
         yield from fitting(sorted({value for c in (*parts, *shared) for value in _landmarks(symbol, c)}))
         yield from rising
 

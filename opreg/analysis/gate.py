@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import attrs
 
 from opreg.analysis.accepting import Range, read_range, refused_sizes
+from opreg.analysis.choices import with_each_flag, with_each_outcome
 from opreg.analysis.coverage import coverage, has_no_rule
 from opreg.analysis.examples import find_sizes
 from opreg.analysis.findings import (
@@ -24,22 +24,19 @@ from opreg.analysis.findings import (
     worst_first,
 )
 from opreg.analysis.gaps import has_rank
-from opreg.analysis.inputs import flag_spec
+from opreg.analysis.inputs import as_texts
 from opreg.analysis.output_shapes import wrong_outputs
 from opreg.analysis.pinning import pinned_dims
 from opreg.analysis.situations import Fault, Model, Situation, is_on_inputs
-from opreg.analysis.solving import find_contradictions, is_impossible
+from opreg.analysis.solving import is_impossible
 from opreg.graph import core_ops
 from opreg.graph.body_inference import InferredBody
-from opreg.graph.copying import ancestors, reinfer
 from opreg.graph.node import Node, Tensor
 from opreg.printable import counted, listed
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import negate
 from opreg.shapes.forcing import untraced
-from opreg.shapes.requirements import describe_clash
 
-_MOST_FLAGS = 3  # Each doubles the work. The branches of the others are checked one by one.
 _MOST_EXAMPLES = 32  # For requirements, each of which takes a search.
 
 
@@ -56,30 +53,44 @@ class Verdict:
 
 
 @untraced
-def judge(analysis: Analysis, gate: bool = False, accepts: Sequence[str] = ()) -> Verdict:
-    whole = Model(analysis)
+def judge(analysis: Analysis, gate: bool = False, accepts: Iterable[str] = ()) -> Verdict:
+    whole, accepts = Model(analysis), as_texts(accepts)
     accepted = read_range(whole, accepts) if accepts else None
     errors = {finding.node for finding in analysis.findings if finding.severity == "error"}
     found: dict[tuple[str, str], Fault] = {}
     unchecked: set[str] = set()
-    for model, failures in _with_each_flag(whole):
-        walk = _Walk(accepted, errors, unchecked)
-        for fault in walk.model_faults(Situation.of(model), failures):
+    for model in with_each_flag(whole):
+        for fault in _Walk(accepted, errors, unchecked).model_faults(model):
             found.setdefault((fault.finding.rule, fault.finding.subject), fault)
     # A range is not known to work where nodes went unchecked.
     asked = [f for f in found.values() if gate or (accepts and _concerns_range(f.finding))]
     findings = [fault.finding for fault in asked]
     for finding in _with_examples(Situation.of(whole), analysis.findings):
         same = next((fault for fault in found.values() if _restates(fault, finding, whole)), None)
-        if same is None or same not in asked:
-            findings.append(finding if same is None else finding._replace(rule=same.finding.rule))
+        if same is None:
+            findings.append(finding)
+        elif same not in asked:
+            findings.append(_under_rule(finding, same.finding))
     faults = [f for f in (*analysis.findings, *(fault.finding for fault in found.values())) if f.severity == "error"]
     checked = len(analysis.graph.nodes) - len(unchecked)
     return Verdict(worst_first(findings) if gate or accepts else findings, worst_first(faults), checked)
 
 
+def judged(analysis: Analysis, gate: bool, accepts: Iterable[str]) -> Analysis:
+    """With the findings of `judge` in place of its own."""
+    return attrs.evolve(analysis, findings=judge(analysis, gate, accepts).findings)
+
+
 def _concerns_range(finding: Finding) -> bool:
     return finding.rule in (REFUSED_SIZE, UNCHECKED) or finding.severity == "warning"
+
+
+def _under_rule(warning: Finding, fault: Finding) -> Finding:
+    """A warning that the gate would make an error of, with what the gate knows of it."""
+    warning = warning._replace(rule=fault.rule, subject=fault.subject, cause=fault.cause)
+    if warning.node != fault.node or not fault.inner:
+        return warning
+    return warning._replace(example=warning.example or fault.example, inner=fault.inner, chains=fault.chains)
 
 
 def _restates(fault: Fault, finding: Finding, model: Model) -> bool:
@@ -107,36 +118,10 @@ def _with_examples(situation: Situation, findings: Sequence[Finding]) -> Iterato
             searches += 1
             broken = negate(situation.model.restated(finding.condition))
             sizes = situation.find([broken], situation.needs) if searches <= _MOST_EXAMPLES else None
+            if sizes is not None and (stop := situation.first_broken(sizes)) is not None:
+                outermost, *inner = (node.name for node in situation.model.bodies.path(stop[0]))
+                finding = finding._replace(inner=tuple(inner)) if outermost == finding.node else finding
         yield finding._replace(example=situation.model.example(sizes))
-
-
-def fed_flags(model: Model) -> list[Tensor]:
-    """The lone bools among the inputs that have a say in which bodies run."""
-    flags = [x for x in model.inputs if x.dtype == bool and x.spec.value is None and x.shape.num_elements() == 1]
-    if not flags:
-        return []
-    deciding = set(ancestors(node.flat_inputs[0].op for node in model.graph.nodes if node.bodies and node.flat_inputs))
-    return [flag for flag in flags if flag.op in deciding][:_MOST_FLAGS]
-
-
-def _with_each_flag(whole: Model) -> Iterator[tuple[Model, dict[Node, str]]]:
-    """The model inferred for each setting of its flags, so that what follows a branch is checked with it.
-
-    Each comes with its nodes that cannot run, and why.
-    """
-    flags, analysis = fed_flags(whole), whole.analysis
-    if not flags:
-        yield whole, {}
-        return
-    for values in product([True, False], repeat=len(flags)):
-        specs = {flag: flag_spec(flag, value) for flag, value in zip(flags, values, strict=True)}
-        graph = reinfer(whole.graph, specs, whole.graph.symbols.inner())
-        clashes, sound = find_contradictions(graph, analysis.given)
-        failures = {node: f"it {describe_clash(clash.requirement, clash.others)}" for node, clash in clashes.items()}
-        failures |= {node: node.data_errors[0] for node in graph.nodes if node.data_errors}
-        failures |= {node: node.error.message for node in graph.nodes if node.error is not None}
-        named = {flag.name: value for flag, value in zip(flags, values, strict=True)}
-        yield Model(attrs.evolve(analysis, graph=graph, requirements=sound), named), failures
 
 
 @attrs.frozen
@@ -148,15 +133,22 @@ class _Walk:
     unchecked: set[str]
     pinned: set[Symbol] = attrs.field(factory=set)
 
-    def model_faults(self, situation: Situation, failures: dict[Node, str]) -> Iterator[Fault]:
+    def model_faults(self, model: Model) -> Iterator[Fault]:
+        situation = Situation.of(model)
         branches = list(self._body_faults(situation, dead_only=True))
         yield from branches
-        explained = self.errors | {fault.finding.node for fault in branches}
-        for node, why in failures.items():
-            if node.name not in explained:
-                yield _dead(situation, node.name, node, "the model cannot run", why)
         self.pinned.update(symbol for fault in branches for symbol in fault.symbols)
-        yield from self._faults(situation, has_failed=bool(failures or explained))
+        explained = self.errors | {fault.finding.node for fault in branches}
+        yield from _failures(situation, explained)
+        yield from self._faults(situation, has_failed=bool(model.failures or explained))
+        yield from self._wrong_outputs(situation)
+        for outcome in () if explained or model.failures else map(Situation.of, with_each_outcome(model)):
+            yield from _failures(outcome, ())
+            if (working := outcome.find(outcome.needs)) is not None:
+                yield from pinned_dims(outcome, working, self.pinned)
+            yield from self._wrong_outputs(outcome)
+
+    def _wrong_outputs(self, situation: Situation) -> Iterator[Fault]:
         if (working := situation.find(situation.needs)) is not None:
             yield from wrong_outputs(situation, working, searches=not self.pinned)
 
@@ -203,6 +195,12 @@ class _Walk:
             why, cause = _why_unchecked(origin)
             fault = situation.fault(UNCHECKED, subject, origin, f"{counted(len(nodes), 'node')} went unchecked", why)
             yield Fault(fault.finding._replace(cause=cause))
+
+
+def _failures(situation: Situation, explained: Collection[str | None]) -> Iterator[Fault]:
+    for node, why in situation.model.failures.items():
+        if node.name not in explained:
+            yield _dead(situation, node.name, node, "the model cannot run", why)
 
 
 def _passed_to(model: Model, node: Node) -> Sequence[Tensor]:

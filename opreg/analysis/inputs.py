@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from opreg.shapes.parsing import parse_condition
 from opreg.shapes.requirements import Solver
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def assumed_conditions(assume: Sequence[str], named: Mapping[str, DimLike]) -> list[Truth]:

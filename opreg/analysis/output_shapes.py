@@ -70,7 +70,7 @@ def _fault(
 ) -> Fault:
     name, others = names[0], f", like {len(names) - 1} more," if len(names) > 1 else ""
     claim = f"the output {name!r}{others} is declared {declared}, but is {tensor.spec}"
-    fault = situation.fault(OUTPUT_SHAPE, name, tensor.op, claim, sizes=sizes)
+    fault = situation.fault(OUTPUT_SHAPE, name, tensor.op, claim, sizes=None if situation.needs_data else sizes)
     cause, chains = "the declaration is out of date; `opreg check -o` writes a copy with the inferred one", []
     if axis is not None:
         chains = [situation.model.tracer.axis(tensor, axis)]

@@ -14,13 +14,13 @@ from opreg.analysis.situations import Fault, Situation, as_facts
 from opreg.analysis.solving import is_impossible
 from opreg.graph.node import Node
 from opreg.shapes.algebra import evaluate
-from opreg.shapes.atoms import Symbol
+from opreg.shapes.atoms import Call, Symbol
 from opreg.shapes.conditions import Condition, Truth, all_of, any_of, equal, negate
 from opreg.shapes.dim import Dim, as_dim, of_atom
 from opreg.shapes.printing import format_dim
 
 _MOST_VALUES = 2
-_HUGE = 10**9
+_HUGE, _LARGE = 2**80, 2**32
 
 
 def pinned_dims(situation: Situation, working: Sizes, known: set[Symbol]) -> Iterator[Fault]:
@@ -73,14 +73,20 @@ def _axis_pairs(situation: Situation) -> list[tuple[Dim, Dim]]:
 
 
 def _computed_sizes(node: Node, conditions: Sequence[Condition], working: Sizes) -> list[Dim]:
-    """The sizes that the node compares and that grow with each of their symbols, unlike a remainder or a difference."""
+    """The sizes that the node compares and that grow with each of their symbols, unlike a remainder or a difference.
+
+    One value of `max(n, 64)` is just a bound on `n`, so those are left out too.
+    """
     dims = [dim for tensor in node.flat_inputs for dim in tensor.shape.dims or ()]
-    dims += [as_dim(statement.dim) for condition in conditions for statement in comparisons(condition)]
+    sides = [statement.dim for condition in conditions for statement in comparisons(condition)]
+    dims += [as_dim(side) for side in sides if all(factor > 0 for _, factor in side.terms)]
     compared = symbols_in(conditions)
 
     def grows(dim: Dim) -> bool:
+        if any(isinstance(a, Call) and a.function in ("min", "max") for product, _ in dim.terms for a in product):
+            return False
         try:
-            return all(evaluate(dim, working | {s: _HUGE}) > evaluate(dim, working) + 1000 for s in dim.symbols)
+            return all(evaluate(dim, working | {s: _HUGE}) > _LARGE for s in dim.symbols)
         except ZeroDivisionError:
             return False
 
@@ -140,7 +146,11 @@ def _fault(
     """None if nothing else is asked of the nodes, as under `--assume "batch <= 2"`."""
     ordinary = [of_atom(symbol) >= 2 for symbol in situation.model.symbols if symbol in symbols]
     sizes = situation.find([negate(allowed)], preferred=[*ordinary, *situation.needs])
-    if sizes is None or not isinstance(allowed, Condition) or (broken := situation.first_broken(sizes)) is None:
+    if (
+        sizes is None
+        or not isinstance(allowed, Condition)
+        or (broken := situation.first_broken(sizes, symbols)) is None
+    ):
         return None
     node, requirement = broken
     claim = f"in {situation.name}, {claim}" if situation.name else claim

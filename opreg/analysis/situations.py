@@ -28,10 +28,15 @@ _CACHE_NAME = re.compile("past|cache", re.IGNORECASE)
 
 @attrs.frozen(slots=False)
 class Model:
-    """A checked graph, with the values that its fed `flags` are taken to have."""
+    """A checked graph, with the values that its `flags` are taken to have: fed ones, or if it `needs_data`, computed.
+
+    `failures` are the nodes that cannot run with those values, and why.
+    """
 
     analysis: Analysis
     flags: Mapping[str, bool] = attrs.field(factory=dict)
+    failures: Mapping[Node, str] = attrs.field(factory=dict)
+    needs_data: bool = False
     bodies: Bodies = attrs.field(factory=Bodies)
 
     @property
@@ -122,7 +127,7 @@ class Situation:
         # An input of `n - 1` rows needs an `n` that leaves it some.
         given += [dim >= 0 for tensor in model.inputs for dim in tensor.shape.dims or () if isinstance(dim, Dim)]
         given = list(dict.fromkeys([*given, *_assumed(graph.nodes)]))
-        return cls(model, graph.nodes, _by_condition(graph, analysis.requirements), given)
+        return cls(model, graph.nodes, _by_condition(graph, analysis.requirements), given, needs_data=model.needs_data)
 
     def inside(self, node: Node, body: InferredBody) -> Situation:
         is_by_sizes = body.condition is True or (isinstance(body.condition, Condition) and is_on_inputs(body.condition))
@@ -148,14 +153,14 @@ class Situation:
         empty = [symbol for symbol in self.model.caches if all_of(self.when, of_atom(symbol) >= 1) is False]
         return find_sizes([*self.premises, *conditions], self.model.symbols, preferred=preferred, may_be_empty=empty)
 
-    def first_broken(self, sizes: Sizes) -> tuple[Node, Requirement] | None:
-        """Where a run at these sizes stops, in a body if it is there."""
-        for condition, node in self.needs.items():
+    def first_broken(self, sizes: Sizes, about: Collection[Symbol] = ()) -> tuple[Node, Requirement] | None:
+        """A node that fails at these sizes, perhaps in a body: if it can, the first that is `about` these symbols."""
+        for condition, node in sorted(self.needs.items(), key=lambda need: not need[0].symbols.issuperset(about)):
             if not condition.holds(sizes):
                 for body in self.model.bodies.of(node):
                     inner = self.inside(node, body)
                     is_taken = inner.when is True or (isinstance(inner.when, Condition) and inner.when.holds(sizes))
-                    if is_taken and (found := inner.first_broken(sizes)) is not None:
+                    if is_taken and (found := inner.first_broken(sizes, about)) is not None:
                         return found
                 return node, next(r for r in node.requirements if r.condition == condition)
         return None

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 from opreg.analysis.checking import Analysis, Finding, analyse
+from opreg.analysis.coverage import coverage
+from opreg.analysis.findings import worst_first
 from opreg.analysis.gate import judge
 from opreg.analysis.provenance import Chain, Tracer
+from opreg.cli.baseline import Baseline, read_baseline
+from opreg.cli.github import annotation, finding_annotation
 from opreg.cli.output import (
     BAD_USAGE,
     FAILED,
@@ -21,6 +26,7 @@ from opreg.cli.output import (
     emit_json,
     report_error,
 )
+from opreg.cli.settings import Demands, Settings, find_settings, shape_or_flag
 from opreg.errors import OpError
 from opreg.formats import load
 from opreg.formats.detection import detect_format
@@ -45,62 +51,143 @@ def add_size_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="an ONNX, GraphDef, .opg or .opz file")
-    add_size_arguments(parser)
-    parser.add_argument("--gate", action="store_true", help="fail on all that should keep the model from shipping")
+def add_gate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--accepts",
-        action="append",
-        default=[],
-        metavar="EXPR",
-        help="demand that these sizes work, as in '1 <= seq <= 512'",
+        "--gate", action="store_true", help="make an error of all that should keep a model from shipping"
     )
+    parser.add_argument(
+        "--accepts", action="append", default=[], metavar="EXPR", help="demand that these sizes work: '1 <= seq <= 512'"
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="ONNX, GraphDef, .opg or .opz; by default, gate those in pyproject.toml",
+    )
+    add_size_arguments(parser)
+    add_gate_arguments(parser)
     parser.add_argument("--strict", action="store_true", help="fail on requirements and other warnings too")
     parser.add_argument(
         "--explain", action="append", default=[], metavar="TENSOR", help="say where its dims come from, or were lost"
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="write a copy with the shapes: .onnx, .opg or .opz")
+    parser.add_argument("--config", metavar="FILE", help="gate with [tool.opreg] from this TOML file")
+    parser.add_argument("--baseline", metavar="FILE", help="let the findings in this file pass")
+    parser.add_argument("--update-baseline", action="store_true", help="accept all that fails now, into the baseline")
+    parser.add_argument("--github", action="store_true", help="print annotations for GitHub Actions")
+
+
+def _input_options(options: list[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for option in options:
+        name, _, text = option.rpartition("=")
+        if not (name := name.strip()) or name in texts:
+            raise CommandError(f"--input takes NAME=SHAPE, once per input, as in 'ids=[batch,128]'; got {option!r}")
+        texts[name] = text
+    return texts
 
 
 def given_shapes(options: list[str]) -> dict[str, Shape]:
-    shapes: dict[str, Shape] = {}
-    for option in options:
-        name, _, text = option.rpartition("=")
-        if not (name := name.strip()) or name in shapes:
-            raise CommandError(f"--input takes NAME=SHAPE, once per input, as in 'ids=[batch,128]'; got {option!r}")
-        shapes[name] = Shape(text)
-    return shapes
+    return {name: Shape(text) for name, text in _input_options(options).items()}
+
+
+def given_inputs(options: list[str]) -> dict[str, Shape | bool]:
+    """Shapes, and the values of pinned flags."""
+    return {name: shape_or_flag(text) for name, text in _input_options(options).items()}
+
+
+@attrs.frozen
+class _Report:
+    """Of one file. `findings` and `faults` lack those that the baseline has `accepted`."""
+
+    path: str
+    analysis: Analysis
+    findings: list[Finding]
+    faults: list[Finding]
+    checked: int
+    explained: dict[str, list[Chain]]
+    accepted: Sequence[Finding] = ()
+    stale: Sequence[str] = ()
+
+    def failing(self, is_strict: bool) -> list[Finding]:
+        return [finding for finding in self.findings if is_strict or finding.severity == "error"]
+
+    def against(self, baseline: Baseline) -> _Report:
+        def is_new(finding: Finding) -> bool:
+            return not baseline.accepts(self.path, finding)
+
+        return attrs.evolve(
+            self,
+            findings=list(filter(is_new, self.findings)),
+            faults=list(filter(is_new, self.faults)),
+            accepted=[finding for finding in self.findings if not is_new(finding)],
+            stale=baseline.stale(self.path, [*self.findings, *self.faults]),
+        )
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.output and len(args.files) > 1:
+    if args.json and args.github:
+        raise CommandError("--json and --github are two forms of the output; choose one")
+    args.gate |= not args.files or args.config is not None
+    settings = find_settings(args.config) if args.gate else None
+    if not args.files and settings is None:
+        raise CommandError("required: FILE, or models under [tool.opreg] in pyproject.toml\nsee `opreg check --help`")
+    files: list[str] = settings.files() if settings and not args.files else args.files
+    if args.output and len(files) > 1:
         raise CommandError("-o takes the shapes of one file, but several are given")
-    shapes, status, reports = given_shapes(args.input), OK, []
-    for number, path in enumerate(args.files):
+    given = Demands(given_inputs(args.input), tuple(args.assume), tuple(args.accepts))
+    baseline, status, described = _baseline(args, settings), OK, []
+    for number, path in enumerate(files):
         try:
-            analysis = analyse(load(path), shapes, args.assume)
-            analysis = attrs.evolve(analysis, findings=judge(analysis, args.gate, args.accepts).findings)
-            explained = {name: _explain(analysis.graph, name) for name in args.explain}
-            if args.output:
-                _write(path, analysis.general, args.output)
+            report = _check(path, settings.demands(path) | given if settings else given, args)
         except (OpError, OSError) as error:
             message = describe(error)
-            report_error(message if path in message else f"{path}: {message}")
-            reports.append({"file": path, "ok": False, "error": message})
+            message = message if path in message else f"{path}: {message}"
+            report_error(message)
+            if args.github:
+                emit([annotation("error", message)])
+            described.append({"file": path, "ok": False, "error": message})
             status = BAD_USAGE
             continue
-        is_ok = not any(args.strict or finding.severity == "error" for finding in analysis.findings)
+        if baseline is not None and args.update_baseline:
+            baseline = baseline.updated({path: report.failing(args.strict)})
+        report = report if baseline is None else report.against(baseline)
+        is_ok = not report.failing(args.strict)
         status = max(status, OK if is_ok else FAILED)
         if args.json:
-            reports.append({"file": path, "ok": is_ok, **_as_json(analysis, explained)})
+            described.append({"file": path, "ok": is_ok, **_as_json(report)})
+        elif args.github:
+            emit(_as_annotations(report, args.strict, args.gate))
         else:
             if number:
                 emit([""])
-            emit(_as_text(path, analysis, explained))
+            emit(_as_text(report, args.gate))
+    if baseline is not None and args.update_baseline:
+        baseline.save()
+    for message in baseline.missing_files() if baseline else ():
+        report_error(message)
     if args.json:
-        emit_json({"ok": status == OK, "files": reports})
+        emit_json({"ok": status == OK, "files": described})
     return status
+
+
+def _baseline(args: argparse.Namespace, settings: Settings | None) -> Baseline | None:
+    path = Path(args.baseline) if args.baseline else None if settings is None else settings.baseline
+    if path is None and args.update_baseline:
+        raise CommandError("--update-baseline needs --baseline FILE, or a baseline under [tool.opreg]")
+    return None if path is None else read_baseline(path, may_be_new=args.update_baseline)
+
+
+def _check(path: str, demands: Demands, args: argparse.Namespace) -> _Report:
+    analysis = analyse(load(path), demands.inputs, demands.assume)
+    verdict = judge(analysis, args.gate, demands.accepts)
+    explained = {name: _explain(analysis.graph, name) for name in args.explain}
+    if args.output:
+        _write(path, analysis.general, args.output)
+    return _Report(path, analysis, verdict.findings, verdict.faults, verdict.checked, explained)
 
 
 def _explain(graph: Graph, name: str) -> list[Chain]:
@@ -109,7 +196,7 @@ def _explain(graph: Graph, name: str) -> list[Chain]:
 
 def _write(path: str, graph: Graph, out_path: str) -> None:
     if not out_path.lower().endswith((".opg", ".opz")) and detect_format(path) == "onnx":
-        write_annotated(path, graph, out_path)
+        write_annotated(path, graph, out_path, coverage(graph.nodes).invented)
     else:
         graph.save(out_path)
 
@@ -123,8 +210,8 @@ def _inputs(analysis: Analysis) -> dict[str, Value]:
     return {name: value for name, value in named_inputs(analysis.graph).items() if name not in initializers}
 
 
-def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -> Iterator[str]:
-    graph, findings = analysis.graph, analysis.findings
+def _as_text(report: _Report, is_gated: bool) -> Iterator[str]:
+    analysis, graph, findings = report.analysis, report.analysis.graph, report.findings
     inputs, outputs = _inputs(analysis), named_outputs(graph)
     rows = table([(name, spec_text(value)) for name, value in (*inputs.items(), *outputs.items())])
     if inputs or analysis.initializers:
@@ -133,8 +220,10 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
         yield f"  {counted(len(names), 'initializer')} may be fed too: {listed([shortened(n, 40) for n in names])}"
     if outputs:
         yield from ["outputs", *rows[len(inputs) :]]
-    requirements = list(filter(_is_requirement, findings))
-    if requirements:
+    yield from _grouped(worst_first([finding for finding in findings if finding.severity == "error"]))
+    for fault in _unreported(report, is_gated):
+        yield f"the gate would fail: {fault.message} [{fault.rule}]"
+    if requirements := list(filter(_is_requirement, findings)):
         yield "requirements"
     rows = table([(str(f.condition), f"at {f.op} {shortened(f.node or '', 200)!r}") for f in requirements])
     for row, finding in zip(rows, requirements, strict=True):
@@ -142,23 +231,59 @@ def _as_text(path: str, analysis: Analysis, explained: dict[str, list[Chain]]) -
         yield row
         if reason:
             yield f"    {reason}"
-    warnings = [finding for finding in findings if finding.severity == "warning" and not _is_requirement(finding)]
-    errors = [finding for finding in findings if finding.severity == "error"]
-    alike: dict[tuple[str, str | None, str], list[Finding]] = {}  # One fault often shows in every layer.
-    for finding in warnings + errors:
-        alike.setdefault((finding.severity, finding.op, finding.message), []).append(finding)
+    yield from _grouped([f for f in findings if f.severity == "warning" and not _is_requirement(f)])
+    yield from (f"warning: {message}" for message in report.stale)
+    for name, chains in report.explained.items():
+        yield f"{name} is {spec_text(graph.tensor(name))}"
+        yield from (f"  {line}" for chain in chains for line in chain.lines())
+    yield from _summary(report, is_gated)
+
+
+def _grouped(findings: Sequence[Finding]) -> Iterator[str]:
+    alike: dict[tuple[str | None, str], list[Finding]] = {}  # One fault often shows in every layer.
+    for finding in findings:
+        alike.setdefault((finding.op, finding.message), []).append(finding)
     for first, *others in alike.values():
         yield from str(first).split("\n")
         if others:
             yield f"  the same at {listed([repr(other.node) for other in others])}"
-    for name, chains in explained.items():
-        yield f"{name} is {spec_text(graph.tensor(name))}"
-        yield from (f"  {line}" for chain in chains for line in chain.lines())
-    counts = [counted(len(errors), "error")]
-    counts += [
-        counted(len(group), noun) for group, noun in ((requirements, "requirement"), (warnings, "warning")) if group
-    ]
-    yield f"{path}: {counted(len(graph.nodes), 'node')}, {', '.join(counts)}"
+
+
+def _unreported(report: _Report, is_gated: bool) -> list[Finding]:
+    """The faults that only the gate makes errors of."""
+    reported = {(finding.rule, finding.subject) for finding in report.findings if finding.severity == "error"}
+    return [] if is_gated else [fault for fault in report.faults if (fault.rule, fault.subject) not in reported]
+
+
+def _summary(report: _Report, is_gated: bool) -> tuple[str, str]:
+    """It says "no errors" only of a model that was checked in full, and that would pass the gate."""
+    total, findings = len(report.analysis.graph.nodes), report.findings
+    errors, requirements = sum(f.severity == "error" for f in findings), sum(map(_is_requirement, findings))
+    counts = [counted(total, "node")]
+    if errors or not (report.faults or report.accepted or report.checked < total):
+        counts.append(counted(errors, "error"))
+    warnings, accepted = len(findings) - errors - requirements, len(report.accepted)
+    others = {"requirement": requirements, "warning": warnings, "accepted finding": accepted}
+    counts += [counted(number, noun) for noun, number in others.items() if number]
+    checked = "all nodes checked" if report.checked == total else f"only {report.checked} of {total} nodes checked"
+    if report.faults:
+        outcome = f"{'fails' if is_gated else 'would fail'}: {', '.join(_rules(report))}"
+    else:
+        outcome = "passes" if is_gated else "would pass"
+    return f"{report.path}: {', '.join(counts)}", f"  {checked}; the gate {outcome}"
+
+
+def _rules(report: _Report) -> list[str]:
+    return list(dict.fromkeys(fault.rule for fault in report.faults))
+
+
+def _as_annotations(report: _Report, is_strict: bool, is_gated: bool) -> Iterator[str]:
+    """Nothing else of the file's text is printed, since the runner would obey a name that looks like a command."""
+    yield from (finding_annotation("error", report.path, finding) for finding in report.failing(is_strict))
+    yield from (finding_annotation("warning", report.path, fault) for fault in _unreported(report, is_gated))
+    yield from (annotation("warning", message, title="opreg baseline") for message in report.stale)
+    counts, verdict = _summary(report, is_gated)
+    yield from [f"checked {counts}", verdict]
 
 
 def tensor_json(name: str, value: Value | Array) -> dict[str, Json]:
@@ -180,18 +305,31 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def _chain_json(chain: Chain) -> dict[str, Any]:
-    steps = [{"node": step.node, "op": step.op, "what": step.what, "note": step.note} for step in chain.steps]
-    return {"subject": chain.subject, "steps": steps}
+    steps = [
+        {
+            "node": step.node,
+            "op": step.op,
+            "what": with_broadcasts_named(step.what),
+            "note": with_broadcasts_named(step.note),
+            "within": step.within,
+        }
+        for step in chain.steps
+    ]
+    return {"subject": with_broadcasts_named(chain.subject), "steps": steps}
 
 
-def _as_json(analysis: Analysis, explained: dict[str, list[Chain]]) -> dict[str, Any]:
-    graph, findings = analysis.graph, analysis.findings
+def _as_json(report: _Report) -> dict[str, Any]:
+    analysis, graph, findings = report.analysis, report.analysis.graph, report.findings
     return {
         "nodes": len(graph.nodes),
+        "checked": report.checked,
+        "gate": {"ok": not report.faults, "rules": _rules(report)},
         "inputs": [tensor_json(*item) for item in _inputs(analysis).items()],
         "initializers": list(analysis.initializers),
         "outputs": [tensor_json(*item) for item in named_outputs(graph).items()],
         "requirements": [{"condition": str(f.condition), "node": f.node} for f in findings if _is_requirement(f)],
         "findings": list(map(finding_json, findings)),
-        "explained": {name: list(map(_chain_json, chains)) for name, chains in explained.items()},
+        "accepted": list(map(finding_json, report.accepted)),
+        "stale": list(report.stale),
+        "explained": {name: list(map(_chain_json, chains)) for name, chains in report.explained.items()},
     }

@@ -7,7 +7,8 @@ import os
 
 from opreg.analysis.checking import analyse
 from opreg.analysis.drawing import MAX_DRAWN_NODES, choose_nodes, drawable_nodes, picture, render
-from opreg.cli.check import add_size_arguments, finding_json, given_shapes, tensor_json
+from opreg.analysis.gate import judged
+from opreg.cli.check import add_gate_arguments, add_size_arguments, finding_json, given_inputs, tensor_json
 from opreg.cli.output import OK, CommandError, emit, emit_json
 from opreg.formats import load
 from opreg.formats.atomic import atomic_write
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-nodes", type=int, metavar="N", help=f"draw only part of a larger graph (default {MAX_DRAWN_NODES})"
     )
     add_size_arguments(parser)
+    add_gate_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -34,7 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     is_partial = bool(args.output or args.around or args.max_nodes is not None)
     if is_partial and not (args.output or args.json):
         raise CommandError("--around and --max-nodes choose the part of a picture; add -o graph.svg")
-    analysis = analyse(load(args.file), given_shapes(args.input), args.assume)
+    analysis = judged(analyse(load(args.file), given_inputs(args.input), args.assume), args.gate, args.accepts)
     most = MAX_DRAWN_NODES if args.max_nodes is None else args.max_nodes
     nodes = choose_nodes(analysis, args.around, most) if is_partial else analysis.graph.nodes
     if args.output:

@@ -14,7 +14,7 @@ from opreg.analysis.coverage import coverage
 from opreg.analysis.diffs.aligning import Aligned, align
 from opreg.analysis.diffs.changes import Change, Effect, input_changes, output_changes
 from opreg.analysis.diffs.refusals import situation_of, size_changes
-from opreg.analysis.gate import fed_flags
+from opreg.analysis.choices import fed_flags
 from opreg.analysis.inputs import flag_spec
 from opreg.graph import Graph
 from opreg.graph.copying import reinfer

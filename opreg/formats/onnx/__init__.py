@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opreg.extras import import_extra
 from opreg.graph import Graph
 from opreg.schema.variants import unwrap, wrap
+from opreg.shapes.atoms import Symbol
 
 if TYPE_CHECKING:
     import onnx
@@ -40,9 +42,17 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     return storage.with_weights_inside(*models.build_model(graph))
 
 
-def write_annotated(path: str | os.PathLike[str], inferred_graph: Graph, out_path: str | os.PathLike[str]) -> None:
-    """Copies the model at `path` to `out_path`, with the shapes and dtypes of `inferred_graph` written into it."""
+def write_annotated(
+    path: str | os.PathLike[str],
+    inferred_graph: Graph,
+    out_path: str | os.PathLike[str],
+    invented: Collection[Symbol] = (),
+) -> None:
+    """Copies the model at `path` to `out_path`, with the shapes and dtypes of `inferred_graph` written into it.
+
+    Dims with an `invented` symbol stay as the file has them.
+    """
     import_extra("onnx", "onnx")
     from opreg.formats.onnx.annotating import annotate_file
 
-    annotate_file(Path(path), inferred_graph, Path(out_path))
+    annotate_file(Path(path), inferred_graph, Path(out_path), invented)

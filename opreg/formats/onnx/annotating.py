@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import onnx
@@ -17,23 +17,24 @@ from opreg.formats.onnx.model_file import read_model
 from opreg.formats.onnx.tensors import external_path, is_external
 from opreg.formats.onnx.types import CODES, TypeReader
 from opreg.graph import Graph
+from opreg.shapes.atoms import Symbol
 from opreg.shapes.dim import Dim
 from opreg.shapes.spec import TensorSpec
 
 
-def annotate_file(path: Path, graph: Graph, out_path: Path) -> None:
+def annotate_file(path: Path, graph: Graph, out_path: Path, invented: Collection[Symbol]) -> None:
     model = read_model(path)
     proto, tensors = model.graph, graph.tensor_names
     texts = dim_spellings(proto)
     for value in (*proto.input, *proto.output):
         if value.name in tensors:
-            _write_type(value, tensors[value.name].spec, texts)
+            _write_type(value, tensors[value.name].spec, texts, invented)
     outputs = {value.name for value in proto.output}
     old = {value.name: onnx.ValueInfoProto.FromString(value.SerializeToString()) for value in proto.value_info}
     del proto.value_info[:]
     for name in (name for node in proto.node for name in node.output if name in tensors and name not in outputs):
         value = old.get(name) or onnx.ValueInfoProto(name=name)
-        _write_type(value, tensors[name].spec, texts)
+        _write_type(value, tensors[name].spec, texts, invented)
         if value.HasField("type"):
             proto.value_info.append(value)
     write_model(model, path, out_path)
@@ -57,19 +58,25 @@ def dim_spellings(proto: onnx.GraphProto) -> dict[str, str]:
     }
 
 
-def _write_type(value: onnx.ValueInfoProto, spec: TensorSpec, texts: dict[str, str]) -> None:
+def _write_type(
+    value: onnx.ValueInfoProto, spec: TensorSpec, texts: dict[str, str], invented: Collection[Symbol]
+) -> None:
     """What inference does not know stays as the file has it, down to whole shapes."""
     if spec.dtype not in CODES or value.type.WhichOneof("value") not in (None, "tensor_type"):
         return
     tensor = value.type.tensor_type
     tensor.elem_type = CODES[spec.dtype]
     if spec.shape.dims is not None:
+        claimed = onnx.TensorShapeProto.FromString(tensor.shape.SerializeToString()).dim
         tensor.shape.Clear()
         tensor.shape.SetInParent()
-        for dim in spec.shape:
+        for axis, dim in enumerate(spec.shape):
             written = tensor.shape.dim.add()
             if isinstance(dim, int) and dim < 2**63:
                 written.dim_value = dim
+            elif isinstance(dim, Dim) and not dim.symbols.isdisjoint(invented):
+                if len(claimed) == len(spec.shape):
+                    written.CopyFrom(claimed[axis])
             elif isinstance(dim, Dim) and dim.is_named:
                 written.dim_param = texts.get(str(dim), str(dim))
 
