@@ -36,7 +36,7 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
-def export(architecture: Architecture, exporter: str) -> onnx.ModelProto:
+def export_as_written(architecture: Architecture, exporter: str) -> onnx.ModelProto:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     feed = architecture.feed(architecture.bindings[0], seed=0)
@@ -66,7 +66,11 @@ def export(architecture: Architecture, exporter: str) -> onnx.ModelProto:
         )
         if architecture.quantisation:
             quantise(path, architecture.quantisation, feed)
-        model = onnx.load(path)
+        return onnx.load(path)
+
+
+def export(architecture: Architecture, exporter: str) -> onnx.ModelProto:
+    model = export_as_written(architecture, exporter)
     for value in model.graph.input:
         dims = tuple(dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim)
         if dims != architecture.inputs[value.name]:

@@ -13,10 +13,10 @@ from opreg.analysis.findings import PINNED_DIM
 from opreg.analysis.situations import Fault, Situation, as_facts
 from opreg.analysis.solving import is_impossible
 from opreg.graph.node import Node
-from opreg.shapes.algebra import evaluate
+from opreg.shapes.algebra import evaluate, substitute
 from opreg.shapes.atoms import Call, Symbol
 from opreg.shapes.conditions import Condition, Truth, all_of, any_of, equal, negate
-from opreg.shapes.dim import Dim, as_dim, of_atom
+from opreg.shapes.dim import Dim, as_dim, is_same, of_atom
 from opreg.shapes.printing import format_dim
 
 _MOST_VALUES = 2
@@ -41,8 +41,17 @@ def pinned_dims(situation: Situation, working: Sizes, known: set[Symbol]) -> Ite
         for node in dict.fromkeys(situation.needs.values()):
             # A bound elsewhere may leave a coarse size few values, as `n <= 64` does `n//64`; that is no fault.
             own = [r.condition for r in node.requirements if r.condition in situation.needs]
-            for dim in filter(is_new, _computed_sizes(node, own, working)):
-                yield _few_values(situation, dim, _Solutions(own, working))
+            computed, local = _computed_sizes(node, own, working), _Solutions(own, working)
+            for dim in filter(is_new, computed):
+                yield _few_values(situation, dim, local)
+            for a, b in combinations(computed, 2):
+                if (
+                    is_new(a)
+                    and is_new(b)
+                    and _mirror_each_other(a, b)
+                    and situation.model.share_an_input(a.symbols | b.symbols)
+                ):
+                    yield _equal_axes(situation, a, b, local)
 
     for fault in filter(None, faults()):
         known.update(fault.symbols)
@@ -70,6 +79,13 @@ def _axis_pairs(situation: Situation) -> list[tuple[Dim, Dim]]:
     shapes = {tensor.shape.dims or (): None for tensor in situation.model.inputs}
     axes = [[dim for dim in dims if isinstance(dim, Dim) and dim.as_symbol] for dims in shapes]
     return list(dict.fromkeys(pair for dims in axes for pair in combinations(dict.fromkeys(dims), 2)))
+
+
+def _mirror_each_other(a: Dim, b: Dim) -> bool:
+    """As `height//4` and `width//4` do."""
+    if len(a.symbols) != 1 or len(b.symbols) != 1:
+        return False
+    return is_same(substitute(a, {next(iter(a.symbols)): of_atom(next(iter(b.symbols)))}), b)
 
 
 def _computed_sizes(node: Node, conditions: Sequence[Condition], working: Sizes) -> list[Dim]:
@@ -128,7 +144,9 @@ def _equal_axes(situation: Situation, a: Dim, b: Dim, solutions: _Solutions) -> 
     if solutions.meeting(all_of(both_vary, negate(same))) or not solutions.meeting(all_of(both_vary, same)):
         return None
     unless = ", unless one is 1" if solutions.meeting(negate(same)) else ""
-    claim = f"{format_dim(a)} and {format_dim(b)} are declared as two sizes, but must be equal{unless}"
+    declared = " and ".join(format_dim(of_atom(symbol)) for symbol in (*a.symbols, *b.symbols))
+    computed = "" if a.as_symbol else f"{format_dim(a)} and {format_dim(b)} "
+    claim = f"{declared} are declared as two sizes, but {computed}must be equal{unless}"
 
     def explain(fault: Fault, _: Node) -> Fault:
         return attrs.evolve(fault, finding=fault.finding._replace(cause=SWAPPED_AXES))

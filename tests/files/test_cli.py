@@ -266,9 +266,11 @@ def test_standard_input_and_a_terminal_without_unicode(cli):
 def test_the_docs_show_what_check_prints(cli, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     sessions = re.findall(
-        r"```console\n\$ opreg (.*?)\n(.*?)```", Path("docs/checking.md").read_text("utf-8"), re.DOTALL
+        r"```console\n\$ opreg (.*?)\n(.*?)```",
+        "".join(Path("docs", page).read_text("utf-8") for page in ("checking.md", "gate.md")),
+        re.DOTALL,
     )
-    assert len(sessions) == 2
+    assert len(sessions) == 3
     for command, shown in sessions:
         assert shown.removeprefix("...\n").removesuffix("...\n") in cli(command)[1]
 

@@ -70,6 +70,12 @@ BROKEN = {
         "past_len + seq must be 16",
     ),
     "square only": ("(float[h,w] x) => (y) { y = MatMul(x, x) }", "pinned-dim", "h and w are declared as two sizes"),
+    "square after pooling": (
+        """(float[1,1,h,w] x) => (y) { pooled = MaxPool<kernel_shape=[5,5], strides=[4,4]>(x)
+            t = Transpose<perm=[0,1,3,2]>(pooled) \n y = Add(pooled, t) }""",
+        "pinned-dim",
+        "h and w are declared as two sizes, but (h + 3)//4 - 1 and (w + 3)//4 - 1 must be equal",
+    ),
     "equal through another input": (
         "(float[h,w] x, float[n,n] z) => (y) { left = MatMul(z, x) \n y = MatMul(left, z) }",
         "pinned-dim",
