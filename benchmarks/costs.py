@@ -1,6 +1,8 @@
-"""The peak that `opreg cost` predicts, against measured runs; and its time on an 80-layer decoder. Linux only.
+"""The peak that `opreg cost` predicts, against measured runs; and the time of the commands on an 80-layer decoder.
 
     python -m benchmarks.costs [memory | time]
+
+Linux only.
 
 Each run is in a fresh process, on one thread, after one at the smallest sizes that prepares the weights. Its peak is
 how far the resident memory rises, with the inputs. ONNX Runtime has its default optimisations, and no arena.
@@ -170,6 +172,8 @@ def time_commands(folder):
     old, new = (decoder(f"{folder}/{n}.onnx", 80, 8192, 64, positions=n, has_weights=False) for n in (4096, 2048))
     print(f"an 80-layer decoder of {len(onnx.load(old, load_external_data=False).graph.node)} nodes")
     for command in (
+        ["check", old, "--gate", "--accepts", "past + seq <= 4096", "--github"],
+        ["check", new, "--gate", "--accepts", "1 <= seq <= 4096", "--github"],
         ["cost", old],
         ["cost", old, "--at", "seq=512", "past=0", "--fit=400GB", "--solve=batch"],
         ["diff", old, new],

@@ -182,6 +182,8 @@ def _baseline(args: argparse.Namespace, settings: Settings | None) -> Baseline |
 
 
 def _check(path: str, demands: Demands, args: argparse.Namespace) -> _Report:
+    if args.output and any(isinstance(value, bool) for value in demands.inputs.values()):
+        raise CommandError("-o cannot be used with a pinned flag: the copy's shapes would be wrong for its other value")
     analysis = analyse(load(path), demands.inputs, demands.assume)
     verdict = judge(analysis, args.gate, demands.accepts)
     explained = {name: _explain(analysis.graph, name) for name in args.explain}

@@ -77,6 +77,7 @@ def test_a_flag_is_pinned_on_the_command_line_or_in_the_settings(check):
         y = If(wide) <then_branch = t () => (a) { a = MatMul(x, w) }, else_branch = e () => (b) { b = Relu(x) }> }"""
     onnx.save(onnx.parser.parse_model(text), "m.onnx")
     assert [check(f"m.onnx --gate {more}")[0] for more in ("", "--input wide=True", "--input wide=false")] == [1, 1, 0]
+    assert check("m.onnx --input wide=false -o copy.onnx")[0] == 2 and not Path("copy.onnx").exists()
     Path("pyproject.toml").write_text('[tool.opreg.models."m.onnx"]\ninputs = {wide = false, x = ["batch", 7]}')
     status, report = check("--json")
     assert status == 0 and report["files"][0]["outputs"][0]["shape"] == ["batch", 7]

@@ -146,7 +146,7 @@ def test_a_damaged_header_is_refused(tmp_path, fields):
 def test_initializers_among_the_inputs_take_one_line(tmp_path, capsys):
     onnx.save(parse(OLD), path := tmp_path / "old.onnx")
     assert main(["check", str(path)]) == 0
-    assert capsys.readouterr().out.splitlines()[:-1] == [
+    assert capsys.readouterr().out.splitlines()[:-2] == [
         "inputs",
         "  x  float32[n,6]",
         "  2 initializers may be fed too: w, to",

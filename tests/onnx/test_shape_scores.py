@@ -67,6 +67,30 @@ def test_faults_are_caught(shared, corpus):
     assert max(model["clean_warnings"] for model in summary["models"]) <= 4
 
 
+@pytest.mark.heavy
+def test_faults_fail_the_gate(shared, monkeypatch):
+    """As `score_faults.py --gate` counts them, without a process for each."""
+    monkeypatch.syspath_prepend(shared / "tools")
+    scorer, planter = map(importlib.import_module, ("score_shapes", "score_faults"))
+    truths = scorer.read_truths(shared / "onnx", None, False)
+    models = {truth["name"]: scorer.load_model(shared / "onnx", truth) for truth in truths}
+
+    def fails(model):
+        return any(finding.severity == "error" for finding in opreg.check(model, gate=True))
+
+    assert [name for name, model in models.items() if fails(model)] == []
+    faults = json.loads((shared / "onnx" / "faults.json").read_text())
+    assert sum(fails(planter.plant(models[fault["model"]], fault)) for fault in faults) >= 56
+
+
+@pytest.mark.heavy
+def test_the_gate_agrees_with_onnx_runtime_on_fresh_exports():
+    for module in ("torch", "transformers", "onnxscript", "onnxruntime"):
+        pytest.importorskip(module)
+    names = ["flattened", "patches", "resized_table", "swapped_sides", "len_of_batch", "chunks"]
+    subprocess.run([sys.executable, "-m", "benchmarks.onnx_exports.gating", *names], cwd=ROOT, check=True)
+
+
 def test_requirements_hold_at_every_recorded_binding(shared, corpus, monkeypatch):
     monkeypatch.syspath_prepend(shared / "tools")
     scorer, checked = importlib.import_module("score_shapes"), 0

@@ -13,7 +13,7 @@ pytest.importorskip("onnxruntime")
 @pytest.mark.heavy
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the scorers fork")
 @pytest.mark.parametrize(
-    "command", ["score_shapes.py --min-resolved 99.5 --max-wrong 0", "score_shipped.py --only values fixes costs diffs"]
+    "command", ["score_shapes.py --min-resolved 99.5 --max-wrong 0", "score_shipped.py"]
 )
 def test_score(shared, command):
     tool, *options = command.split()

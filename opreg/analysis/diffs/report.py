@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, get_args
 import attrs
 
 from opreg.analysis.checking import as_graph
+from opreg.analysis.choices import fed_flags
 from opreg.analysis.costs.report import Cost, as_given, count
 from opreg.analysis.coverage import coverage
 from opreg.analysis.diffs.aligning import Aligned, align
 from opreg.analysis.diffs.changes import Change, Effect, input_changes, output_changes
 from opreg.analysis.diffs.refusals import situation_of, size_changes
-from opreg.analysis.choices import fed_flags
 from opreg.analysis.inputs import flag_spec
 from opreg.graph import Graph
 from opreg.graph.copying import reinfer
