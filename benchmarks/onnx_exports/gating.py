@@ -15,8 +15,9 @@ import opreg
 
 from .architectures import ARCHITECTURES, Architecture, Binding
 from .export import EXPORTERS, export_as_written, remove_hints
+from .faults import edited, find_faults
 from .pitfalls import PITFALLS
-from .truth import start_session
+from .truth import record_tensors, start_session
 
 MODELS = PITFALLS | {name: found for name, found in ARCHITECTURES.items() if found.quantisation is None}
 
@@ -53,13 +54,27 @@ def judge(model: onnx.ModelProto, architecture: Architecture) -> tuple[str, bool
     return " ".join(["broken" if is_broken else "sound", *(error.message[:90] for error in errors[:1])]), is_right
 
 
+def missed_faults(name: str, model: onnx.ModelProto, architecture: Architecture) -> tuple[list[str], int]:
+    """Give the one-node edits that break a sound model and pass the gate, and the number of those tried."""
+    remove_hints(model)
+    feeds = [architecture.feed(binding, seed) for seed, binding in enumerate(architecture.bindings)]
+    faults = find_faults(name, model, feeds, record_tensors(model, feeds))
+    missed = []
+    for fault in faults:
+        findings = opreg.check(edited(model, fault["node"], fault["edit"]), gate=True)
+        if all(finding.severity != "error" for finding in findings):
+            missed.append(f"{fault['node']} {fault['edit']}: {[str(f.condition) for f in findings if f.condition is not None]}")
+    return missed, len(faults)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(MODELS)}; default: all")
     parser.add_argument("--exporter", choices=EXPORTERS, help="default: both")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="store the exports there, and reuse them")
+    parser.add_argument("--plant", action="store_true", help="also break each sound export by editing single nodes")
     args = parser.parse_args()
-    right = wrong = 0
+    right = wrong = caught = planted = 0
     for name in args.names or MODELS:
         for exporter in [args.exporter] if args.exporter else EXPORTERS:
             architecture, path = MODELS[name], args.keep and args.keep / f"{name}_{exporter}.onnx"
@@ -76,6 +91,12 @@ def main() -> int:
             verdict, is_right = judge(model, architecture)
             right, wrong = right + is_right, wrong + (not is_right)
             print(f"{name:<18}{exporter:<8}{'' if is_right else 'WRONG: '}{verdict}", flush=True)
+            if args.plant and verdict == "sound":
+                missed, tried = missed_faults(f"{name}_{exporter}", model, architecture)
+                caught, planted = caught + tried - len(missed), planted + tried
+                print("".join(f"  missed: {fault}\n" for fault in missed), end="", flush=True)
+    if args.plant:
+        print(f"{caught} of {planted} planted faults fail the gate")
     print(f"the gate is right on {right} of {right + wrong} exports")
     return int(wrong > 0 or right == 0)
 

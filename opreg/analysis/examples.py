@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
@@ -48,11 +48,17 @@ def find_sizes(
     if (sizes := search.solve(kept, _BUDGET)) is None:
         return None
     sizes = search.filled(sizes, [*symbols, *sorted(symbols_in(wishes), key=_key)])
+    bound = symbols_in(kept)
     for wish in wishes:
-        if wish.holds(sizes):
+        better: Sizes | None = {} if wish.holds(sizes) else None
+        # Changing only the sizes that nothing else speaks of is far quicker than starting again.
+        if better is None and (rest := wish.substitute({s: sizes[s] for s in wish.symbols & bound})) is not False:
+            better = search.solve(conjuncts(rest), _BUDGET_OF_WISH)
+        if better is None:
+            better = search.solve(linked_to(wish.symbols, [*kept, wish]), _BUDGET_OF_WISH)
+        if better is not None:
             kept.append(wish)
-        elif (better := search.solve(linked_to(wish.symbols, [*kept, wish]), _BUDGET_OF_WISH)) is not None:
-            kept.append(wish)
+            bound |= wish.symbols
             sizes |= better
     return sizes
 
@@ -207,7 +213,12 @@ def _most_constrained(conditions: Sequence[Condition]) -> Symbol:
     return min(uses, key=lambda symbol: (room.get(symbol, INF), -uses[symbol], symbol.key))
 
 
-def _landmarks(symbol: Symbol, condition: Condition) -> Iterator[int]:
+@lru_cache(4096)
+def _landmarks(symbol: Symbol, condition: Condition) -> list[int]:
+    return list(_turning_points(symbol, condition))
+
+
+def _turning_points(symbol: Symbol, condition: Condition) -> Iterator[int]:
     """Where a statement about `symbol` may turn true or false, with the other sizes equal to it or 1."""
     for statement in comparisons(condition):
         if symbol not in statement.symbols:

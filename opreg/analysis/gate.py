@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import attrs
 
 from opreg.analysis.accepting import Range, read_range, refused_sizes
-from opreg.analysis.choices import with_each_flag, with_each_outcome
+from opreg.analysis.choices import fed_flags, with_each_flag, with_each_outcome
 from opreg.analysis.coverage import coverage, has_no_rule
 from opreg.analysis.examples import find_sizes
 from opreg.analysis.findings import (
@@ -37,7 +37,7 @@ from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import negate
 from opreg.shapes.forcing import untraced
 
-_MOST_EXAMPLES = 32  # For requirements, each of which takes a search.
+_MOST_EXAMPLES = 20  # For requirements, each of which takes a search.
 
 
 @attrs.frozen
@@ -112,13 +112,15 @@ def _with_examples(situation: Situation, findings: Sequence[Finding]) -> Iterato
     """A requirement that only empty inputs break has none."""
     ordinary = situation.find([], situation.needs) if any(f.rule == FAILING_NODE for f in findings) else None
     searches = 0
+    # The branches of a flag are each inferred once already, and may be whole models.
+    enters_bodies = not fed_flags(situation.model)
     for finding in findings:
         sizes = ordinary if finding.rule == FAILING_NODE else None
         if finding.rule == REQUIREMENT and finding.condition is not None and is_on_inputs(finding.condition):
             searches += 1
             broken = negate(situation.model.restated(finding.condition))
             sizes = situation.find([broken], situation.needs) if searches <= _MOST_EXAMPLES else None
-            if sizes is not None and (stop := situation.first_broken(sizes)) is not None:
+            if enters_bodies and sizes is not None and (stop := situation.first_broken(sizes)) is not None:
                 outermost, *inner = (node.name for node in situation.model.bodies.path(stop[0]))
                 finding = finding._replace(inner=tuple(inner)) if outermost == finding.node else finding
         yield finding._replace(example=situation.model.example(sizes))
