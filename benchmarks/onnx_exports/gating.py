@@ -63,7 +63,9 @@ def missed_faults(name: str, model: onnx.ModelProto, architecture: Architecture)
     for fault in faults:
         findings = opreg.check(edited(model, fault["node"], fault["edit"]), gate=True)
         if all(finding.severity != "error" for finding in findings):
-            missed.append(f"{fault['node']} {fault['edit']}: {[str(f.condition) for f in findings if f.condition is not None]}")
+            missed.append(
+                f"{fault['node']} {fault['edit']}: {[str(f.condition) for f in findings if f.condition is not None]}"
+            )
     return missed, len(faults)
 
 

@@ -12,9 +12,7 @@ pytest.importorskip("onnxruntime")
 
 @pytest.mark.heavy
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the scorers fork")
-@pytest.mark.parametrize(
-    "command", ["score_shapes.py --min-resolved 99.5 --max-wrong 0", "score_shipped.py"]
-)
+@pytest.mark.parametrize("command", ["score_shapes.py --min-resolved 99.5 --max-wrong 0", "score_shipped.py"])
 def test_score(shared, command):
     tool, *options = command.split()
     arguments = [sys.executable, shared / "tools" / tool, "--corpus", shared / "shipped", *options]
