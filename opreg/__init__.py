@@ -91,7 +91,7 @@ _INSTEAD = {
 }
 
 if _typing.TYPE_CHECKING:
-    from opreg import analysis, optimizers, testing
+    from opreg import analysis, interop, optimizers, testing
     from opreg.analysis import Finding, check, draw
     from opreg.custom import custom_op
     from opreg.formats import load
@@ -101,7 +101,7 @@ else:
 
     def __getattr__(name):
         """The ops, and what running a graph does not need, are imported on first use."""
-        if name in ("analysis", "custom", "formats", "optimizers", "testing"):
+        if name in ("analysis", "custom", "formats", "interop", "optimizers", "testing"):
             return _importlib.import_module(f"opreg.{name}")
         if name not in __all__:
             hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)

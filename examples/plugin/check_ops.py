@@ -10,6 +10,7 @@ rng = np.random.default_rng(0)
 SAMPLES = {
     "Frame": [{"x": rng.standard_normal((2, 5)), "width": 3}],
     "OverlapAdd": [{"frames": rng.standard_normal((2, 4, 3))}],
+    "Saturate": [{"x": rng.standard_normal((2, 3))}],
 }
 
 for op, samples in SAMPLES.items():
@@ -17,3 +18,7 @@ for op, samples in SAMPLES.items():
         print(opreg.testing.check_op(op, **sample))
 opreg.testing.check_compatibility(Path(__file__).with_name("op_history.jsonl"), SAMPLES)
 print(opreg.testing.fuzz(SAMPLES, graphs=10))
+
+# The plan fuses the nodes on either side of Saturate, which writes over its input and is called with no check.
+signal = rng.standard_normal((64, 1024)).astype(np.float32)
+print(opreg.explain(lambda x: opreg.tanh(opreg.raw_ops.Saturate(opreg.exp(x * 2 + 1)) * 3 - 1), signal))

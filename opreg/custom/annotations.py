@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from opreg.errors import InvalidArgumentError, OpError
+from opreg.graph.composite import Composite
 from opreg.schema.dtypes import as_dtype, find_spec_name, spec_name
 
 _EMPTY = inspect.Parameter.empty
@@ -34,6 +35,7 @@ class Declaration:
     outputs: list[str]
     attrs: list[str]
     optional_lists: list[int]  # The positions of the list inputs that may be left out.
+    has_ragged: bool  # Whether an annotation names `RaggedTensor`.
 
 
 def _origin(annotation: object) -> Any:
@@ -60,9 +62,17 @@ def _item_of(annotation: object) -> object:
     return items.pop() if len(items) == 1 else None if items else _EMPTY
 
 
+def _is_ragged(annotation: object) -> bool:
+    """Whether it is `RaggedTensor`, bare or `Annotated`."""
+    base = typing.get_args(annotation)[0] if _origin(annotation) is typing.Annotated else annotation
+    return isinstance(base, type) and typing.get_origin(base) is None and issubclass(base, Composite)
+
+
 def _scalar_type(annotation: object) -> object:
-    """`X` for `NDArray[X]`."""
+    """`X` for `NDArray[X]` and `Annotated[RaggedTensor, X]`."""
     arguments = typing.get_args(annotation)
+    if arguments and _is_ragged(annotation):
+        return arguments[1]
     if _origin(annotation) is np.ndarray:
         return next(iter(typing.get_args(arguments[-1])), Any) if arguments else Any
     if getattr(_origin(annotation), "__name__", "") == "NDArray":  # An alias made by a `type` statement.
@@ -76,7 +86,7 @@ def _allowed(scalar: object) -> tuple[str, ...] | None:
     if isinstance(scalar, typing.TypeVar):
         choices = scalar.__constraints__ or [scalar.__bound__ or Any]
     elif len(choices := _choices(scalar)) == 1:
-        if any(_origin(scalar) is wide for wide in _ANY_DTYPE):
+        if _is_ragged(scalar) or any(_origin(scalar) is wide for wide in _ANY_DTYPE):
             return None
         if any(_origin(scalar) is family for family in _FAMILIES):
             return tuple(spec_name(dtype) for dtype in _DTYPES if np.issubdtype(dtype, _origin(scalar)))
@@ -105,6 +115,7 @@ class _Reader:
         self.type_attrs: dict[Hashable, str] = {}
         self.first_type: str | None = None
         self.optional_lists: list[int] = []
+        self.has_ragged = False
 
     def resolve(self, annotation: object, subject: str) -> Any:
         """Evaluates an annotation that is still a string, unless it names a dtype."""
@@ -113,7 +124,8 @@ class _Reader:
                 annotation = eval(annotation, self.names)
             except Exception as error:
                 raise InvalidArgumentError(f"cannot read the annotation of {subject}: {error}") from None
-        annotation = typing.get_args(annotation)[0] if _origin(annotation) is typing.Annotated else annotation
+        if _origin(annotation) is typing.Annotated and not _is_ragged(annotation):
+            annotation = typing.get_args(annotation)[0]
         for wide, plain in _PLAIN_FORMS.items():
             if annotation in (wide, wide | None):
                 return plain if annotation == wide else plain | None
@@ -128,6 +140,7 @@ class _Reader:
     def tensor_type(self, annotation: object, subject: str, is_output: bool) -> str:
         """A dtype, or the type attr that all tensors with this annotation share."""
         scalar = _RESULT_FORMS[annotation] if is_output and annotation in list(_RESULT_FORMS) else annotation
+        self.has_ragged |= _is_ragged(scalar)
         scalar = _scalar_type(scalar)
         try:
             allowed = _allowed(scalar)
@@ -137,7 +150,9 @@ class _Reader:
             raise InvalidArgumentError(problem) from None
         if allowed is not None and len(allowed) == 1:
             return allowed[0]
-        key = scalar if isinstance(scalar, typing.TypeVar) else allowed and frozenset(allowed)
+        key: Hashable = scalar if isinstance(scalar, typing.TypeVar) else allowed and frozenset(allowed)
+        if _is_ragged(scalar) and (not is_output or Composite in self.type_attrs):
+            key = Composite
         if is_output and key is None and any(attr.startswith("dtype: type") for attr in self.attrs):
             return "dtype"
         if key in self.type_attrs:
@@ -188,7 +203,7 @@ class _Reader:
     def outputs(self, count: int) -> list[str]:
         annotation = self.resolve(self.signature.return_annotation, "the result")
         if isinstance(annotation, type) and hasattr(annotation, "_fields"):
-            hints = typing.get_type_hints(annotation, self.names)
+            hints = typing.get_type_hints(annotation, self.names, include_extras=True)
             named = {field: hints.get(field, _EMPTY) for field in annotation._fields}
         else:
             items = list(typing.get_args(annotation)) if _origin(annotation) is tuple else [annotation]
@@ -213,4 +228,5 @@ def read_declaration(function: Callable[..., Any], num_outputs: int, caller_name
             reader.attrs.append(reader.attr(parameter))
         else:
             inputs.append(reader.input(parameter, len(inputs)))
-    return Declaration(inputs, reader.outputs(num_outputs), reader.attrs, reader.optional_lists)
+    outputs = reader.outputs(num_outputs)
+    return Declaration(inputs, outputs, reader.attrs, reader.optional_lists, reader.has_ragged)

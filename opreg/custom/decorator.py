@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
 from opreg import raw_ops
-from opreg.custom.annotations import read_declaration
+from opreg.custom.annotations import Declaration, read_declaration
 from opreg.custom.gradients import attach_gradient
 from opreg.custom.optional_lists import with_empty_lists, with_none_for_empty
-from opreg.errors import DTypeError, OpError
+from opreg.errors import DTypeError, InvalidArgumentError, OpError
 from opreg.graph import Tensor, TensorLike
 from opreg.registry import kernel, register_op
 from opreg.schema.op_def import OpDef
 from opreg.shapes.signature import Signature
+
+if TYPE_CHECKING:
+    from opreg.ops.ragged.custom_ops import RaggedForm
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
@@ -37,9 +40,11 @@ class CustomOp(Generic[P, Result]):
         signature: Signature | None,
         optional_lists: Sequence[int],
         replace: bool,
+        ragged: RaggedForm | None = None,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self.op_def, self._signature, self._optional_lists, self._replace = op_def, signature, optional_lists, replace
+        self._ragged = ragged
 
     # The function's own signature comes first. It speaks of arrays, so calls on a graph's tensors need the others.
     @overload
@@ -53,6 +58,23 @@ class CustomOp(Generic[P, Result]):
     def __call__(self, /, *inputs: object, **named: object) -> object:
         if self._optional_lists:
             inputs, named = with_empty_lists(self.op_def, self._optional_lists, inputs, named)
+        if self._ragged is None:
+            return self._call_raw(inputs, named)
+        try:
+            flat, partitions = self._ragged.split_arguments(inputs, named)
+        except OpError as error:
+            error.op, error.node, error.inputs = self.op_def.name, None, None
+            raise
+        return self._ragged.join_results(self._call_raw((), flat), partitions)
+
+    def _raw_arguments(self, named: Mapping[str, object]) -> dict[str, object]:
+        """A call by name, as the op's function in `raw_ops` takes it."""
+        _, arguments = with_empty_lists(self.op_def, self._optional_lists, (), named)
+        if self._ragged is None or self._ragged.is_flat(arguments):
+            return arguments
+        return self._ragged.split_arguments((), arguments)[0]
+
+    def _call_raw(self, inputs: Sequence[object], named: Mapping[str, object]) -> object:
         try:
             return getattr(raw_ops, self.op_def.name)(*inputs, **named)
         except DTypeError as error:
@@ -74,10 +96,11 @@ class CustomOp(Generic[P, Result]):
         """
 
         def attach(function: F) -> F:
-            positions = [len(self.op_def.outputs) + position for position in self._optional_lists]
-            attach_gradient(
-                self.op_def, self._signature, with_none_for_empty(function, positions), numpy, self._replace
-            )
+            grad_count = len(self.op_def.outputs) if self._ragged is None else self._ragged.output_count
+            flat = with_none_for_empty(function, [grad_count + position for position in self._optional_lists])
+            if self._ragged is not None:
+                flat = self._ragged.flat_gradient(flat, numpy)
+            attach_gradient(self.op_def, self._signature, flat, numpy, self._replace)
             return function
 
         return attach if function is None else attach(function)
@@ -87,6 +110,16 @@ class CustomOp(Generic[P, Result]):
 
     def __repr__(self) -> str:
         return f"<custom op {self.op_def}>"
+
+
+def _ragged_form(op: str, declaration: Declaration, signature: Signature | None) -> RaggedForm | None:
+    if signature is None or not signature.is_ragged:
+        if declaration.has_ragged:
+            raise InvalidArgumentError("a RaggedTensor needs a ragged dim in the signature, as in '[b,(w)] -> [b]'")
+        return None
+    from opreg.ops.ragged.custom_ops import RaggedForm
+
+    return RaggedForm(op, declaration, signature)
 
 
 class _Decorator(Protocol):
@@ -120,6 +153,7 @@ def custom_op(
 
     Positional parameters are inputs, and keyword-only ones attrs. Tensors with the same annotation share a dtype.
     The op takes the function's name and docstring. Without a signature, the shapes of its outputs are unknown.
+    A dim such as `(w)` makes its tensor a `RaggedTensor`, for the function and for its callers.
     Plans may fold, merge and rewrite the nodes of a `pure` op.
     """
     function = shape_or_name if callable(shape_or_name) else None
@@ -135,13 +169,18 @@ def custom_op(
         op = name or getattr(function, "__name__", "")
         try:
             declaration = read_declaration(function, len(signature.outputs) if signature else 1, caller_names)
+            ragged = _ragged_form(op, declaration, signature)
         except OpError as error:
             error.op = op
             raise
+        run, text, flat_signature = with_none_for_empty(function, declaration.optional_lists), shape, signature
+        if ragged is not None:
+            declaration, run, text = ragged.declaration, ragged.flat_kernel(run), ragged.flat_signature
+            flat_signature = Signature(text)
         doc = inspect.getdoc(function) or ""
         specs, optional_lists = (declaration.inputs, declaration.outputs, declaration.attrs), declaration.optional_lists
-        op_def = register_op(op, *specs, doc=doc, shape=shape, stateful=stateful, pure=pure, replace=replace)
-        kernel(op, label="reference", replaceable=pure, replace=replace)(with_none_for_empty(function, optional_lists))
-        return CustomOp(function, op_def, signature, optional_lists, replace)
+        op_def = register_op(op, *specs, doc=doc, shape=text, stateful=stateful, pure=pure, replace=replace)
+        kernel(op, label="reference", replaceable=pure, replace=replace)(run)
+        return CustomOp(function, op_def, flat_signature, optional_lists, replace, ragged)
 
     return declare if function is None else declare(function)

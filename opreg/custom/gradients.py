@@ -18,7 +18,7 @@ from opreg.shapes import InferenceContext
 from opreg.shapes.signature import Signature
 
 
-def _keywords(op_def: OpDef, function: Callable[..., Any]) -> list[str]:
+def check_parameters(op_def: OpDef, function: Callable[..., Any]) -> list[str]:
     """Checks the function's parameters, and gives the attrs and outputs that it asks for."""
     signature = inspect.signature(function)
     keywords = [p.name for p in signature.parameters.values() if p.kind is p.KEYWORD_ONLY]
@@ -41,7 +41,7 @@ def _keywords(op_def: OpDef, function: Callable[..., Any]) -> list[str]:
     return keywords
 
 
-def _per_input(op_def: OpDef, answer: object) -> list[Any]:
+def per_input(op_def: OpDef, answer: object) -> list[Any]:
     if isinstance(answer, tuple) or (isinstance(answer, list) and len(op_def.inputs) != 1):
         answers = list(answer)
     else:
@@ -93,7 +93,7 @@ def _as_op(
 
     def run(*arrays: Array, **attrs: object) -> object:
         named = {op_def.outputs[i].name: y for i, y in zip(wanted, arrays[first + count :], strict=True)} | attrs
-        answers = _per_input(op_def, function(*arrays[: first + count], **{key: named[key] for key in keywords}))
+        answers = per_input(op_def, function(*arrays[: first + count], **{key: named[key] for key in keywords}))
         triples = zip(batched, answers, arrays[first:], strict=False)
         grads = [_each(functools.partial(_finish_array, is_batched), grad, x) for is_batched, grad, x in triples]
         return grads[0] if count == 1 else grads
@@ -111,14 +111,14 @@ def _as_op(
 def attach_gradient(
     op_def: OpDef, signature: Signature | None, function: Callable[..., Any], is_numpy: bool, replace: bool
 ) -> None:
-    keywords = _keywords(op_def, function)
+    keywords = check_parameters(op_def, function)
     batched = [signature is not None and signature.has_batch(i) for i in range(len(op_def.inputs))]
     if sum(batched) == 1 and not op_def.inputs[batched.index(True)].is_list:
         batched = [False] * len(batched)  # There is nothing to broadcast it with.
 
     def from_ops(node: Node, grads: Sequence[Any]) -> list[object]:
         named = {arg.name: y for arg, y in zip(op_def.outputs, node.outputs, strict=True)} | node.attrs
-        answers = _per_input(op_def, function(*grads, *node.inputs, **{key: named[key] for key in keywords}))
+        answers = per_input(op_def, function(*grads, *node.inputs, **{key: named[key] for key in keywords}))
         triples = zip(batched, answers, node.inputs, strict=True)
         return [_each(_sum_tensor, grad, x) if is_batched else grad for is_batched, grad, x in triples]
 

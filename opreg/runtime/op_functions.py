@@ -85,15 +85,20 @@ def op_docstring(op_def: OpDef) -> str:
     return "\n\n".join(blocks)
 
 
+def result_type(op_def: OpDef) -> Any:
+    """The named tuple of an op with several outputs."""
+    make: Any = namedtuple
+    result = make("Outputs", [arg.name for arg in op_def.outputs], rename=True)
+    result.__reduce__ = lambda self: (tuple, (tuple(self),))  # The class has no name to be found by.
+    return result
+
+
 def _make_function(op_def: OpDef) -> Callable[..., Any]:
     inputs = [python_name(arg.name) for arg in op_def.inputs]
     spellings = {python_name(attr.name): attr.name for attr in op_def.attrs}
     takes_name = "name" not in (*inputs, *spellings)
     known = frozenset(op_def.attr_defs)
-    outputs = [arg.name for arg in op_def.outputs]
-    result: Any = namedtuple("Outputs", outputs, rename=True) if len(outputs) > 1 else None
-    if result:
-        result.__reduce__ = lambda self: (tuple, (tuple(self),))  # The class has no name to be found by.
+    result = result_type(op_def) if len(op_def.outputs) > 1 else None
 
     def fail(message: str) -> Exception:
         return locate(BadCallError(message), op_def.name, None, "", user_location())

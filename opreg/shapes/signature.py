@@ -18,16 +18,24 @@ from opreg.shapes.shape import Shape
 BATCH = "..."
 _RUN = re.compile(r"\.\.\.|\*\s*([^\W\d]\w*)")
 _BOUNDED = re.compile(r"([^\W\d]\w*|\?)\s*<=(.*)", re.DOTALL)
+_PARTITION = re.compile(r"\(\s*([^\W\d]\w*)\s*\)")
 _CONDITION = re.compile(r"\bif\b")
 
 
 class _Axis(NamedTuple):
-    """One entry between the brackets: `?`, an expression over `names`, a `run` of dims, or a new dim up to `limit`."""
+    """One entry between the brackets: `?`, an expression over `names`, a `run` of dims, or a new dim up to `limit`.
+
+    A ragged dim has the name of its `partition`.
+    """
 
     text: str
     names: tuple[str, ...] = ()
     run: str | None = None
     limit: _Axis | None = None
+    partition: str | None = None
+
+    def __str__(self) -> str:
+        return self.text if self.limit is None else f"{self.text}<={self.limit}"
 
 
 Pattern = list[_Axis] | None  # None matches any shape.
@@ -48,6 +56,8 @@ def _read_axis(text: str) -> _Axis:
     text = text.strip()
     if match := _RUN.fullmatch(text):
         return _Axis(text, run=match[1] or BATCH)
+    if match := _PARTITION.fullmatch(text):
+        return _Axis(text, partition=match[1])
     if match := _BOUNDED.fullmatch(text):
         return _Axis(match[1], _names_in(match[1]), limit=_Axis(match[2].strip(), _names_in(match[2])))
     if not (names := _names_in(text)) and not isinstance(size := parse_dim(text), int):
@@ -89,39 +99,48 @@ class Signature:
             self.condition = condition[0].strip() if condition else None
             self._condition_names = _names_in(self.condition, parse_condition) if self.condition is not None else ()
         except FormatError as error:
-            raise self._error(error.message) from None
+            raise self.error(error.message) from None
         if any(sum(axis.run is not None for axis in pattern or ()) > 1 for pattern in self.inputs):
-            raise self._error("an input may have only one ... or *name")
+            raise self.error("an input may have only one ... or *name")
         if any(axis.limit for axis in _axes(self.inputs)):
-            raise self._error("<= bounds a new dim of an output; for an input, end the signature with 'if n <= 8'")
+            raise self.error("<= bounds a new dim of an output; for an input, end the signature with 'if n <= 8'")
 
-    def _error(self, problem: str) -> FormatError:
+    def error(self, problem: str) -> FormatError:
         return FormatError(f"bad shape signature {self.text!r:.200}: {problem}")
 
     def has_batch(self, position: int) -> bool:
         """Whether the input is broadcast along `...`."""
         return any(axis.run == BATCH for axis in self.inputs[position] or ())
 
-    def check(self, op_def: OpDef) -> None:
-        """That it fits the declaration, and that every name that it computes with has a source."""
+    @property
+    def is_ragged(self) -> bool:
+        return any(axis.partition for axis in _axes(self.inputs + self.outputs))
+
+    def check_counts(self, op_def: OpDef) -> None:
         for what, patterns, args in (("input", self.inputs, op_def.inputs), ("output", self.outputs, op_def.outputs)):
             if len(patterns) != len(args):
                 names = ", ".join(arg.name for arg in args) or "none"
-                raise self._error(f"it has {len(patterns)} {what} shapes, but the {what}s of {op_def.name} are {names}")
+                raise self.error(f"it has {len(patterns)} {what} shapes, but the {what}s of {op_def.name} are {names}")
+
+    def check(self, op_def: OpDef) -> None:
+        """That it fits the declaration, and that every name that it computes with has a source."""
+        self.check_counts(op_def)
+        if self.is_ragged:
+            raise self.error("only custom_op takes ragged dims; here, declare the values and the row splits apart")
         given, results = _axes(self.inputs), _axes(self.outputs)
         tensors = {arg.name for arg in op_def.inputs if not arg.is_list}
         runs = {axis.run for axis in given if axis.run}
         dims = {name for axis in given for name in axis.names}
         for name in runs & dims:
-            raise self._error(f"{name} is both one dim and a run of dims")
+            raise self.error(f"{name} is both one dim and a run of dims")
         runs |= {attr.name for attr in op_def.attrs if attr.kind in ("list(int)", "shape")} | tensors
         dims |= {attr.name for attr in op_def.attrs if attr.kind == "int"} | tensors
         for axis in results:
             if axis.run and axis.run not in runs:
-                raise self._error(f"no input has {axis.text}{did_you_mean(axis.run, runs)}")
+                raise self.error(f"no input has {axis.text}{did_you_mean(axis.run, runs)}")
             is_new = axis.names == (axis.text,) and axis.text not in dims | runs | op_def.attr_defs.keys()
             if axis.limit and axis.names and not is_new:
-                raise self._error(f"{axis.text} is not a new dim, so <= cannot bound it")
+                raise self.error(f"{axis.text} is not a new dim, so <= cannot bound it")
             self._check_names(axis.limit.names if axis.limit else () if is_new else axis.names, dims)
             dims.update(axis.names)
         self._check_names(self._condition_names, dims)
@@ -129,7 +148,7 @@ class Signature:
     def _check_names(self, names: tuple[str, ...], known: set[str]) -> None:
         for name in names:
             if name not in known:
-                raise self._error(f"{name} is no dim of an input, int attr or input{did_you_mean(name, known)}")
+                raise self.error(f"{name} is no dim of an input, int attr or input{did_you_mean(name, known)}")
 
     def __call__(self, c: InferenceContext) -> Any:
         match = _Match(c)

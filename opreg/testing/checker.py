@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from opreg.custom import CustomOp
 from opreg.errors import KernelError, OpError
 from opreg.graph import core_ops
 from opreg.graph.scopes import eagerly
@@ -187,6 +188,8 @@ def check_op(op: Any, /, **sample: Any) -> Report:
     with the smallest failing case and the likely fix.
     """
     __tracebackhide__ = True
+    if isinstance(op, CustomOp):
+        sample = op._raw_arguments(sample)
     op_def = getattr(op, "op_def", op)
     op_def = op_def if isinstance(op_def, OpDef) else get_op(op_def)
     return with_warnings("ignore", quietly(eagerly(_check)))(op_def, sample)

@@ -1,11 +1,14 @@
 """Plug-ins, each found by a fresh interpreter through installed metadata."""
 
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import opreg
@@ -42,7 +45,24 @@ def test_the_example_installs_and_passes_its_checks(tmp_path):
     # The script never imports the package: the entry point brings the ops.
     done = python(site, source / "check_ops.py")
     assert "Frame passed" in done.stdout and "OverlapAdd passed" in done.stdout
-    assert done.stdout.count("gradients to order 2") == 2 and "0 failures" in done.stdout
+    assert done.stdout.count("gradients to order 2") == 3 and "0 failures" in done.stdout
+
+
+def test_the_examples_kernel_is_treated_as_a_built_in_one():
+    x = np.linspace(-2, 2, 1 << 16, dtype="f4").reshape(64, -1)
+    with opreg.registry_scope():
+        saturate = runpy.run_path(str(EXAMPLE / "opreg_windows" / "__init__.py"))["saturate"]
+
+        def limiter(x):
+            return opreg.tanh(saturate(opreg.exp(x * 2 + 1)) * 3 - 1)
+
+        plan = opreg.explain(limiter, x)
+        assert re.search(r"= Saturate\(.*in place", plan)
+        if "Fused" in opreg.explain(lambda x: opreg.exp(x * 2 + 1), x):  # Only with the C kernels.
+            assert re.findall(r"= (\w+)\(", plan) == ["Fused", "Saturate", "Fused"]
+        signal = np.exp(x * 2 + 1)
+        np.testing.assert_allclose(opreg.function(limiter)(x), np.tanh(3 * signal / np.hypot(1, signal) - 1), atol=1e-5)
+        assert not any(kernel.checked for kernel in opreg.list_kernels("Saturate"))
 
 
 def test_broken_plugins_are_named_and_leave_nothing_behind(tmp_path):

@@ -1,11 +1,11 @@
-"""Sliding windows over the last axis."""
+"""Sliding windows over the last axis, and a limiter for the signal in them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 import opreg
 
-__all__ = ["frame", "overlap_add"]
+__all__ = ["frame", "overlap_add", "saturate"]
 
 
 @opreg.custom_op("[...,n] -> [...,n-width+1,width] if 1 <= width <= n", name="Frame")
@@ -33,3 +33,30 @@ def frame_grad(grad, x):
 def overlap_add_grad(grad, frames):
     count, width = opreg.shape(frames)[-2], opreg.shape(frames)[-1]
     return opreg.gather(grad, opreg.range(count)[:, None] + opreg.range(width), axis=-1)
+
+
+# The long form declares traits. With them, plans treat this op as they treat a built-in one.
+opreg.register_op(
+    "Saturate",
+    ["x: T"],
+    ["y: T"],
+    ["T: {float, double}"],
+    doc="`x / sqrt(1 + x*x)`, which squeezes a signal into [-1, 1].",
+    shape="[...] -> [...]",
+    pure=True,
+    elementwise=True,
+)
+saturate = opreg.raw_ops.Saturate
+
+
+@opreg.kernel("Saturate", label="reference", replaceable=True, checked=False, fresh=True, takes_out=True)
+def saturate_kernel(x, *, out=None):
+    # By way of an angle, which neither overflows nor needs a second array.
+    out = np.empty(x.shape, x.dtype) if out is None else out
+    return np.sin(np.arctan(x, out=out), out=out)
+
+
+@opreg.gradient("Saturate")
+def saturate_grad(op, grad):
+    (x,) = op.inputs
+    return grad * (1 + x * x) ** -1.5
