@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
@@ -69,6 +70,21 @@ class Case:
     def with_arrays(self, arrays: Sequence[Array], **attrs: Any) -> Case:
         return Case(self.op_def, self.nest(arrays), self.attrs | attrs)
 
+    def with_values(self, arrays: Sequence[Array]) -> Case:
+        """For arrays of the same shapes and dtypes. It keeps what was inferred, unless that read the values."""
+        if any(
+            decides and new is not old
+            for decides, new, old in zip(self.decides_shapes, arrays, self.arrays, strict=True)
+        ):
+            return self.with_arrays(arrays)
+        other = copy.copy(self)
+        other.inputs, other.arrays = self.nest(arrays), list(arrays)
+        return other
+
+    def with_array(self, position: int, array: Array) -> Case:
+        arrays = [*self.arrays[:position], array, *self.arrays[position + 1 :]]
+        return self.with_values(arrays) if array.shape == self.arrays[position].shape else self.with_arrays(arrays)
+
     def map(self, function: Callable[[Array], Array]) -> Case:
         return self.with_arrays([np.asarray(function(x), x.dtype) for x in self.arrays])
 
@@ -98,6 +114,11 @@ class Case:
         return sum(math.prod(dim or 1 for dim in dims if isinstance(dim, int)) for dims in shapes)
 
     @property
+    def has_fixed_shapes(self) -> bool:
+        """Whether no size of a result depends on data, so that no value can ask for a vast one."""
+        return all(spec.shape.is_fully_defined() for spec in self.flat_specs)
+
+    @cached_property
     def decides_shapes(self) -> list[bool]:
         """For each array, whether the shape function reads its value."""
         return [self.op_def.input_index[arg.name] in self._run[1].values_read for arg in self.args]

@@ -9,7 +9,7 @@ import numpy as np
 from opreg.schema.arrays import Array
 from opreg.shapes.spec import TensorSpec
 
-_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By the bytes of one real number.
+TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By the bytes of one real number.
 
 
 def element(name: str, shape: Sequence[int], position: int) -> str:
@@ -46,7 +46,7 @@ def difference(
         is_close = np.isclose(found, expected, 0, 0, equal_nan=True)
     else:
         limits = min((np.finfo(x.dtype) for x in (found, *operands) if x.dtype.kind in "fc"), key=lambda x: x.bits)
-        epsilon, tolerance = float(limits.eps), _TOLERANCES.get(limits.bits // 8, 1e-9)
+        epsilon, tolerance = float(limits.eps), TOLERANCES.get(limits.bits // 8, 1e-9)
         terms = max((x.size for x in operands), default=0)  # The most that one sum can have.
         slack = max(16 * epsilon, min(terms * epsilon, tolerance)) * magnitude([expected, *operands])
         is_close = np.isclose(found, expected, share * tolerance, share * slack, equal_nan=True)

@@ -10,6 +10,7 @@ import numpy as np
 from opreg.schema.arrays import Array
 
 _MAX_ELEMENTS = 32
+_FAR_TOLERANCE = 5e-3
 # By the bytes of the coarsest float: the steps, relative to the input, and the relative error that is let pass.
 _SETTINGS: dict[int, tuple[tuple[float, ...], float]] = {
     4: ((2.0**-7, 2.0**-5, 2.0**-10), 3e-3),
@@ -76,8 +77,21 @@ class Probe:
             measured = slope if measured is None else measured
         return measured
 
-    def find_mismatch(self, gradient: Array, is_thorough: bool) -> Mismatch | None:
-        """Unless it `is_thorough`, one slope along a random direction may clear all the elements."""
+    def _is_beyond_doubt(self, claimed: float, direction: Array) -> bool:
+        """Whether steps that share no period agree on another slope, by more than a formula's own rounding."""
+        step = self.steps[0]
+        measured, errors, sizes = np.array([self._slope(direction, share * step) for share in (1, 0.61, 0.37)]).T
+        largest = max(1.0, np.abs(self.x).max(), np.abs(self.centre[self.is_finite]).max(initial=0))
+        noise = 64 * self.epsilon / step * largest
+        uncertainty = errors.max() + np.ptp(measured)
+        is_smooth = uncertainty <= self.tolerance * sizes[0] + noise
+        return is_smooth and not abs(claimed - measured[0]) <= uncertainty + _FAR_TOLERANCE * sizes[0] + noise
+
+    def find_mismatch(self, gradient: Array, is_thorough: bool, is_far: bool = False) -> Mismatch | None:
+        """Unless it `is_thorough`, one slope along a random direction may clear all the elements.
+
+        Where `x` `is_far` from what the op's author chose, the function may be noisy or oscillate, so it asks for more.
+        """
         x, random = self.x, np.random.default_rng(0)
         if not self.steps or not x.size or not np.isfinite(x).all():
             return None
@@ -94,6 +108,8 @@ class Probe:
             direction = np.zeros(x.shape)
             direction.flat[position] = length = self.scale.flat[position]
             if (slope := self._refutes(gradient, direction)) is None:
+                continue
+            if is_far and not self._is_beyond_doubt(float(gradient.flat[position]) * length, direction):
                 continue
             # Steps on the scale of the whole input may jump a pole at 0, next to which a small element lies.
             share = abs(float(x.flat[position])) / length

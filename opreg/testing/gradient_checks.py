@@ -15,10 +15,11 @@ from opreg.runtime.request import Request
 from opreg.schema.arrays import Array
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
+from opreg.testing import fixes
 from opreg.testing.cases import Case
 from opreg.testing.comparing import element
 from opreg.testing.faults import Fault, describe_error
-from opreg.testing.finite_differences import Probe
+from opreg.testing.finite_differences import Mismatch, Probe
 from opreg.testing.kernel_checks import Result
 from opreg.transforms import gradients
 
@@ -28,12 +29,6 @@ KNOWN, SYMBOLIC, FED, UNRANKED = "known shapes", "symbolic dims", "no constant i
 GRADIENT_RAISES = "gradient raises"
 
 _ORDINALS = ("", "gradient", "second-order gradient")
-_SHAPE_FIX = "give each input a gradient of its own shape and dtype; sum over the axes that were broadcast"
-_VALUE_FIXES = (
-    "",
-    "check the formula: it multiplies by the incoming gradient, and adds up what repeats or is broadcast",
-    "build the gradient from ops that have right gradients, and from `op.inputs` rather than from constants",
-)
 
 
 class _Level(NamedTuple):
@@ -97,7 +92,7 @@ class GradientChecker:
         self._towers: dict[Hashable, _Tower] = {}
         self.order = 0
 
-    def check(self, case: Case, result: Result, form: str, orders: int, is_thorough: bool) -> None:
+    def check(self, case: Case, result: Result, form: str, orders: int, is_thorough: bool, is_far: bool) -> None:
         is_complex = any(x.dtype.kind == "c" for x in case.arrays + result.arrays)
         if is_complex or not any(map(_is_float, case.arrays)) or not any(map(_is_float, result.arrays)):
             return
@@ -116,7 +111,7 @@ class GradientChecker:
                 found = iter(level.plan.run(values + weights))
             except Exception as error:
                 problem = f"with {form}, the {_ORDINALS[order]} raises {describe_error(error)}, though the op runs"
-                raise Fault(GRADIENT_RAISES, problem, "handle empty and broadcast inputs, and sizes of 1") from error
+                raise Fault(GRADIENT_RAISES, problem, fixes.GRADIENT_RAISES) from error
             floats = [position for position, x in enumerate(values) if _is_float(x)]
             for position, tensor in zip(floats, level.outputs, strict=True):
                 grad = None if tensor is None else next(found)
@@ -124,8 +119,10 @@ class GradientChecker:
                 _check_spec(f"{where} {names[position]}", grad, values[position])
                 if not case.op_def.stateful:
                     probe = _probe(lower.plan, values, position, weights)
-                    if fault := _value_fault(probe, grad, where, names[position], order, is_thorough):
-                        fault.is_doubt = _is_at_a_tie(lower, level, values, position, weights)
+                    claimed = np.zeros_like(probe.x) if grad is None else grad
+                    if mismatch := probe.find_mismatch(claimed, is_thorough, is_far):
+                        fault = _value_fault(mismatch, where, names[position], probe.x, grad, order)
+                        fault.is_doubt = not is_far and _is_at_a_tie(lower, level, values, position, weights)
                         raise fault
             self.order = max(self.order, order)
             values, names = values + weights, names + [f"grad_{name}" for name in below]
@@ -150,14 +147,14 @@ def _build_fault(error: Exception, order: int, form: str) -> Fault:
     is_declined = is_missing or isinstance(error, NotImplementedError)
     is_doubt = is_declined or (form != KNOWN and not isinstance(error, KernelError))
     problem = f"{'' if is_declined else f'with {form}, '}the {_ORDINALS[order]} cannot be built: "
-    fix = _SHAPE_FIX if isinstance(error, KernelError) else "build it from registered ops, not from NumPy functions"
+    fix = fixes.GRADIENT_SHAPE if isinstance(error, KernelError) else fixes.GRADIENT_FROM_OPS
     return Fault(f"building {order}", problem + describe_error(error), fix, is_doubt=is_doubt)
 
 
 def _check_spec(subject: str, grad: Array | None, x: Array) -> None:
     if grad is not None and (grad.shape != x.shape or grad.dtype != x.dtype):
         problem = f"{subject} is {TensorSpec(grad.shape, grad.dtype)}, but the input is {TensorSpec(x.shape, x.dtype)}"
-        raise Fault("gradient", problem, _SHAPE_FIX)
+        raise Fault("gradient", problem, fixes.GRADIENT_SHAPE)
 
 
 def _probe(plan: Planner, values: Sequence[Array], position: int, weights: Sequence[Array]) -> Probe:
@@ -188,17 +185,15 @@ def _is_at_a_tie(lower: _Level, level: _Level, values: Sequence[Array], position
     return len(floats) > 1 and grad is not None and probe.find_mismatch(grad, is_thorough=True) is None
 
 
-def _value_fault(
-    probe: Probe, grad: Array | None, where: str, name: str, order: int, is_thorough: bool
-) -> Fault | None:
-    mismatch = probe.find_mismatch(np.zeros_like(probe.x) if grad is None else grad, is_thorough)
-    if mismatch is None:
-        return None
+def _value_fault(mismatch: Mismatch, where: str, name: str, x: Array, grad: Array | None, order: int) -> Fault:
     position, claimed, measured = mismatch
-    problem = f"{where} {element(name, probe.x.shape, position)} is {'None' if grad is None else f'{claimed:.6g}'}"
-    fix = _VALUE_FIXES[order]
-    if order == 1 and grad is None:
-        fix = f"return a gradient for {name}, on which the result depends"
-    elif order == 1 and np.isclose(claimed, -measured, 1e-2, 0):
-        fix = "its sign is wrong"
+    problem = f"{where} {element(name, x.shape, position)} is {'None' if grad is None else f'{claimed:.6g}'}"
+    if order > 1:
+        fix = fixes.SECOND_ORDER
+    elif grad is None:
+        fix = fixes.GRADIENT_MISSING.format(name=name)
+    elif not np.isfinite(claimed):
+        fix = fixes.GRADIENT_NOT_FINITE
+    else:
+        fix = fixes.GRADIENT_SIGN if np.isclose(claimed, -measured, 1e-2, 0) else fixes.GRADIENT_FORMULA
     return Fault(f"gradient {order}", f"{problem}, but finite differences give {measured:.6g}", fix)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opreg.errors import OpError
 from opreg.passes import PLAIN_PASSES, PLAN_PASSES
 from opreg.registry.binding import flatten_args, freeze
 from opreg.registry.kernels import Kernel, kernels_of
@@ -18,12 +19,13 @@ from opreg.schema.arrays import Array, as_array, box
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
+from opreg.testing import fixes
 from opreg.testing.cases import Case, tensor_names
 from opreg.testing.comparing import difference, is_identical
 from opreg.testing.faults import Fault, describe_error
 
-_WRITES = "work on a copy: write `x = x + 1`, not `x += 1`, and `np.sort(x)`, not `x.sort()`"
-_STRIDES = "call np.ascontiguousarray before reading raw memory, and avoid `.strides`, `.view` and order='K'"
+_PADDING = 4096
+_REFUSALS = (ValueError, IndexError, ZeroDivisionError, AssertionError)
 
 
 class Result(NamedTuple):
@@ -65,8 +67,8 @@ class BoundKernel:
             function = kernel.function
         self.function = function or kernel.with_attrs(case.op_def, attrs)
 
-    def __call__(self, arrays: Sequence[Array]) -> Result:
-        found, declared = self.function(*self.case.nest(arrays)), self.case.op_def.outputs
+    def __call__(self, arrays: Sequence[Array], **keywords: Array) -> Result:
+        found, declared = self.function(*self.case.nest(arrays), **keywords), self.case.op_def.outputs
         values = [found] if len(declared) == 1 else () if found is None else found
         if not isinstance(values, list | tuple) or len(values) != len(declared):
             raise self._miscount(f"{len(declared)} outputs", found)
@@ -83,8 +85,7 @@ class BoundKernel:
 
     def _miscount(self, wanted: str, value: Any) -> Fault:
         found = f"{len(value)} values" if isinstance(value, list | tuple) else "None" if value is None else "one value"
-        fix = "return one array per declared output, as a tuple if there are several, and a list for a list output"
-        return Fault("count", f"{self.title} must return {wanted}, but returned {found}", fix)
+        return Fault("count", f"{self.title} must return {wanted}, but returned {found}", fixes.OUTPUT_COUNT)
 
     def _verify(self, name: str, value: Any, spec: TensorSpec) -> Array:
         if value is None or isinstance(value, tuple):
@@ -93,15 +94,15 @@ class BoundKernel:
             is_plain = isinstance(value, int | float | list)
             array = as_array(value if self.kernel.checked else box(value), spec.dtype if is_plain else None)
         except (TypeError, ValueError) as error:
-            raise Fault("dtype", f"{self.title} returned a bad value for {name}: {error}", "return an array") from None
+            problem = f"{self.title} returned a bad value for {name}: {error}"
+            raise Fault("dtype", problem, fixes.NOT_AN_ARRAY) from None
         if spec.dtype is not None and array.dtype != spec.dtype:
             found, wanted = dtype_name(array.dtype), dtype_name(spec.dtype)
             problem = f"{self.title} returned {found} for {name}, whose declared dtype is {wanted}"
-            raise Fault("dtype", problem, "convert the result with `.astype`, or change the declared dtypes")
+            raise Fault("dtype", problem, fixes.DTYPE)
         if spec.shape.dims != array.shape and not spec.shape.is_compatible_with(Shape.of(array.shape)):
             problem = f"{self.title} returned the shape {Shape(array.shape)} for {name}"
-            fix = "correct the shape function or the kernel; a size that depends on data is `c.new_dim(...)`"
-            raise Fault("shape", f"{problem}, but the shape function gives {spec.shape}", fix)
+            raise Fault("shape", f"{problem}, but the shape function gives {spec.shape}", fixes.SHAPE)
         return array
 
 
@@ -148,78 +149,117 @@ def _check_alone(bound: BoundKernel, tries_layouts: bool) -> Result:
     first = bound(inputs)
     for name, after, before in zip(case.names, inputs, case.arrays, strict=True):
         if not is_identical(after, before):
-            raise Fault("writes", f"{title} writes to its input {name}", _WRITES)
+            raise Fault("writes", f"{title} writes to its input {name}", fixes.WRITES)
     if bound.kernel.fresh and any(np.shares_memory(y, x) for y in first.arrays for x in inputs):
-        raise Fault(
-            "aliases",
-            f"{title} returns a view of an input",
-            "copy it, or do not declare it `fresh`",
-        )
+        raise Fault("aliases", f"{title} returns a view of an input", fixes.NOT_FRESH)
     if case.op_def.stateful:
         return first
     expected = first._replace(arrays=[y.copy() for y in first.arrays])
     _soil_free_memory(first)
     second = bound(inputs)
     if problem := first_difference(second, expected, None):
-        fix = "set every element of the result and keep no state, or declare the op with stateful=True"
-        raise Fault("varies", f"{title} varies between calls on the same inputs: {problem}", fix)
+        raise Fault("varies", f"{title} varies between calls on the same inputs: {problem}", fixes.VARIES)
     for name, a, b in zip(first.names, first.arrays, second.arrays, strict=True):
         if a.flags.writeable and np.shares_memory(a, b) and not any(np.shares_memory(a, x) for x in inputs):
-            fix = "return a new array, or a read-only one if it never changes"
-            raise Fault("aliases", f"{title} returns the same writable memory for {name} from every call", fix)
+            problem = f"{title} returns the same writable memory for {name} from every call"
+            raise Fault("aliases", problem, fixes.REUSED_RESULT)
+    if bound.kernel.takes_out and len(expected.arrays) == 1:
+        _check_out(bound, expected)
     for layout, arrange in _LAYOUTS.items() if tries_layouts and inputs else ():
         try:
             problem = first_difference(bound([arrange(x) for x in case.arrays]), expected, case.arrays)
         except Exception as error:
             problem = str(error) if isinstance(error, Fault) else f"it raises {describe_error(error)}"
         if problem and arrange is _read_only:
-            raise Fault("read-only", f"{title} writes to an input, or needs to be able to: {problem}", _WRITES)
+            raise Fault("read-only", f"{title} writes to an input, or needs to be able to: {problem}", fixes.WRITES)
         if problem:
-            raise Fault("strides", f"{title} depends on strides. When the inputs {layout}, {problem}", _STRIDES)
+            raise Fault("strides", f"{title} depends on strides. When the inputs {layout}, {problem}", fixes.STRIDES)
     return expected
 
 
-def _rivals(case: Case, kernels: Sequence[Kernel]) -> list[BoundKernel]:
+def _check_out(bound: BoundKernel, expected: Result) -> None:
+    """A plan may pass as `out` any input that has the result's dtype and shape."""
+    case, (y, *_) = bound.case, expected.arrays
+    for position, x in enumerate(case.arrays):
+        if (x.dtype, x.shape) == (y.dtype, y.shape):
+            inputs = [x.copy() for x in case.arrays]
+            try:
+                problem = first_difference(bound(inputs, out=inputs[position]), expected, case.arrays)
+            except Exception as error:
+                problem = f"it raises {describe_error(error)}"
+            if problem:
+                raise Fault("out", f"{bound.title} goes wrong with out={case.names[position]}: {problem}", fixes.OUT)
+
+
+def rivals(case: Case, kernels: Sequence[Kernel]) -> list[BoundKernel]:
     """Every other way in which a run may compute the case."""
-    rivals = [BoundKernel(kernel, case) for kernel in kernels[1:]]
-    for kernel in kernels:
+    found = [BoundKernel(kernel, case) for kernel in kernels[1:]]
+    for kernel in (kernel for kernel in kernels if kernel.specialise):
         specs = case.nest([TensorSpec.of_array(x) for x in case.arrays])
         if kernel.specialise and (function := kernel.specialise(case.binding.attrs, specs)):
-            rivals.append(BoundKernel(kernel, case, function))
-    return rivals
+            found.append(BoundKernel(kernel, case, function))
+    return found
 
 
-def check_kernels(case: Case, tries_layouts: bool = True) -> Result:
+def _padded(array: Array) -> Array:
+    """A copy inside a larger buffer, so that a kernel that trusts a bad index stays in bounds."""
+    padding = _PADDING + 2 * array.size
+    buffer = np.full(2 * padding + array.size, b"" if array.dtype.hasobject else 0, array.dtype)
+    view = buffer[padding : padding + array.size].reshape(array.shape)
+    view[...] = array
+    return view
+
+
+def _is_deliberate(refusal: Exception, case: Case) -> bool:
+    """NumPy code that was not written for empty arrays or NaN fails on them by chance."""
+    if isinstance(refusal, OpError):
+        return isinstance(refusal, _REFUSALS)
+    if isinstance(refusal, np.linalg.LinAlgError):
+        return all(np.isfinite(x).all() for x in case.arrays if x.dtype.kind in "fc")
+    return isinstance(refusal, _REFUSALS) and all(x.size for x in case.arrays)
+
+
+def check_refusal(
+    case: Case, kernels: Sequence[Kernel], refusal: Exception, run: Callable[[BoundKernel, list[Array]], Result] | None
+) -> None:
+    """The other kernels must refuse what the reference does. Without `run`, a user's is spared the bad data."""
+    for rival in rivals(case, kernels):
+        is_trusted = rival.kernel.fresh and not rival.kernel.checked
+        is_tried = run and rival.kernel.label != "decomposition" and _is_deliberate(refusal, case)
+        if not is_trusted and not is_tried:
+            continue
+        try:
+            (run or BoundKernel.__call__)(rival, [_padded(x) for x in case.arrays])
+        except Exception:
+            continue
+        problem = f"{rival.title} accepts what the reference refuses: {describe_error(refusal)}"
+        raise Fault("accepts", problem, fixes.ACCEPTS) from None
+
+
+def check_kernels(case: Case, tries_layouts: bool = True, tries_refusals: bool = False) -> Result:
     """Checks each kernel on its own, and against the reference."""
-    return compare_kernels(case, lambda bound: _check_alone(bound, tries_layouts))
+    return compare_kernels(case, lambda bound: _check_alone(bound, tries_layouts), tries_refusals)
 
 
-def compare_kernels(case: Case, run: Callable[[BoundKernel], Result]) -> Result:
+def compare_kernels(case: Case, run: Callable[[BoundKernel], Result], tries_refusals: bool = False) -> Result:
     """The reference kernel's result. An error other than a `Fault` is the reference refusing the case."""
     kernels = serving_kernels(case)
-    reference = BoundKernel(kernels[0], case)
-    fix = "make it compute what the reference does, or narrow the `types` that it is registered for"
     try:
-        expected = run(reference)
+        expected = run(BoundKernel(kernels[0], case))
     except Fault:
         raise
     except Exception as refusal:
-        # A user's kernel is spared bad data, on which it might read out of bounds.
-        for rival in (rival for rival in _rivals(case, kernels) if rival.kernel.fresh and not rival.kernel.checked):
-            try:
-                rival([x.copy() for x in case.arrays])
-            except Exception:
-                continue
-            raise Fault("disagrees", f"{rival.title} accepts what the reference refuses: {refusal}", fix) from None
+        check_refusal(case, kernels, refusal, BoundKernel.__call__ if tries_refusals else None)
         raise
-    for rival in _rivals(case, kernels):
+    for rival in rivals(case, kernels):
         try:
             found = run(rival)
         except Fault:
             raise
         except Exception as error:
             problem = f"{rival.title} raises {describe_error(error)}, where the reference gives a result"
-            raise Fault("disagrees", problem, fix) from error
+            raise Fault("disagrees", problem, fixes.DISAGREES) from error
         if not case.op_def.stateful and (mismatch := first_difference(found, expected, case.arrays)):
-            raise Fault("disagrees", f"{rival.title} disagrees with the reference, {kernels[0]}: {mismatch}", fix)
+            problem = f"{rival.title} disagrees with the reference, {kernels[0]}: {mismatch}"
+            raise Fault("disagrees", problem, fixes.DISAGREES)
     return expected

@@ -12,16 +12,13 @@ from opreg.shapes.dim import Dim, DimLike, symbols_of
 from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 from opreg.shapes.symbols import SymbolTable
+from opreg.testing import fixes
 from opreg.testing.cases import Case
 from opreg.testing.faults import Fault, describe_error
 from opreg.testing.kernel_checks import Result
 from opreg.testing.witness import Contradiction, Witness
 
 _MAX_SYMBOLIC_VALUE = 8
-_SOUNDNESS = (
-    "a dim may be a symbol of any size, 0 and 1 included, and a rank or a value may be unknown. Compute with dims "
-    "as they come, state demands with `c.with_rank`, `c.merge` and `c.require`, and leave unknown what is unknown"
-)
 
 
 class Erasure(NamedTuple):
@@ -119,7 +116,7 @@ def check_shapes(case: Case, result: Result, is_thorough: bool) -> int:
             outputs, c = case.infer(specs)
         except Exception as error:
             problem = f"the shape function raises {describe_error(error)} for {_describe(case, specs)}"
-            raise Fault("refuses", f"{problem}, though such inputs run", _SOUNDNESS) from error
+            raise Fault("refuses", f"{problem}, though such inputs run", fixes.SOUNDNESS) from error
         try:
             witness = Witness()
             for name, spec, array in zip(case.names, specs, case.arrays, strict=True):
@@ -129,7 +126,7 @@ def check_shapes(case: Case, result: Result, is_thorough: bool) -> int:
             witness.finish(c.requirements)
         except Contradiction as error:
             problem = f"the shape function is unsound for {_describe(case, specs)}: {error}"
-            raise Fault("unsound", problem, _SOUNDNESS) from None
+            raise Fault("unsound", problem, fixes.SOUNDNESS) from None
     return len(chosen)
 
 

@@ -24,6 +24,7 @@ _ONE_OF_EACH_KIND: list[DType] = [
 ]
 _MAX_HAND_PICKED = 8  # A longer list of dtypes is a class, such as `numbertype`.
 _ODD_SIZE = 17  # Past a block of 8 or 16, with a remainder.
+_LONG_SIZE = 259  # Past a block of 128 or 256, and past what a byte can count.
 _MAX_GROWN = 20_000
 
 
@@ -97,6 +98,11 @@ def size_variants(case: Case) -> Iterator[Iterable[Case]]:
         yield resized(case, every, 0)
 
 
+def long_variants(case: Case) -> Iterator[Iterable[Case]]:
+    """Like `size_variants`, with long axes."""
+    return (resized(case, axes, _LONG_SIZE) for axes, old in axis_groups(case) if old < _LONG_SIZE)
+
+
 def smaller_cases(case: Case) -> Iterator[Case]:
     for axes, old in axis_groups(case):
         for size in sorted({0, 1, 2, old // 2, old - 1}):
@@ -149,6 +155,19 @@ def cast(array: Array, dtype: DType) -> Array:
 def retyped(case: Case, attr: str, dtype: DType) -> Case:
     arrays = [cast(x, dtype) if arg.type_attr == attr else x for arg, x in zip(case.args, case.arrays, strict=True)]
     return case.with_arrays(arrays, **({attr: dtype} if attr in case.attrs else {}))
+
+
+def with_width(case: Case, itemsize: int) -> Case | None:
+    """The same numbers in floats of this size, or else in integers. None if the op has no other such form."""
+    kinds = "f" if any(x.dtype.kind == "f" for x in case.arrays) else "iu"
+    pairs = zip(case.args, case.arrays, strict=True)
+    changes = {arg.type_attr: x.dtype.kind for arg, x in pairs if x.dtype.kind in kinds and x.itemsize != itemsize}
+    dtypes = {attr: np.dtype(f"{kind}{itemsize}") for attr, kind in changes.items() if attr}
+    arrays = [x.astype(dtypes.get(arg.type_attr or "", x.dtype)) for arg, x in zip(case.args, case.arrays, strict=True)]
+    try:
+        return case.with_arrays(arrays, **{a: dtypes[a] for a in dtypes.keys() & case.attrs}) if dtypes else None
+    except OpError:
+        return None
 
 
 def dtype_variants(case: Case) -> Iterator[tuple[Case, bool]]:

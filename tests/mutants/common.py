@@ -1,5 +1,6 @@
 """`Mutant`, and the ways to plant one."""
 
+import itertools
 from collections.abc import Callable
 
 import attrs
@@ -97,4 +98,4 @@ def row_ids(splits):
 
 def by_row(reduce, v, splits):
     opreg.RaggedTensor.from_row_splits(v, splits)
-    return np.array([reduce(v[a:b]) for a, b in zip(splits[:-1], splits[1:], strict=True)], v.dtype)
+    return np.array([reduce(v[a:b]) for a, b in itertools.pairwise(splits)], v.dtype)

@@ -1,5 +1,7 @@
 """Kernels that accept bad input, or mishandle empty rows."""
 
+import itertools
+
 import numpy as np
 
 import opreg
@@ -120,7 +122,7 @@ MUTANTS = {
         ROW_WISE,
         row_sum,
         RAGGED,
-        lambda v, s: np.array([v[a:b].sum() for a, b in zip(s[:-1], s[1:], strict=True)], v.dtype),
+        lambda v, s: np.array([v[a:b].sum() for a, b in itertools.pairwise(s)], v.dtype),
         sum_by_ids,
     ),
     "reduceat, against a loop": rival(ROW_WISE, row_sum, RAGGED, sum_by_reduceat, sum_by_ids),

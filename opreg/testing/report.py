@@ -1,0 +1,29 @@
+"""What `check_op` gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """What `check_op` checked, and what it noticed short of a fault.
+
+    `imprecise` lists the output dims that inference leaves unknown although the input shapes appear to fix them.
+    `doubts` lists trouble beyond what the op clearly promises, such as a crash at another rank.
+    """
+
+    op: str
+    cases: int = 0
+    erasures: int = 0
+    kernels: list[str] = field(default_factory=list)
+    gradient_order: int = 0
+    imprecise: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        gradient = f"gradients to order {self.gradient_order}" if self.gradient_order else "no gradient"
+        lines = [f"{self.op} passed: {self.cases} cases, {self.erasures} erasures, {gradient}"]
+        for title, items in (("kernel", self.kernels), ("left unknown", self.imprecise), ("doubt", self.doubts)):
+            lines += [f"  {title}: {item}" for item in items]
+        return "\n".join(lines)

@@ -1,0 +1,24 @@
+"""The mutation suite: which realistic bugs `check_op` finds, and that it passes the same ops written rightly."""
+
+import pytest
+from mutants import MUTANTS, verdict
+
+# Each stays in the suite, and in the figure that docs/custom-ops.md gives.
+NOT_CAUGHT = {
+    "logsumexp with nothing to compare with": "doubted",
+    "variance with nothing to compare with": "doubted",
+    "reduceat with nothing to compare with": "doubted",
+    "counts positions in int16": "missed",
+}
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_bug_is_found(name):
+    assert verdict(MUTANTS[name]) == NOT_CAUGHT.get(name, "caught")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_right_op_passes(name):
+    mutant = MUTANTS[name]
+    assert mutant.check(mutant.right).cases
