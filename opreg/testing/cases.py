@@ -71,11 +71,9 @@ class Case:
         return Case(self.op_def, self.nest(arrays), self.attrs | attrs)
 
     def with_values(self, arrays: Sequence[Array]) -> Case:
-        """For arrays of the same shapes and dtypes. It keeps what was inferred, unless that read the values."""
-        if any(
-            decides and new is not old
-            for decides, new, old in zip(self.decides_shapes, arrays, self.arrays, strict=True)
-        ):
+        """For arrays of the same shapes and dtypes. It keeps what was inferred, if only data changes."""
+        pairs = zip(self.is_data, arrays, self.arrays, strict=True)
+        if not all(is_data or new is old for is_data, new, old in pairs):
             return self.with_arrays(arrays)
         other = copy.copy(self)
         other.inputs, other.arrays = self.nest(arrays), list(arrays)
@@ -122,6 +120,17 @@ class Case:
     def decides_shapes(self) -> list[bool]:
         """For each array, whether the shape function reads its value."""
         return [self.op_def.input_index[arg.name] in self._run[1].values_read for arg in self.args]
+
+    @cached_property
+    def is_data(self) -> list[bool]:
+        """For each array, whether the shapes stand whatever its value. A decomposition reads values just in case."""
+        pairs = enumerate(zip(self.arrays, self.decides_shapes, strict=True))
+        return [not decides or (x.dtype.kind == "f" and self._has_shapes_without(i)) for i, (x, decides) in pairs]
+
+    def _has_shapes_without(self, position: int) -> bool:
+        specs = [TensorSpec.of_array(x) for x in self.arrays]
+        specs[position] = TensorSpec.of(specs[position].shape, specs[position].dtype)
+        return all(spec.shape.is_fully_defined() for spec in flatten_args(self.infer(specs)[0]))
 
     def __str__(self) -> str:
         """The call that checks this case."""

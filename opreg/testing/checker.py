@@ -22,6 +22,7 @@ from opreg.testing.faults import Fault, describe_error
 from opreg.testing.gradient_checks import FED, GRADIENT_RAISES, KNOWN, SYMBOLIC, UNRANKED, GradientChecker
 from opreg.testing.kernel_checks import Result, check_kernels, serving_kernels
 from opreg.testing.report import Report
+from opreg.testing.rule_checks import check_rules
 from opreg.testing.shape_checks import check_shapes, find_imprecision
 from opreg.testing.trials import Refused, Trials
 from opreg.testing.watchdog import Endless
@@ -79,6 +80,8 @@ class _Checker:
                 is_excused |= effort.is_far and self.inherits_gradient and fault.fix == fixes.GRADIENT_NOT_FINITE
                 if not fault.is_doubt and not is_excused:
                     fault.fix = effort.formula_fix if fault.fix == fixes.GRADIENT_FORMULA else fault.fix
+                    if self.inherits_gradient and fault.kind in ("gradient 1", "gradient 2"):
+                        fault.fix = fixes.BY_PARTS
                     raise
                 self.needs_shapes |= form == SYMBOLIC and fault.kind == "building 1"
                 self.trials.doubt(fault.kind, fault.problem, None if fault.kind.startswith("building") else case)
@@ -127,6 +130,7 @@ class _Checker:
         for other in variants.rank_variants(base):
             self.try_first([other], _Effort(((KNOWN, 1),), is_promised=False))
         self.report.imprecise = [] if case.op_def.stateful else find_imprecision(case, result, runs + resized)
+        check_rules(self.trials, base, [case for case, _ in resized], [case for case, _ in others])
         if case.op_def.graph_attrs:  # A body may loop for ever, and its ops have checks of their own.
             return
         with suppress(Endless):

@@ -41,7 +41,7 @@ def _is_finite(arrays: Iterable[Array]) -> bool:
 def _agrees(found: Array, expected: Array, case: Case, neighbours: Sequence[Array]) -> Array:
     """For each element. `neighbours` are the results for inputs that differ by rounding alone."""
     if found.dtype.kind not in "fc":
-        return np.logical_or.reduce([found == expected, *(other != expected for other in neighbours)])
+        return np.asarray(np.any([found == expected, *(other != expected for other in neighbours)], axis=0))
     limits = min((np.finfo(x.dtype) for x in (found, *case.arrays) if x.dtype.kind in "fc"), key=lambda x: x.bits)
     epsilon, tolerance = float(limits.eps), TOLERANCES.get(limits.bits // 8, 1e-9)
     terms = max((x.size for x in case.arrays), default=0)
@@ -112,6 +112,12 @@ def precision_loss(kernel: Kernel, case: Case) -> str | None:
     return _difference(found, precise._replace(arrays=rounded), standard, case, is_exact=False)
 
 
+def _overflows_alone(result: Result, other: Result, case: Case) -> bool:
+    pairs = zip(result.arrays, other.arrays, strict=False)
+    floats = [(a, b) for a, b in pairs if a.dtype.kind in "fc" and a.shape == b.shape]
+    return _is_finite(case.arrays) and any((~np.isfinite(a) & np.isfinite(b)).any() for a, b in floats)
+
+
 def _bound_like(kernel: Kernel, case: Case) -> BoundKernel:
     """A decomposition is made anew for other attrs."""
     same = (k for k in serving_kernels(case) if k is kernel or k.label == kernel.label == "decomposition")
@@ -123,8 +129,8 @@ def compare_at_extreme(
 ) -> None:
     """Raises a `Fault`, or else whatever the reference refuses the case with.
 
-    A reference may itself overflow where a better kernel does not. That shows in the `narrow` cases, which have the same
-    kind of values in 32 bits or fewer, so that 64 bits can judge them.
+    A reference may itself overflow where a better kernel does not. That shows in the `narrow` cases, which have the
+    same kind of values in 32 bits or fewer, so that 64 bits can judge them.
     """
     kernels = serving_kernels(case)
     reference = BoundKernel(kernels[0], case)
@@ -178,13 +184,10 @@ def _compare(
     title = "its decomposition" if is_definition else "the reference"
     if is_definition:
         rival, reference, found, expected = reference, rival, expected, found
-    if (problem := _difference(found, expected, reference, case, is_exact)) is None:
+    if (mismatch := _difference(found, expected, reference, case, is_exact)) is None:
         return
-    twins = narrow()
-    overflows = not twins and _is_finite(case.arrays + found.arrays) and not _is_finite(expected.arrays)
-    is_doubt = (overflows and not reference.kernel.origin.is_default) or any(
-        precision_loss(reference.kernel, twin) for twin in twins
-    )
+    is_doubt = not reference.kernel.origin.is_default and _overflows_alone(expected, found, case)
+    is_doubt = is_doubt or any(precision_loss(reference.kernel, twin) for twin in narrow())
     excuse = ", which is itself inexact there" if is_doubt else ""
-    problem = f"{rival.title} disagrees with {title}, {reference.kernel}{excuse}: {problem}"
+    problem = f"{rival.title} disagrees with {title}, {reference.kernel}{excuse}: {mismatch}"
     raise Fault("inexact" if is_doubt else "disagrees", problem, fix, is_doubt=is_doubt)

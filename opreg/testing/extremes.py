@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -41,7 +42,7 @@ class Recipe:
 def _unit(x: Array) -> Array:
     """`x` in float64, scaled to reach 1 or -1."""
     x = np.nan_to_num(x.astype(np.float64), nan=0.3, posinf=0.7, neginf=-0.7)
-    return x / (np.abs(x).max(initial=0) or 1)
+    return np.asarray(x / (np.abs(x).max(initial=0) or 1))
 
 
 def _scaled(size: Size, form: Callable[[Array], Array], x: Array, _: int) -> Array:
@@ -51,7 +52,7 @@ def _scaled(size: Size, form: Callable[[Array], Array], x: Array, _: int) -> Arr
 
 def _shifted(sign: int, x: Array, _: int) -> Array:
     """So far from 0 that the squares have no digits left for the differences."""
-    return _unit(x) + sign * float(np.finfo(x.dtype).eps) ** -0.55
+    return _unit(x) + sign * math.pow(np.finfo(x.dtype).eps, -0.55)
 
 
 def _with_element(value: float, where: int | slice, x: Array, _: int) -> Array:
@@ -60,7 +61,7 @@ def _with_element(value: float, where: int | slice, x: Array, _: int) -> Array:
     return result
 
 
-def _cycle(values: list[float], x: Array, position: int) -> Array:
+def _cycle(values: Sequence[float], x: Array, position: int) -> Array:
     """Each input takes other steps through the values, so that many pairs meet."""
     return np.array(values, x.dtype)[(np.arange(x.size) * (position + 1) + position) % len(values)].reshape(x.shape)
 
@@ -143,4 +144,4 @@ def domain_sweep(case: Case) -> Iterator[Iterator[Case]]:
 
 def float_positions(case: Case) -> list[int]:
     """The float inputs that can change freely: they have elements, and no shape hangs on them."""
-    return [i for i, x in enumerate(case.arrays) if x.dtype.kind == "f" and x.size and not case.decides_shapes[i]]
+    return [i for i, x in enumerate(case.arrays) if x.dtype.kind == "f" and x.size and case.is_data[i]]

@@ -65,7 +65,8 @@ def _integer_data(case: Case, bounded: set[int]) -> list[int]:
         position
         for position in integer_variants.integer_positions(case)
         if case.arrays[position].dtype in dtypes
-        and not (position in bounded or case.decides_shapes[position])
+        and case.is_data[position]
+        and position not in bounded
         and integer_variants.row_lengths(case, position) is None
     ]
 

@@ -42,3 +42,11 @@ GRADIENT_NOT_FINITE = (
 )
 GRADIENT_ROWS = "a row may be empty, in the kernel as in the gradient; np.add.reduceat gives such a row an element"
 SECOND_ORDER = "build the gradient from ops that have right gradients, and from `op.inputs` rather than from constants"
+
+BATCHING = (
+    "mapped inputs have the examples on axis 0, and the others do not: shift each axis by 1, keep the examples "
+    "apart, and call `op.mapped(x)` for an input that must have that axis"
+)
+NOT_ELEMENTWISE = "do not declare the op `elementwise`"
+COST = "count one multiply-add for each term of a matrix product or convolution, computing with dims as they come"
+BY_PARTS = "this comes from the ops in its decomposition, so run check_op on each custom op that it calls"

@@ -138,3 +138,11 @@ def test_the_printed_case_fails_again(name):
     call = str(caught.value).split("smallest failing case: ")[1].splitlines()[0]
     with pytest.raises(AssertionError, match=r"disagrees|accepts|finite differences"):
         eval(call, {"check_op": check_op, "np": np})
+
+
+def test_a_decomposition_that_reads_an_axis_still_gets_extreme_values():
+    opreg.register_op("Total", ["x: double", "axis: int64"], ["y: double"])
+    opreg.decomposition("Total")(lambda op: opreg.reduce_sum(*op.inputs))
+    opreg.kernel("Total")(lambda x, axis: np.nansum(x, int(axis)))
+    with pytest.raises(AssertionError, match="not nan"):
+        check_op("Total", x=X, axis=1)

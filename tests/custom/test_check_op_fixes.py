@@ -81,6 +81,10 @@ FOLLOWED = {
     "GRADIENT_NOT_FINITE": MUTANTS["elu's unused branch overflows"],
     "GRADIENT_ROWS": MUTANTS["reduceat, against its gradient"],
     "SECOND_ORDER": of_square(lambda g, x: 2 * g * opreg.stop_gradient(x)),
+    "BATCHING": MUTANTS["batching takes every input as mapped"],
+    "NOT_ELEMENTWISE": MUTANTS["declared elementwise, but is not"],
+    "COST": MUTANTS["a cost in flops"],
+    "BY_PARTS": MUTANTS["a part that exports as another function"],
 }
 
 
@@ -90,6 +94,8 @@ def test_every_fix_is_followed():
 
 @pytest.mark.parametrize("name", FOLLOWED)
 def test_the_fix_mends_the_op(name):
+    if name == "BY_PARTS":
+        pytest.importorskip("onnxruntime")
     mutant = FOLLOWED[name]
     with pytest.raises(AssertionError) as caught:
         mutant.check(mutant.wrong)

@@ -9,11 +9,14 @@ NOT_CAUGHT = {
     "variance with nothing to compare with": "doubted",
     "reduceat with nothing to compare with": "doubted",
     "counts positions in int16": "missed",
+    "a cost with nothing to compare with": "missed",
 }
 
 
 @pytest.mark.parametrize("name", MUTANTS)
 def test_the_bug_is_found(name):
+    if "exports" in name:
+        pytest.importorskip("onnxruntime")
     assert verdict(MUTANTS[name]) == NOT_CAUGHT.get(name, "caught")
 
 

@@ -1,8 +1,10 @@
 """Realistic bugs, each beside the same op written rightly. `python -m mutants`, in `tests/`, counts those caught."""
 
-from mutants import contracts, gradients, refusals, values
+from mutants import contracts, gradients, refusals, rules, values
 
-FAMILIES = {module.__name__.rpartition(".")[2]: module.MUTANTS for module in (values, refusals, gradients, contracts)}
+FAMILIES = {
+    module.__name__.rpartition(".")[2]: module.MUTANTS for module in (values, refusals, gradients, contracts, rules)
+}
 MUTANTS = {name: mutant for family in FAMILIES.values() for name, mutant in family.items()}
 
 
