@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import attrs
+import numpy as np
 
 from opreg.graph import core_ops
 from opreg.graph.scopes import eagerly
@@ -151,13 +152,16 @@ class _Checker:
                         far_checks.check_empty_rows(self.trials, other, position, result)
 
     def check_dtypes(self, case: Case) -> list[Case]:
-        """Gives the case in each other dtype that is promised."""
+        """Gives the case in each other dtype that is to be tried on extreme values."""
         promised = []
         for other, is_promised in variants.dtype_variants(case):
             effort = _Effort(((KNOWN, 1),) * is_promised, is_promised=is_promised)
             if not self.try_first([other], effort):
                 continue
-            promised += [other] if is_promised else []
+            # float16 has so little range that sound formulas overflow, so it must have a kernel of its own.
+            is_half = any(x.dtype == np.float16 for x in other.arrays)
+            if is_promised and (not is_half or any(k.types for k in serving_kernels(other))):
+                promised.append(other)
             if any(k.types and k.checked for k in serving_kernels(other)):
                 for ways in [*([near] for near in variants.value_variants(other)), *variants.size_variants(other)]:
                     self.try_first(ways, attrs.evolve(effort, gradients=()))
