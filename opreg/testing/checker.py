@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from opreg.custom import CustomOp
 from opreg.graph import core_ops
 from opreg.graph.scopes import eagerly
 from opreg.isolation import quietly, with_warnings
@@ -59,6 +60,7 @@ class _Checker:
         rule = find_rule(GRADIENT_RULES, op_def)
         self.inherits_gradient = rule is None and has_decomposition(op_def)
         self.has_gradient = self.inherits_gradient or (rule is not None and rule.value.function is not None)
+        self.has_own_gradient = rule is not None and not rule.origin.is_default
         self.seen: dict[Hashable, Result | None] = {}
         self.needs_shapes = False  # The gradient cannot be built on symbolic dims.
 
@@ -146,10 +148,10 @@ class _Checker:
 
     def check_partitions(self, case: Case) -> None:
         for position in integer_variants.integer_positions(case):
-            for other in integer_variants.repartitioned(case, position):
-                for _, result in self.try_first([other], _PARTITION):
-                    with suppress(Endless):
-                        far_checks.check_empty_rows(self.trials, other, position, result)
+            others = list(integer_variants.repartitioned(case, position))
+            runs = [run for other in others for run in self.try_first([other], _PARTITION)]
+            with suppress(Endless):
+                far_checks.check_empty_rows(self.trials, position, others, runs)
 
     def check_dtypes(self, case: Case) -> list[Case]:
         """Gives the case in each other dtype that is to be tried on extreme values."""
@@ -176,9 +178,14 @@ class _Checker:
         if (wide := variants.with_width(case, 8)) and self.try_first([wide], _Effort(((SYMBOLIC, 1),))):
             case = wide
 
+        # opreg's gradients are made of ops that each have a sweep of their own.
+        effort = (
+            attrs.evolve(_SWEEP, gradients=((SYMBOLIC, self.gradients.order),)) if self.has_own_gradient else _SWEEP
+        )
+
         def check(case: Case) -> Result:
             result = self.trials.run_kernels(case, far_checks.moderate_result)
-            self.check_gradients(case, result, _SWEEP)
+            self.check_gradients(case, result, effort)
             self.report.cases += 1
             return result
 
@@ -193,6 +200,8 @@ def check_op(op: Any, /, **sample: Any) -> Report:
     with the smallest failing case and the likely fix.
     """
     __tracebackhide__ = True
+    if isinstance(op, CustomOp):
+        sample = op._raw_arguments(sample)
     op_def = getattr(op, "op_def", op)
     op_def = op_def if isinstance(op_def, OpDef) else get_op(op_def)
     return with_warnings("ignore", quietly(eagerly(_check)))(op_def, sample)

@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 
 from opreg.errors import OpError
+from opreg.schema.arrays import Array
 from opreg.testing import extremes, fixes, integer_variants, variants
 from opreg.testing.cases import Case
 from opreg.testing.extreme_checks import compare_at_extreme, precision_loss, run_watched
 from opreg.testing.extremes import Recipe
+from opreg.testing.faults import Fault, describe_error
 from opreg.testing.kernel_checks import BoundKernel, Result, rivals, serving_kernels
 from opreg.testing.trials import Refused, Trials
 
@@ -125,22 +127,45 @@ def moderate_result(case: Case) -> Result:
     return result
 
 
-def check_empty_rows(trials: Trials, case: Case, position: int, result: Result) -> None:
-    """An empty row has no values, so its result should not depend on them. A running total's does, so it is a doubt.
+def check_empty_rows(
+    trials: Trials, position: int, cases: Sequence[Case], accepted: Sequence[tuple[Case, Result]]
+) -> None:
+    """For row splits alone, since indices often look like row lengths."""
+    has_empty_rows = False
+    for case, result in accepted:
+        lengths = integer_variants.row_lengths(case, position)
+        if lengths is not None and len(lengths) != case.arrays[position].size and not lengths.all():
+            has_empty_rows = True
+            if name := _leaks_into_empty_rows(case, lengths, result):
+                trials.doubt("empty rows", f"{name} for an empty row depends on the values of other rows", case)
+    for case in cases if has_empty_rows else ():
+        if case.arrays[position].shape == accepted[0][0].arrays[position].shape:
+            _is_accepted(trials, case, partial(trials.run_kernels, check=partial(_check_in_bounds, position)))
 
-    Row lengths are left out, since indices often look like them.
-    """
-    lengths = integer_variants.row_lengths(case, position)
-    if lengths is None or len(lengths) == case.arrays[position].size or lengths.all() or case.op_def.stateful:
-        return
+
+def _check_in_bounds(position: int, case: Case) -> None:
+    """An op that takes an empty row in one place must not run off the end of its values for one in another."""
+    bound = BoundKernel(serving_kernels(case)[0], case)
+    try:
+        run_watched(bound)
+    except IndexError as error:
+        if isinstance(error, OpError) or integer_variants.row_lengths(case, position) is None:
+            raise
+        problem = f"{bound.title} raises {describe_error(error)}, though it takes empty rows elsewhere"
+        raise Fault("empty rows", problem, fixes.EMPTY_ROWS) from error
+
+
+def _leaks_into_empty_rows(case: Case, lengths: Array, result: Result) -> str | None:
+    """The output whose empty rows change with the values. A running total's rightly do, so it is only a doubt."""
     total = int(lengths.sum())
     changed = [x * 1.5 + 1 if x.dtype.kind == "f" and x.shape[:1] == (total,) else x for x in case.arrays]
-    other = case.with_values(changed)
     try:
+        other = case.with_values(changed)
         again = run_watched(BoundKernel(serving_kernels(other)[0], other))
     except Exception:
-        return
+        return None
     for name, a, b in zip(result.names, result.arrays, again.arrays, strict=False):
         is_per_row = a.shape == b.shape and a.shape[:1] == lengths.shape != (total,) and a.dtype.kind == "f"
-        if is_per_row and not np.array_equal(a[lengths == 0], b[lengths == 0], equal_nan=True):
-            trials.doubt("empty rows", f"{name} for an empty row depends on the values of other rows", case)
+        if is_per_row and not case.op_def.stateful and not np.array_equal(a[lengths == 0], b[lengths == 0], True):
+            return name
+    return None

@@ -21,6 +21,7 @@ OVERFLOW = "keep intermediate results in range: subtract the maximum before `exp
 CANCELLATION = "do not subtract or add what swamps the answer: centre the data first, and use np.log1p or np.expm1"
 NAN = "pass NaN on where the reference does, and only there: comparisons with NaN are false, and np.maximum keeps it"
 INFINITY = "select with np.where rather than multiply by a mask, since 0 * inf is NaN; start a maximum at -inf"
+EMPTY_ROWS = "the start of an empty last row is past the end of the values: index the rows that are not empty alone"
 INTEGER_LIMITS = "compute in the inputs' own dtype, not in floats or a narrower one, and compare rather than subtract"
 
 SHAPE_COUNT = "give one shape per declared output"

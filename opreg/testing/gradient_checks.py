@@ -120,6 +120,8 @@ class GradientChecker:
                 if not case.op_def.stateful:
                     probe = _probe(lower.plan, values, position, weights)
                     claimed = np.zeros_like(probe.x) if grad is None else grad
+                    if is_far and order > 1 and not np.isfinite(claimed).all():
+                        continue  # Few formulas are safe from overflow when differentiated again.
                     if mismatch := probe.find_mismatch(claimed, is_thorough, is_far):
                         fault = _value_fault(mismatch, where, names[position], probe.x, grad, order)
                         fault.is_doubt = not is_far and _is_at_a_tie(lower, level, values, position, weights)

@@ -146,3 +146,12 @@ def test_a_decomposition_that_reads_an_axis_still_gets_extreme_values():
     opreg.kernel("Total")(lambda x, axis: np.nansum(x, int(axis)))
     with pytest.raises(AssertionError, match="not nan"):
         check_op("Total", x=X, axis=1)
+
+
+def test_the_second_order_is_checked_past_a_kink():
+    def rule(g, x):
+        return g * (x + opreg.stop_gradient(opreg.clip_by_value(x, -5, 5) - x))
+
+    mutant = right(gradient, SAME, lambda x: np.where(abs(x) < 5, x * x / 2, 5 * abs(x) - 12.5), ONE, rule)
+    with pytest.raises(AssertionError, match="second-order gradient"):
+        mutant.check(rule)

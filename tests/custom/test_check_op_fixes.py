@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from mutants import MUTANTS
 from mutants.common import X32, Mutant, V, W, X, custom, declare, gradient, kernel
+from mutants.refusals import RAGGED, ROW_WISE, valid
 
 import opreg
 from opreg.testing import check_op, fixes
@@ -44,6 +45,15 @@ def plant_broadcasting(rule):
     return op
 
 
+def sum_filled(is_indexed):
+    def run(v, splits):
+        rows, result = is_indexed(np.diff(valid(v, splits))), np.zeros(len(splits) - 1, v.dtype)
+        result[rows] = np.add.reduceat(v, splits[:-1][rows]) * (np.diff(splits)[rows] > 0)
+        return result
+
+    return run
+
+
 def of_square(wrong):
     return gradient(SAME, np.square, ONE, wrong, lambda g, x: 2 * g * x)
 
@@ -66,6 +76,9 @@ FOLLOWED = {
     "NAN": kernel("Relu", {"features": X32}, lambda x: np.where(x > 0, x, 0), lambda x: np.maximum(x, 0)),
     "INFINITY": MUTANTS["relu by a mask"],
     "INTEGER_LIMITS": MUTANTS["less by subtraction"],
+    "EMPTY_ROWS": custom(
+        ROW_WISE, RAGGED, sum_filled(lambda lengths: lengths >= 0), sum_filled(lambda lengths: lengths > 0)
+    ),
     "SHAPE_COUNT": Mutant(plant_two_outputs, ONE, lambda shape: shape, lambda shape: (shape, shape)),
     "SHAPE": Mutant(lambda signature: declare(signature, lambda x: x[x > 0], ONE), ONE, SAME, "[n] -> [m]"),
     "SOUNDNESS": Mutant(plant_shape, ONE, lambda c: list(c.input("x")), lambda c: c.with_rank(c.input("x"), 1)),
