@@ -108,8 +108,9 @@ def check_precision(trials: Trials, case: Case) -> None:
     floats = extremes.float_positions(case)
     if case.op_def.stateful or not case.has_fixed_shapes or not floats:
         return
-    for recipe in extremes.SCALINGS:
-        for other in _narrow_twins(case, recipe, floats)[:1]:
+    # Nearly every sum of squares overflows at 1e25, which is not worth a doubt.
+    for recipe in (recipe for recipe in extremes.SCALINGS if recipe.milder is None):
+        for other in _narrow_twins(case, recipe, floats):
             kernels = serving_kernels(other)
             if kernels and (problem := precision_loss(kernels[0], other)):
                 problem = f"the kernel {kernels[0]} overflows or loses digits: {problem} as in float64"
