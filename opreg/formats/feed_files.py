@@ -45,9 +45,14 @@ def read_feed_file(path: str) -> Array | dict[str, Array] | Json:
         raise FormatError(f"{path}: {error.message}") from None
 
 
+def is_ragged(value: object) -> bool:
+    """Asks the class, since a tensor would compute its splits."""
+    return hasattr(type(value), "nested_row_splits")
+
+
 def part_names(name: str, value: Composite) -> list[str]:
     count = len(leaves_of(value)) - 1
-    if hasattr(value, "nested_row_splits") and len(value.nested_row_splits) == count:
+    if is_ragged(value):
         return [f"{name}.flat_values", *(f"{name}.row_splits_{level}" for level in range(count))]
     return [f"{name}.{position}" for position in range(count + 1)]
 
@@ -72,7 +77,8 @@ def write_results(path: str, results: Mapping[str, Any]) -> None:
     arrays: dict[str, Array] = {}
     for name, value in results.items():
         names = part_names(name, value) if isinstance(value, Composite) else [name]
-        arrays |= {part: _storable(part, array) for part, array in zip(names, leaves_of(value), strict=True)}
+        parts = [value.flat_values, *value.nested_row_splits] if is_ragged(value) else leaves_of(value)
+        arrays |= {part: _storable(part, array) for part, array in zip(names, parts, strict=True)}
     if suffix == ".npy" and len(arrays) != 1:
         raise InvalidArgumentError(f"an .npy file holds one array, but the results are {list(arrays)}; use .npz")
     with atomic_write(path) as file:

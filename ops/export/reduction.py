@@ -38,6 +38,7 @@ from opreg.shapes import is_provably_equal, prove
 from opreg.transforms import known_value
 
 _INT32 = np.dtype(np.int32)
+_HALF = 2**32
 
 
 def _axes(x: Tensor, axes: Tensor) -> Tensor:
@@ -67,8 +68,24 @@ def _any(op: Node, x: Tensor) -> Tensor:
     return _reduce("ReduceMax", op, converted(x, _INT32)) > 0
 
 
-form("Sum")(lambda op: _reduce("ReduceSum", op, op.inputs[0]))
-form("Prod")(lambda op: _reduce("ReduceProd", op, op.inputs[0]))
+def _sum(op: Node, x: Tensor) -> Tensor:
+    """ONNX Runtime adds integers as float64, and saturates. In two halves they stay exact, and wrap."""
+    if not is_integer(x):
+        return _reduce("ReduceSum", op, x)
+    wide, dtype = as_int64(x), dtype_of(x)
+    if dtype.itemsize < INT64.itemsize:
+        return converted(_reduce("ReduceSum", op, wide), dtype)
+    high = onnx("Div", wide, _HALF)
+    return converted(_reduce("ReduceSum", op, high) * _HALF + _reduce("ReduceSum", op, wide - high * _HALF), dtype)
+
+
+@form("Prod")
+def prod(op: Node) -> Tensor:
+    (x, _) = op.inputs
+    return converted(_reduce("ReduceProd", op, as_int64(x) if is_integer(x) else x), x.dtype)
+
+
+form("Sum")(lambda op: _sum(op, op.inputs[0]))
 form("Any")(lambda op: _any(op, op.inputs[0]))
 form("All")(lambda op: ~_any(op, ~op.inputs[0]))
 
@@ -94,7 +111,7 @@ def mean(op: Node) -> Tensor:
     # Quotients and remainders are summed apart, since the total itself may overflow.
     wide = converted(x, np.dtype(f"{x.dtype.kind}8"))
     terms = converted(raw.Maximum(terms, 1), dtype_of(wide))
-    whole, rest = (_reduce("ReduceSum", op, part) for part in (wide // terms, wide % terms))
+    whole, rest = (_sum(op, part) for part in (wide // terms, wide % terms))
     floor = whole + rest // terms
     return converted(floor + converted((floor < 0) & (rest % terms > 0), dtype_of(wide)), x.dtype)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import FormatError
-from opreg.formats.feed_files import part_names
+from opreg.formats.feed_files import is_ragged, part_names
 from opreg.graph import Graph, Tensor, convert_to_tensor, core_ops
 from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import ancestors
@@ -145,7 +145,7 @@ def _with_paths(nest: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
 
 
 def _is_uniform_level(value: Value, part: Tensor) -> bool:
-    return hasattr(type(value), "nested_row_splits") and part is not leaves_of(value)[0] and part.ndim == 3
+    return is_ragged(value) and part is not leaves_of(value)[0] and part.ndim == 3
 
 
 def _as_uniform_level(splits: Tensor, shape: Shape) -> Tensor:
