@@ -1,5 +1,7 @@
 """Exports one call of an op, with every size left open, and holds ONNX Runtime's results to the kernel's."""
 
+from contextlib import suppress
+
 import numpy as np
 
 import opreg
@@ -41,18 +43,20 @@ class Exports:
             self.models[key] = ServedModel(graph)
         return self.models[key]
 
-    def problem(self, case, expected=None):
-        try:
-            model = self.model(case, lambda x: True)
-        except FormatError:  # The length of an index or of a shape may decide a rank.
-            model = self.model(case, lambda x: x.dtype.kind not in "iu")
-        found = model.run(
-            [x for x, is_constant in zip(case.arrays, self.constants(case), strict=True) if not is_constant]
-        )
-        expected = call(case, case.arrays) if expected is None else expected
-        for position, (y, wanted) in enumerate(zip(found, expected, strict=True)):
-            is_random = case.op_def.stateful and not case.op_def.pure
-            y, wanted = (np.zeros_like(x) if is_random else np.asarray(x) for x in (y, wanted))
-            if problem := difference(f"output {position}", y, wanted, case.arrays):
+    def most_open_model(self, case):
+        """The length of an index may decide a rank, and so may a size of 1."""
+        for is_open in (lambda x: True, lambda x: x.dtype.kind not in "iu"):
+            with suppress(FormatError):
+                return self.model(case, is_open)
+        return self.model(case, lambda x: False)
+
+    def problem(self, case, expected):
+        fed = [x for x, is_constant in zip(case.arrays, self.constants(case), strict=True) if not is_constant]
+        is_random = case.op_def.stateful and not case.op_def.pure
+        # ONNX Runtime's transform of float64 has the precision of float32.
+        operands = [x.astype("float32") for x in case.arrays] if case.op_def.name == "PairedFFT" else case.arrays
+        for position, pair in enumerate(zip(self.most_open_model(case).run(fed), expected, strict=True)):
+            found, wanted = map(np.zeros_like if is_random else np.asarray, pair)
+            if problem := difference(f"output {position}", found, wanted, operands):
                 return problem
         return None

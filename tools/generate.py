@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import opreg
+from opreg.formats.onnx.writing.lowering import find_form
+from opreg.ops.export.shaping import LOST_CHECKS
 from opreg.registry.ops import OPS
 from opreg.registry.rules import DECOMPOSITIONS, GRADIENT_RULES, find_rule
 from opreg.runtime.op_functions import op_signature, python_name
@@ -40,7 +42,8 @@ REFERENCE_HEAD = """\
 
 `make generate` writes this page from the registry. Call an op as `opreg.raw_ops.<Op>(...)`; attrs that the inputs
 determine, such as `T`, need not be given. `opreg ops NAME` also shows an op's kernels, and covers the `onnx::` ops.
-[Custom ops](custom-ops.md) explains the notation.
+[Custom ops](custom-ops.md) explains the notation. Every op can be [exported to ONNX](export.md), apart from those that
+say otherwise here, and from calls on complex numbers.
 """
 STUB_HEAD = """\
 # Written by `make generate`, so that editors and type checkers know `opreg.raw_ops`.
@@ -110,6 +113,14 @@ def gradient_text(op_def):
     return "Asking for its gradient is an error" if only_refuses else "Differentiable"
 
 
+def export_text(op_def):
+    """None for an op that `save("model.onnx")` writes in full."""
+    if op_def.name in LOST_CHECKS.split() or not op_def.outputs:
+        return "Left out of an ONNX export"
+    is_written = not op_def.inputs or find_form(op_def) or find_rule(DECOMPOSITIONS, op_def)
+    return None if is_written else "Cannot be exported to ONNX"
+
+
 def reference_entry(op_def):
     lines = [f"### {op_def.name}", "", f"`{call_text(op_def)}`", "", as_markdown(own_doc(op_def)), ""]
     for title, items in (("Inputs", op_def.inputs), ("Outputs", op_def.outputs), ("Attrs", op_def.attrs)):
@@ -122,6 +133,8 @@ def reference_entry(op_def):
         facts.append("Elementwise")
     if op_def.stateful:
         facts.append("Stateful")
+    if text := export_text(op_def):
+        facts.append(text)
     if op_def.inherit_onnx:
         facts.append(f"ONNX: `{op_def.inherit_onnx}`")
     return "\n".join([*lines, f"- {'. '.join(facts)}.", ""])

@@ -40,9 +40,13 @@ def _is_stored_float(tensor: Tensor) -> bool:
     return node.type in STORED_OPS and node.error is None and getattr(tensor.dtype, "name", None) in _FLOATS
 
 
+def has_automatic_name(node: Node) -> bool:
+    return bool(_AUTOMATIC_NAME.search(node.name))
+
+
 def _is_literal(node: Node) -> bool:
     """A lone number that nobody named, such as an epsilon or an exponent, is a part of the formula."""
-    return node.type == core_ops.CONST and node.attrs["value"].size <= 1 and bool(_AUTOMATIC_NAME.search(node.name))
+    return node.type == core_ops.CONST and node.attrs["value"].size <= 1 and has_automatic_name(node)
 
 
 def _weight_tensors(graph: Graph) -> Iterator[Tensor]:

@@ -33,7 +33,7 @@ from opreg.ops.export.common import (
     vector,
     where,
 )
-from opreg.ops.onnx.common import FLOAT64, dtype_of, is_integer, widened
+from opreg.ops.onnx.common import FLOAT64, INT64, dtype_of, is_integer, widened
 from opreg.shapes import is_provably_equal, prove
 from opreg.transforms import known_value
 

@@ -35,8 +35,8 @@ from opreg.shapes import prove
 from opreg.transforms import known_value
 
 # An exported model does not check what these do.
-_CHECKS = "CheckCount CheckNumerics CheckRowSplits CheckSamePartition CheckShape EnsureShape Guard"
-formula(f"Identity PlaceholderWithDefault PreventGradient StopGradient {_CHECKS}", lambda x, *_: x)
+LOST_CHECKS = "CheckCount CheckNumerics CheckRowSplits CheckSamePartition CheckShape EnsureShape Guard"
+formula(f"Identity PlaceholderWithDefault PreventGradient StopGradient {LOST_CHECKS}", lambda x, *_: x)
 
 form("Shape")(lambda op: converted(shape(op.inputs[0]), op.attr("out_type")))
 form("ShapeN")(lambda op: [converted(shape(x), op.attr("out_type")) for x in op.inputs[0]])

@@ -192,6 +192,14 @@ def test_large_weights_go_beside_the_model_which_can_be_saved_over(path, monkeyp
     np.testing.assert_allclose(run_in_onnxruntime(path, {"x": x})[0], x @ (2 * first) @ second, atol=1e-3)
 
 
+def test_a_weight_that_is_used_many_times_is_stored_once(path):
+    weights = floats(30, 30)
+    graph = opreg.function(lambda x: opreg.scan(lambda h, _: h @ weights, x, x[0] @ weights @ weights)).get_graph(
+        floats(4, 2, 30)
+    )
+    assert [list(tensor.dims) for tensor in saved(graph, path).graph.initializer].count([30, 30]) == 1
+
+
 def test_one_graph_always_gives_the_same_bytes(tmp_path):
     for name in ("a.onnx", "b.ONNX"):
         opreg.function(lambda x: opreg.sort(x, axis=1)).get_graph(opreg.ragged.constant([[2.0, 1.0]])).save(tmp_path / name)

@@ -21,6 +21,7 @@ from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.graph.body_inference import inferred_bodies
 from opreg.graph.copying import ancestors
 from opreg.graph.graph import symbolic_axes
+from opreg.graph.weights import has_automatic_name
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry.binding import flatten_args, freeze, map_args
 from opreg.registry.plugins import load_for
@@ -166,17 +167,19 @@ class Writer:
 
     def _write_constant(self, scope: _Scope, node: Node, origin: Node | None) -> None:
         (tensor,) = node.flat_outputs
-        is_named = tensor in self._wanted or (origin is None and not scope.is_body and tensor.dtype.kind == "f")  # type: ignore[union-attr]
-        if not is_named and node.type == core_ops.CONST and _is_storable(tensor):
-            self._define(scope, tensor, self._constant(node.attrs["value"]))
-        else:  # Weights keep their names, even if two are equal.
+        if tensor in self._wanted or node.type != core_ops.CONST or not _is_storable(tensor):
             self._define(scope, tensor, self._name_for(tensor, origin))
             self.store(node, self._names[tensor])
+        else:
+            is_named = origin is None and not has_automatic_name(node)
+            self._define(scope, tensor, self._constant(node.attrs["value"], tensor.name if is_named else None))
 
-    def _constant(self, value: Array) -> str:
-        key = (value.dtype, freeze(value)) if value.size <= MAX_VALUE_SIZE else id(value)
+    def _constant(self, value: Array, name: str | None = None) -> str:
+        """A large array is stored once, however many nodes hold it. Small ones that are equal may be two weights."""
+        is_small = value.size <= MAX_VALUE_SIZE
+        key = (value.dtype, freeze(value), name) if is_small else (value.dtype, value.ctypes.data, value.shape, value.strides)
         if key not in self._constants:
-            self._constants[key] = name = self._tensor_names.fresh("constant")
+            self._constants[key] = name = self._tensor_names.fresh(name or "Constant")
             self.initializers[name] = Initializer(name, value.dtype, value.shape, value)
         return self._constants[key]
 

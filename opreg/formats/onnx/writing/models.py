@@ -88,8 +88,7 @@ def _declare_ends(proto: onnx.GraphProto, interface: Interface, header: Header, 
     def label(name: str, written: WrittenShape, axis: int, dim: Dim) -> str:
         """An imported model keeps its own spelling. Sizes that are equal get one name, and no others do."""
         if written is not None and isinstance(text := written[axis], str):
-            labels.setdefault(key_of(dim), text)
-            return text
+            return labels.setdefault(key_of(dim), text)
         return labels.setdefault(key_of(dim), str(dim) if dim.is_named else f"{name}_dim_{axis}")
 
     def declare(role: str, name: str, tensor: Tensor, written: WrittenShape) -> onnx.ValueInfoProto:
@@ -101,7 +100,7 @@ def _declare_ends(proto: onnx.GraphProto, interface: Interface, header: Header, 
         if role == "input" or not has_problems:  # What follows an unknown op is unknown too.
             if tensor.dtype not in CODES or tensor.dtype.kind == "c":
                 untyped.append(f"the {role} {name!r} has the dtype {dtype_name(tensor.dtype)}, which ONNX cannot pass")
-            elif tensor.ndim is None:
+            elif tensor.ndim is None and name not in {**header.inputs, **header.outputs}:  # A file had it so.
                 untyped.append(f"the {role} {name!r} has no known rank, which ONNX demands; declare its shape")
         fitting = written if written is not None and len(written) == tensor.ndim else None
         return value_info(name, tensor, functools.partial(label, name, fitting))
