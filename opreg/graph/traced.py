@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 from opreg.graph.composite import Structure, rebuild
+from opreg.shapes.atoms import Symbol
 from opreg.shapes.forcing import Guard
 
 
@@ -17,6 +18,7 @@ class Traced:
     structure: Structure  # Of the function's result.
     is_tensor: Sequence[bool]  # For each leaf of that. The graph's outputs are those that are.
     guards: Sequence[Guard]
+    sizes: Mapping[Symbol, int]  # Those of the arguments that it was traced with.
 
     def result(self, outputs: Sequence[object]) -> object:
         """The outputs nested as the function returned them, with None for what was no tensor."""

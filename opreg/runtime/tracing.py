@@ -139,7 +139,8 @@ def trace(graph: Graph, call: Callable[[], Any], inputs: list[Tensor], shapes: S
     leaves, structure = with_settings(((TRACING, specialisation), (CURRENT, graph)), _traced_result)(call)
     graph.outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
     others = {i: None if isinstance(x, Node) else x for i, x in enumerate(leaves) if not isinstance(x, Tensor)}
-    graph.traced = Traced(structure, [isinstance(leaf, Tensor) for leaf in leaves], specialisation.guards)
+    is_tensor = [isinstance(leaf, Tensor) for leaf in leaves]
+    graph.traced = Traced(structure, is_tensor, specialisation.guards, specialisation.sizes)
     return Trace(graph, inputs, specialisation.guards, structure, others, matcher, Cache(MAX_PLANS))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -46,6 +47,14 @@ def size(x: Tensor, axis: int = 0) -> Int:
     return dim if isinstance(dim, int) else onnx("Gather", shape(x), np.int64(axis))
 
 
+def fixed_size(x: Tensor, axis: int) -> int:
+    """A size that a form needs as a number. That of a traced function's argument is then fixed in the model."""
+    try:
+        return int(x.shape[axis % rank(x)])
+    except NotKnownError:
+        raise NotKnownError(f"axis {axis} of {x.name!r} must have a fixed size, but its shape is {x.shape}") from None
+
+
 def count(x: Tensor) -> Tensor:
     return onnx("Size", x)
 
@@ -57,9 +66,7 @@ def product(sizes: Tensor) -> Tensor:
 
 def elements(x: Tensor) -> list[Int]:
     """Those of an integer tensor of known size."""
-    total = x.shape.num_elements() if x.shape.is_fully_defined() else None
-    if not isinstance(total, int):
-        raise NotKnownError(f"the number of elements of {x.name!r} must be known; declare it with set_shape")
+    total = math.prod(fixed_size(x, axis) for axis in range(rank(x)))
     known = [None] * total if x.spec.value is None else x.spec.value.ravel().tolist()
     items = flat(as_int64(x))
     return [item if isinstance(item, int) else onnx("Gather", items, np.int64(i)) for i, item in enumerate(known)]

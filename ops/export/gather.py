@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from opreg import builtin_ops as raw
-from opreg.errors import NotKnownError
 from opreg.graph import Node, Tensor
 from opreg.ops.export.calling import form, formula, onnx
 from opreg.ops.export.common import (
@@ -15,6 +14,7 @@ from opreg.ops.export.common import (
     cut,
     expand_dims,
     filled,
+    fixed_size,
     flat,
     overwrite,
     product,
@@ -77,9 +77,7 @@ def gather_gradient(op: Node) -> Tensor:
 
 def _rows_and_positions(x: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
     """`x` with the axes that the tuples in `indices` run over as one, and the row that each tuple names."""
-    depth = indices.shape[rank(indices) - 1]
-    if not isinstance(depth, int):
-        raise NotKnownError(f"the length of the tuples in {indices.name!r} must be known; declare it with set_shape")
+    depth = fixed_size(indices, -1)
     positions = filled(0, shape(indices, 0, -1))
     for axis in range(depth):
         positions = positions * size(x, axis) + _in_range(take(indices, axis, -1), size(x, axis))

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from opreg import builtin_ops as raw
+from opreg.errors import NotKnownError
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import as_int64
 from opreg.ops.export.calling import converted, form, onnx
@@ -23,6 +25,7 @@ from opreg.ops.export.common import (
     elements,
     expand_dims,
     filled,
+    fixed_size,
     product,
     rank,
     reshaped,
@@ -134,6 +137,13 @@ class _Convolution(_Geometry):
         return move_axis(reshaped(widened(x), product(shape(x, 0, -1)), self.groups, self.filters // self.groups), 1, 0)
 
 
+def _native_groups(x: Tensor, filters: Tensor) -> int | None:
+    """None unless ONNX's own convolution can be used, which has their number as an attr."""
+    with suppress(NotKnownError):
+        return fixed_size(x, -1) // fixed_size(filters, -2) if _is_native(x) else None
+    return None
+
+
 def _as_onnx_filters(filters: Tensor) -> Tensor:
     return raw.Transpose(filters, [rank(filters) - 1, rank(filters) - 2, *range(rank(filters) - 2)])
 
@@ -142,11 +152,11 @@ def _as_onnx_filters(filters: Tensor) -> Tensor:
 def convolution(op: Node) -> Tensor:
     x, filters = op.inputs
     layout = _Convolution(op, shape(x), shape(filters))
-    if _is_native(x) and isinstance(layout.groups, int):
+    if groups := _native_groups(x, filters):
         padded = layout.padded(x, 0) if layout.fixed_pads is None else x
         weights = _as_onnx_filters(filters)
         return _with_channels_first(
-            "Conv", padded, weights, group=layout.groups, pads=layout.fixed_pads, **layout.movement
+            "Conv", padded, weights, group=groups, pads=layout.fixed_pads, **layout.movement
         )
     sums = move_axis(raw.BatchMatMulV2(layout.columns(x), layout.by_group(filters)), 0, 1)
     return converted(layout.unflattened(sums, layout.filters), x.dtype)
@@ -164,9 +174,9 @@ def convolution_filter_grad(op: Node) -> Tensor:
 def convolution_input_grad(op: Node) -> Tensor:
     sizes, filters, grad = op.inputs
     layout = _Convolution(op, sizes, shape(filters))
-    if _is_native(grad) and isinstance(layout.groups, int):
+    if groups := _native_groups(op.outputs[0], filters):
         full = _with_channels_first(
-            "ConvTranspose", grad, _as_onnx_filters(filters), group=layout.groups, **layout.movement
+            "ConvTranspose", grad, _as_onnx_filters(filters), group=groups, **layout.movement
         )
         # The last elements may lie past the last window.
         full = onnx("Pad", full, vector([0] * (rank(grad) + 1), layout.movement["strides"], 0))

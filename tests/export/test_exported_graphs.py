@@ -51,6 +51,7 @@ def test_control_flow(name):
     assert_serves(function, args)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "changing rank"])
 def test_gradients_of_control_flow(name):
     function, _, *args = PROGRAMS[name]
@@ -103,10 +104,10 @@ RAGGED_FUNCTIONS = {
 
 
 @pytest.mark.parametrize("name", RAGGED_FUNCTIONS)
-def test_ragged_functions_and_their_gradients(name):
+@pytest.mark.parametrize("transform", [lambda f: f, pytest.param(with_gradients, marks=pytest.mark.heavy)])
+def test_ragged_functions_and_their_gradients(name, transform):
     calls = [(rows(lengths, 2),) for lengths in ([2, 1, 3], [0, 5, 0, 0, 1, 0], [0], [])]
-    assert_serves(RAGGED_FUNCTIONS[name], *calls)
-    assert_serves(with_gradients(RAGGED_FUNCTIONS[name]), *calls)
+    assert_serves(transform(RAGGED_FUNCTIONS[name]), *calls)
 
 
 def test_a_level_with_rows_of_one_length_has_splits_too():
@@ -122,9 +123,15 @@ def test_a_convolutional_net_uses_the_runtimes_own_convolutions():
 
     filters = floats(3, 3, 2, 4).astype("float32")
     calls = [(floats(*sizes, 2).astype("float32"),) for sizes in [(2, 8, 7), (1, 5, 10)]]
-    model = assert_serves(lambda x: net(opreg.ensure_shape(x, [None, None, None, 2]), filters), *calls)
+    model = assert_serves(lambda x: net(x, filters), *calls)
     assert {"Conv", "MaxPool"} <= {node.op_type for node in model.graph.node}
-    assert_serves(with_gradients(lambda x: net(opreg.ensure_shape(x, [None, None, None, 2]), filters)), *calls)
+    assert_serves(with_gradients(lambda x: net(x, filters)), *calls)
+
+
+def test_a_size_that_decides_a_rank_is_taken_from_the_trace():
+    calls = [(floats(3, 4, 2), np.array([[2, 1]])), (floats(2, 5, 6), np.array([[1, 4], [0, 0], [1, 4]]))]
+    model = assert_serves(lambda x, indices: opreg.gather_nd(x, indices)[..., 1:], *calls)
+    assert model.graph.input[1].type.tensor_type.shape.dim[1].dim_value == 2
 
 
 def test_tensor_lists_and_their_gradients():

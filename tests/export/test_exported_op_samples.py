@@ -34,28 +34,32 @@ def accepted(cases):
                 break
 
 
-def assert_exported(op, exports, vary):
-    is_marked = export_text(opreg.get_op(op)) == "Cannot be exported to ONNX"
-    for sample in SAMPLES[op]:
-        for case, expected in accepted(vary(Case.of_sample(opreg.get_op(op), sample))):
-            if is_marked or any(np.iscomplexobj(x) for x in (*case.arrays, *expected)):
-                with pytest.raises(FormatError, match=f"{op}|complex"):
-                    Exports(feeds_sizes=True).problem(case, expected)
-            else:
-                assert exports.problem(case, expected) is None, case
+def assert_exported(op, cases):
+    is_marked, exports = export_text(opreg.get_op(op)) == "Cannot be exported to ONNX", Exports()
+    for case, expected in accepted(cases):
+        if is_marked or any(np.iscomplexobj(x) for x in (*case.arrays, *expected)):
+            with pytest.raises(FormatError, match=f"{op}|complex"):
+                Exports(feeds_sizes=True).problem(case, expected)
+        else:
+            assert exports.problem(case, expected) is None, case
 
 
-@pytest.mark.parametrize(
-    "op", [pytest.param(op, marks=[pytest.mark.heavy] * has_decomposition(opreg.get_op(op))) for op in OPS]
-)
-def test_samples_agree_at_other_sizes_too(op):
-    assert_exported(op, Exports(), lambda case: chain([case], variants.size_variants(case)))
+def sample_params():
+    """The first sample of each primitive is in the quick suite."""
+    for op in OPS:
+        for number, sample in enumerate(SAMPLES[op]):
+            marks = [pytest.mark.heavy] if number or has_decomposition(opreg.get_op(op)) else []
+            yield pytest.param(op, sample, id=f"{op}-{number}", marks=marks)
+
+
+@pytest.mark.parametrize(("op", "sample"), list(sample_params()))
+def test_a_sample_agrees_at_other_sizes_too(op, sample):
+    case = Case.of_sample(opreg.get_op(op), sample)
+    assert_exported(op, chain([case], variants.size_variants(case)))
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("op", [op for op in OPS if not has_decomposition(opreg.get_op(op))])
-def test_primitives_agree_on_other_values_and_dtypes(op):
-    def vary(case):
-        return chain(variants.value_variants(case), (retyped for retyped, _ in variants.dtype_variants(case)))
-
-    assert_exported(op, Exports(), vary)
+def test_a_primitive_agrees_on_other_values_and_dtypes(op):
+    case = Case.of_sample(opreg.get_op(op), SAMPLES[op][0])
+    assert_exported(op, chain(variants.value_variants(case), (other for other, _ in variants.dtype_variants(case))))

@@ -6,7 +6,7 @@ import functools
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -19,12 +19,14 @@ from opreg.graph.composite import Composite, leaves_of
 from opreg.graph.copying import ancestors
 from opreg.graph.header import first_added, without_labels
 from opreg.graph.interface import Value, named_inputs, named_outputs, output_values
+from opreg.graph.records import fields_of, is_record
 from opreg.graph.scopes import within
 from opreg.graph.weights import STORED_OPS, is_initializer
 from opreg.shapes import Condition, Dim, DimLike, Shape, TensorSpec, all_of, substitute
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.conditions import Junction, Member, Truth, simplify
 from opreg.shapes.dim import as_dim
+from opreg.shapes.forcing import Guard
 from opreg.shapes.symbols import SymbolTable
 from opreg.transforms.bodies import copy_nodes
 
@@ -45,14 +47,15 @@ class Interface:
     claimed: dict[str, Shape]
 
 
-def flatten_interface(graph: Graph) -> Interface:
+def flatten_interface(graph: Graph, guards: Sequence[Guard]) -> Interface:
+    """The model serves only the sizes that meet the `guards`."""
     copy = Graph(symbols=SymbolTable(may_assume=False))
     copy.header = graph.header
-    return within(copy, _Flattener(graph, copy).run)()
+    return within(copy, _Flattener(graph, copy, cast("Sequence[Condition]", guards)).run)()
 
 
 class _Flattener:
-    def __init__(self, graph: Graph, copy: Graph) -> None:
+    def __init__(self, graph: Graph, copy: Graph, guards: Sequence[Condition]) -> None:
         self._graph, self._copy = graph, copy
         self._inputs: dict[str, Tensor] = {}
         self._defaults: dict[str, Tensor] = {}
@@ -62,7 +65,6 @@ class _Flattener:
             raise FormatError("the graph has no outputs to write; set them with `graph.outputs = [...]`")
         self._nodes = ancestors(tensor.op for tensor in leaves_of(self._outputs))
         self._trusts_labels = first_added(self._nodes) is not None
-        guards: Sequence[Any] = graph.traced.guards if graph.traced else ()
         self._pinned = dict(filter(None, map(_pinned_size, guards)))
         self._guard = all_of(*(simplify(guard.substitute(self._pinned)) for guard in guards))
 
@@ -114,7 +116,7 @@ def _flat_names(stem: str, value: Value) -> list[str]:
 
 
 def _named_results(graph: Graph) -> dict[str, Value]:
-    """By their keys where they lie in dicts, and otherwise by their own names."""
+    """By their keys where they lie in dicts or records, and otherwise by their own names."""
     result = graph.traced.result(graph.outputs) if graph.traced else graph.outputs
     if not leaves_of(result):
         return named_outputs(graph) if output_values(graph) else {}
@@ -131,8 +133,12 @@ def _named_results(graph: Graph) -> dict[str, Value]:
 
 def _with_paths(nest: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
     """A position counts only below a key."""
-    if isinstance(nest, Mapping) or hasattr(nest, "_asdict"):
-        for key, item in (nest if isinstance(nest, Mapping) else nest._asdict()).items():
+    if hasattr(nest, "_asdict"):
+        nest = nest._asdict()
+    elif not isinstance(nest, Composite) and is_record(nest):
+        nest = {name: x for name, x in fields_of(nest).items() if any(type(leaf) is Tensor for leaf in leaves_of(x))}
+    if isinstance(nest, Mapping):
+        for key, item in nest.items():
             yield from _with_paths(item, (*path, str(key)))
     elif isinstance(nest, list | tuple):
         for position, item in enumerate(nest):

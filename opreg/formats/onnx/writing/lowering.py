@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 
 import attrs
 import onnx
@@ -22,6 +23,7 @@ from opreg.graph.body_inference import inferred_bodies
 from opreg.graph.copying import ancestors
 from opreg.graph.graph import symbolic_axes
 from opreg.graph.weights import has_automatic_name
+from opreg.isolation import with_settings
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry.binding import flatten_args, freeze, map_args
 from opreg.registry.plugins import load_for
@@ -33,6 +35,7 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes import Dim
 from opreg.shapes.atoms import key_of
 from opreg.shapes.dim import split_constant
+from opreg.shapes.forcing import TRACING, Specialisation
 from opreg.transforms.decomposition import expand, expand_by, has_decomposition
 
 
@@ -103,12 +106,17 @@ class _Names(set[str]):
 
 
 class Writer:
-    """`wanted` has the names that some tensors should get, which no other tensor takes."""
+    """`wanted` has the names that some tensors should get, which no other tensor takes.
 
-    def __init__(self, opsets: Mapping[str, int], wanted: Mapping[Tensor, str], reserved: Iterable[str]) -> None:
+    A form or a decomposition that needs a size as a number takes it from the `example`, which gains a guard.
+    """
+
+    def __init__(
+        self, opsets: Mapping[str, int], wanted: Mapping[Tensor, str], reserved: Iterable[str], example: Specialisation
+    ) -> None:
         self.initializers: dict[str, Initializer] = {}
         self.problems: dict[str, Problem | None] = {}  # By the tensor that is lost. None where another is the cause.
-        self._opsets, self._wanted = opsets, dict(wanted)
+        self._opsets, self._wanted, self._example = opsets, dict(wanted), example
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = _Names([*reserved, *wanted.values()]), _Names()
         self._constants: dict[Hashable, str] = {}
@@ -176,8 +184,8 @@ class Writer:
 
     def _constant(self, value: Array, name: str | None = None) -> str:
         """A large array is stored once, however many nodes hold it. Small ones that are equal may be two weights."""
-        is_small = value.size <= MAX_VALUE_SIZE
-        key = (value.dtype, freeze(value), name) if is_small else (value.dtype, value.ctypes.data, value.shape, value.strides)
+        memory = value.ctypes.data, value.shape, value.strides
+        key = value.dtype, (freeze(value), name) if value.size <= MAX_VALUE_SIZE else memory
         if key not in self._constants:
             self._constants[key] = name = self._tensor_names.fresh(name or "Constant")
             self.initializers[name] = Initializer(name, value.dtype, value.shape, value)
@@ -204,14 +212,8 @@ class Writer:
         for tensor in (*node.flat_inputs, *node.flat_outputs):
             if tensor.dtype is not None and tensor.dtype != VARIANT and not _is_storable(tensor):
                 raise NotFoundError(_dtype_problem(tensor))
-        parts = _Parts(node, scope, self._names)
-        if (form := find_form(node.op_def)) is not None:
-            results = expand_by(form, parts.twin(node))
-        elif has_decomposition(node.op_def):
-            results = expand(parts.twin(node))
-        else:
-            raise NotFoundError("it has no ONNX form and no decomposition")
-        if len(results := flatten_args(results)) != len(node.flat_outputs):
+        parts, results = self._expand(scope, node)
+        if len(results) != len(node.flat_outputs):
             raise NotKnownError("only a run will tell which of its outputs are present")
         for tensor, result in zip(node.flat_outputs, results, strict=True):
             if tensor in self._wanted and result not in self._wanted:
@@ -219,6 +221,20 @@ class Writer:
         self._write_all(scope, parts.nodes, origin or node)
         for tensor, result in zip(node.flat_outputs, results, strict=True):
             self._define(scope, tensor, self._names[result])
+
+    def _expand(self, scope: _Scope, node: Node) -> tuple[Graph, list[Tensor]]:
+        def attempt(build: Callable[[Node], list[object]], sizes: Specialisation | None) -> tuple[Graph, list[Tensor]]:
+            parts = _Parts(node, scope, self._names)
+            return parts, flatten_args(with_settings(((TRACING, sizes),), build)(parts.twin(node)))
+
+        if (form := find_form(node.op_def)) is not None:
+            return attempt(partial(expand_by, form), self._example)
+        if not has_decomposition(node.op_def):
+            raise NotFoundError("it has no ONNX form and no decomposition")
+        try:
+            return attempt(expand, None)  # First without, since NumPy would fix any size that it can read.
+        except NotKnownError:
+            return attempt(expand, self._example)
 
     def _refuse(self, scope: _Scope, node: Node, origin: Node | None, error: OpError) -> None:
         """The stand-in keeps what the node reads alive, so that the problems of those nodes are told too."""

@@ -20,7 +20,7 @@ from opreg.graph.header import Header, WrittenShape
 from opreg.schema.dtypes import dtype_name
 from opreg.shapes import Dim, Shape
 from opreg.shapes.atoms import key_of
-from opreg.shapes.forcing import untraced
+from opreg.shapes.forcing import Specialisation, untraced
 from opreg.version import __version__
 
 _FIRST_IR_WITH_DEFAULTS = 4
@@ -30,11 +30,27 @@ _NODES_SHOWN = 3
 @untraced
 def build_model(graph: Graph) -> tuple[onnx.ModelProto, list[Initializer]]:
     """The model without its initializers, and those."""
-    interface, header = flatten_interface(graph), graph.header or Header()
+    example = Specialisation(graph.traced.sizes if graph.traced else {})
+    for guard in graph.traced.guards if graph.traced else ():
+        example.guard(guard)
+    while True:
+        known = len(example.guards)
+        try:
+            built = _build(graph, example)
+        except FormatError:
+            if len(example.guards) == known:
+                raise
+        # A size that some op had to fix belongs in the inputs' shapes, from which more may follow.
+        if len(example.guards) == known:
+            return built
+
+
+def _build(graph: Graph, example: Specialisation) -> tuple[onnx.ModelProto, list[Initializer]]:
+    interface, header = flatten_interface(graph, example.guards), graph.header or Header()
     opsets = choose_opsets(interface.graph)
     ends = {**interface.outputs, **interface.inputs}
     wanted = {tensor: name for tensor, name in interface.names.items() if name not in ends}
-    writer = Writer(opsets, wanted | {tensor: name for name, tensor in reversed(ends.items())}, ends)
+    writer = Writer(opsets, wanted | {tensor: name for name, tensor in reversed(ends.items())}, ends, example)
     for name, default in interface.defaults.items():
         writer.store(default.op, name)
     proto = onnx.GraphProto(name=header.graph_name or "graph")
