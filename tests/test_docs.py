@@ -16,6 +16,8 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": page.stem}
+    if "import onnxruntime" in text:
+        pytest.importorskip("onnxruntime")
     with opreg.registry_scope():
         for block in BLOCK.finditer(text):
             padding = "\n" * text.count("\n", 0, block.start(1))  # So that a traceback gives the page's line.

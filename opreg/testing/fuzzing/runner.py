@@ -22,7 +22,7 @@ from opreg.testing.fuzzing.function_moves import add_function, add_gradient
 from opreg.testing.fuzzing.interpreter import Refused, TooLarge
 from opreg.testing.fuzzing.op_moves import add_op
 from opreg.testing.fuzzing.shrinking import pruned, shrink
-from opreg.testing.fuzzing.trial import RAN, REFUSED, Trial, examine
+from opreg.testing.fuzzing.trial import EXPORTED, RAN, REFUSED, Trial, examine
 
 _MAX_MOVES = 12
 _NODE_BUDGETS = (3, 4, 4, 4, 4, 5, 5, 6, 6, 8, 12, 24)  # Most faults need few nodes, and small graphs are quick.
@@ -44,6 +44,7 @@ class FuzzReport:
         return (
             f"{self.graphs} graphs of {self.ops.total()} nodes, {self.failures} failures\n"
             f"  feeds: {self.runs[RAN]} ran, {self.runs[REFUSED]} were refused alike by every way of running\n"
+            f"  exports: {self.runs[EXPORTED]} of those that ran were compared with ONNX Runtime\n"
             f"  ops: {len(self.ops)} reached, of which the rarest are {rarest or 'none'}\n"
             f"  not reached: {', '.join(self.idle) or 'none'}"
         )
@@ -66,7 +67,7 @@ def _build(b: Builder, samples: Sequence[Sequence[Case]]) -> None:
                 add_op(b, b.random.choice(b.random.choice(few)))
 
 
-def _fuzz_one(seed: int, samples: Sequence[Sequence[Case]], report: FuzzReport) -> str | None:
+def _fuzz_one(seed: int, samples: Sequence[Sequence[Case]], report: FuzzReport, exports: bool) -> str | None:
     b = Builder(seed)
     try:
         _build(b, samples)
@@ -75,7 +76,7 @@ def _fuzz_one(seed: int, samples: Sequence[Sequence[Case]], report: FuzzReport) 
         return _describe(seed, *shrink(pruned(trial, trial.fetches), fault))
     read = {tensor.op for node in ancestors(b.results) for tensor in node.flat_inputs}
     fetches = [node for node in dict.fromkeys(b.results) if node not in read or b.chance(0.15)]
-    trial, is_thorough = Trial(b.graph, fetches, b.feeds), b.chance(0.25)
+    trial, is_thorough = Trial(b.graph, fetches, b.feeds, report.runs if exports else None), b.chance(0.25)
     report.ops.update(node.type for node in trial.nodes)
     try:
         report.runs[examine(trial, b.interpreter, is_thorough)] += 1
@@ -97,10 +98,13 @@ def fuzz(
     graphs: int = 1000,
     seed: int = 0,
     on_failure: Callable[[str], object] | None = None,
+    *,
+    exports: bool = False,
 ) -> FuzzReport:
     """Builds graphs from `samples`, which lists `check_op` samples by op name, and from opreg's own functions.
 
-    Each is run node by node, which must bear out inference, the other kernels, plans, and `vmap`.
+    Each is run node by node, which must bear out inference, the other kernels, plans, and `vmap`. With
+    `exports`, so must ONNX Runtime, wherever the graph can be written as ONNX.
     A failure is shrunk and raised as an AssertionError, or else handed to `on_failure`. Graph `i` has the seed
     `seed + i`, so `graphs=1` with the same samples finds it again.
     """
@@ -112,7 +116,7 @@ def fuzz(
         cases = [[Case.of_sample(get_op(op), sample) for sample in samples[op]] for op in names]
         for graph_seed in range(seed, seed + graphs):
             try:
-                failure = _fuzz_one(graph_seed, cases, report)
+                failure = _fuzz_one(graph_seed, cases, report, exports)
             except Exception as error:
                 error.add_note(f"while fuzzing the graph with the seed {graph_seed}")
                 if on_failure is None:

@@ -33,7 +33,7 @@ def pruned(trial: Trial, fetches: list[Node], cuts: Mapping[Tensor, _Cut] = {}) 
             copier.copy(node)
         for tensor in cuts.keys() & set(node.flat_outputs):
             copier.tensors[tensor] = cuts[tensor](copier.target, feeds, copier.tensors)
-    copy = Trial(copier.target, [copier.nodes[node] for node in fetches], feeds)
+    copy = Trial(copier.target, [copier.nodes[node] for node in fetches], feeds, trial.served)
     return pruned(copy, copy.fetches) if cuts else copy
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from opreg.errors import KernelError, OpError
+from opreg.errors import KernelError, MissingExtraError, OpError
 from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.graph.copying import ancestors
 from opreg.passes import PLAIN_PASSES, PLAN_PASSES, Pass
@@ -21,17 +22,19 @@ from opreg.testing.cases import as_source
 from opreg.testing.comparing import difference
 from opreg.testing.faults import Fault, describe_error
 from opreg.testing.fuzzing.batched import other_example, run_batched
+from opreg.testing.fuzzing.exported import run_exported
 from opreg.testing.fuzzing.interpreter import Interpreter, Refused, TooLarge
 from opreg.testing.witness import Contradiction, Witness
 
 _ROUNDING_TRIES = 8
-RAN, REFUSED, SKIPPED = "ran", "refused", "too large"
+RAN, REFUSED, SKIPPED, EXPORTED = "ran", "refused", "too large", "exported"
 
 
 class Trial(NamedTuple):
     graph: Graph
     fetches: list[Node]
     feeds: dict[Tensor, Array]
+    served: Counter[str] | None = None  # Counts the runs in ONNX Runtime, if there are to be any.
 
     @property
     def nodes(self) -> list[Node]:
@@ -76,7 +79,27 @@ def examine(trial: Trial, interpreter: Interpreter | None = None, is_thorough: b
         raise plans.fault("rewritten plan", "reference", PLAN_PASSES) or fault
     if is_thorough and not refusal:
         _check_batched(plans, interpreter)
+    if trial.served is not None and not refusal:
+        trial.served[EXPORTED] += _check_exported(plans)
     return REFUSED if refusal else RAN
+
+
+def _check_exported(plans: _Plans) -> bool:
+    """Whether the graph could be compared. A runtime would draw other random numbers."""
+    trial = plans.trial
+    if any(node.op_def.stateful and not node.op_def.pure and node.flat_outputs for node in plans.nodes):
+        return False
+    try:
+        found = run_exported(plans.nodes, trial.outputs, trial.feeds)
+    except MissingExtraError:
+        raise
+    except Exception as error:
+        if plans.hangs_on_rounding(None):
+            return False
+        raise Fault("export fails", f"it raises {describe_error(error)}") from None
+    if found is not None and (fault := plans.judge("export", lambda: found)):
+        raise fault
+    return found is not None
 
 
 def _check_batched(first: _Plans, interpreter: Interpreter) -> None:
