@@ -117,6 +117,7 @@ def test_a_level_with_rows_of_one_length_has_splits_too():
     assert_serves(lambda x: (x * 2, opreg.reduce_sum(x, axis=2)), (grid(2, 3),), (grid(3, 4),))
 
 
+@pytest.mark.heavy
 def test_a_convolutional_net_uses_the_runtimes_own_convolutions():
     def net(x, filters):
         return opreg.nn.max_pool2d(opreg.nn.relu(opreg.nn.conv2d(x, filters, 2, "SAME")), 2, 2, "SAME")
@@ -134,6 +135,7 @@ def test_a_size_that_decides_a_rank_is_taken_from_the_trace():
     assert model.graph.input[1].type.tensor_type.shape.dim[1].dim_value == 2
 
 
+@pytest.mark.heavy
 def test_tensor_lists_and_their_gradients():
     def squares(x):
         sizes, count = opreg.shape(x)[1:], opreg.shape(x)[0]
