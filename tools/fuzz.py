@@ -18,6 +18,8 @@ parser.add_argument("--exports", action=argparse.BooleanOptionalAction, default=
 args = parser.parse_args()
 
 gc.freeze()  # Graphs are cyclic, so the collector runs often, and would walk the registry each time.
-report = opreg.testing.fuzz(SAMPLES, args.graphs, args.seed, lambda failure: print(failure, end="\n\n", flush=True), exports=args.exports)
+report = opreg.testing.fuzz(
+    SAMPLES, args.graphs, args.seed, lambda failure: print(failure, end="\n\n", flush=True), exports=args.exports
+)
 print(report)
 sys.exit(report.failures > 0)

@@ -155,9 +155,7 @@ def convolution(op: Node) -> Tensor:
     if groups := _native_groups(x, filters):
         padded = layout.padded(x, 0) if layout.fixed_pads is None else x
         weights = _as_onnx_filters(filters)
-        return _with_channels_first(
-            "Conv", padded, weights, group=groups, pads=layout.fixed_pads, **layout.movement
-        )
+        return _with_channels_first("Conv", padded, weights, group=groups, pads=layout.fixed_pads, **layout.movement)
     sums = move_axis(raw.BatchMatMulV2(layout.columns(x), layout.by_group(filters)), 0, 1)
     return converted(layout.unflattened(sums, layout.filters), x.dtype)
 
@@ -175,9 +173,7 @@ def convolution_input_grad(op: Node) -> Tensor:
     sizes, filters, grad = op.inputs
     layout = _Convolution(op, sizes, shape(filters))
     if groups := _native_groups(op.outputs[0], filters):
-        full = _with_channels_first(
-            "ConvTranspose", grad, _as_onnx_filters(filters), group=groups, **layout.movement
-        )
+        full = _with_channels_first("ConvTranspose", grad, _as_onnx_filters(filters), group=groups, **layout.movement)
         # The last elements may lie past the last window.
         full = onnx("Pad", full, vector([0] * (rank(grad) + 1), layout.movement["strides"], 0))
         starts = vector(0, *layout.before, 0)

@@ -202,5 +202,7 @@ def test_a_weight_that_is_used_many_times_is_stored_once(path):
 
 def test_one_graph_always_gives_the_same_bytes(tmp_path):
     for name in ("a.onnx", "b.ONNX"):
-        opreg.function(lambda x: opreg.sort(x, axis=1)).get_graph(opreg.ragged.constant([[2.0, 1.0]])).save(tmp_path / name)
+        opreg.function(lambda x: opreg.sort(x, axis=1)).get_graph(opreg.ragged.constant([[2.0, 1.0]])).save(
+            tmp_path / name
+        )
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.ONNX").read_bytes()
