@@ -70,12 +70,12 @@ __all__ = [
     "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
     "reduce_sum", "register_op", "registry_scope", "repeat", "reshape", "reverse", "reverse_sequence", "rewrite",
     "roll", "round", "saturate_cast", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask",
-    "set_buffer_cache_limit", "set_num_threads", "shape", "shape_fn", "shape_n", "sigmoid", "sign", "sin", "sinh",
-    "size", "slice", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice",
-    "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub", "tensor_scatter_nd_update",
-    "tensordot", "testing", "tile", "transpose", "truediv", "truncatediv", "truncatemod", "uint8", "uint16", "uint32",
-    "uint64", "unique", "unique_with_counts", "unravel_index", "unstack", "use_kernels", "value_and_grad",
-    "vectorized_map", "vmap", "where", "while_loop", "zeros", "zeros_like",
+    "set_buffer_cache_limit", "set_num_threads", "shape", "shape_fn", "shape_n", "shaped", "sigmoid", "sign", "sin",
+    "sinh", "size", "slice", "sort", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient",
+    "strided_slice", "string", "subtract", "tan", "tanh", "tensor_scatter_nd_add", "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update", "tensordot", "testing", "tile", "transpose", "truediv", "truncatediv", "truncatemod",
+    "uint8", "uint16", "uint32", "uint64", "unique", "unique_with_counts", "unravel_index", "unstack", "use_kernels",
+    "value_and_grad", "vectorized_map", "vmap", "where", "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
 former_paths.install()
@@ -94,6 +94,7 @@ if _typing.TYPE_CHECKING:
     from opreg import analysis, interop, optimizers, testing
     from opreg.analysis import Finding, check, draw
     from opreg.custom import custom_op
+    from opreg.custom.shaped import shaped
     from opreg.formats import load
     from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
@@ -112,6 +113,8 @@ else:
             import opreg.custom as home
         elif name == "load":
             import opreg.formats as home
+        elif name == "shaped":
+            import opreg.custom.shaped as home
         elif name in ("batching", "jacobian", "vectorized_map", "vmap"):
             import opreg.ops.batching as home
         else:

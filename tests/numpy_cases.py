@@ -76,6 +76,8 @@ np.meshgrid(v, i, indexing="ij"); np.tril(a); np.triu(m, 1); np.tril(v, -1); np.
 np.diagonal(a, -1, 2, 0); m.astype(np.result_type(m, 1.0))
 """
 SELECTING = """
+np.delete(m, 0, 1); np.delete(m, i, 0); np.delete(m, slice(1, None, 2)); np.delete(m, mask[0], -1); np.corrcoef(m, f)
+np.triu_indices_from(m, 1); np.tril_indices_from(m); s[np.diag_indices_from(s)]; divmod(m, 2)
 np.where(mask, m, 0); np.where(mask, m, -np.inf); np.where(m, f, w); np.where(mask, 1, 0); np.where(mask, 1.0, 2)
 np.where(m); np.select([mask, m == w], [m, f], 7); np.clip(m, w, 3); np.clip(m, None, 300); np.clip(m, 0.5, None)
 np.round(m, -1); np.fix(m); np.isclose(m, w); np.nan_to_num(np.where(mask, m, np.inf)); np.sinc(m); np.angle(m)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -27,6 +27,7 @@ from opreg.analysis.gate import judge
 from opreg.analysis.inputs import as_texts, assumed_conditions, is_formula, narrowed
 from opreg.analysis.provenance import Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
+from opreg.errors import InvalidArgumentError
 from opreg.formats import load
 from opreg.graph.body_inference import ALWAYS_FAILS
 from opreg.graph.graph import Graph
@@ -52,8 +53,8 @@ _MOST_TRACED = 20  # Errors whose sizes are followed back.
 
 
 def check(
-    graph_or_path: Graph | Source,
-    inputs: Mapping[str, ShapeLike | bool] | None = None,
+    graph_or_path: Graph | Source | Callable[..., object],
+    inputs: Mapping[str, Any] | None = None,
     assume: Iterable[str] = (),
     *,
     gate: bool = False,
@@ -63,7 +64,15 @@ def check(
 
     A bool in `inputs` pins a fed flag. With `gate`, whatever should keep the model from shipping is an error; so is
     a size that fails within the ranges in `accepts`, such as `"1 <= seq <= 512"`.
+
+    A Python function is traced with no data, at the shapes of its `@opreg.shaped` or those in `inputs`.
     """
+    if callable(graph_or_path):
+        from opreg.analysis.functions import check_function
+
+        if gate or accepts:
+            raise InvalidArgumentError("gate and accepts judge a graph; for a function, put the sizes in its signature")
+        return check_function(graph_or_path, inputs or {}, as_texts(assume))
     return judge(analyse(as_graph(graph_or_path), inputs, assume), gate, accepts).findings
 
 

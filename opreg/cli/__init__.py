@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from types import ModuleType
 from typing import NoReturn
 
 from opreg.cli import check, cost, diff, fix, info, ops, run, show
@@ -36,7 +37,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     common.add_argument("--json", action="store_true", help="print the result, or the error, as JSON")
     common.add_argument(
         "--import", dest="imports", action="append", default=[], metavar="MODULE",
-        help="first import a module or .py file that registers ops",
+        help="first import a module or .py file that registers ops, or has shaped functions to check",
     )  # fmt: skip
     args, rest = common.parse_known_args(argv)
     if rest and rest[0] in _COMMANDS:
@@ -59,15 +60,14 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.error(f"{wrong}\nthe commands are {', '.join(_COMMANDS)}")
 
 
-def _import(name: str) -> None:
+def _import(name: str) -> ModuleType:
     is_file = name.endswith(".py") or os.sep in name
     folder = os.path.dirname(os.path.abspath(name)) if is_file else os.getcwd()
     if folder not in sys.path:
         sys.path.insert(0, folder)
     try:
         if not is_file:
-            importlib.import_module(name)
-            return
+            return importlib.import_module(name)
         stem = os.path.splitext(os.path.basename(name))[0]
         if (spec := importlib.util.spec_from_file_location(stem, name)) is None or spec.loader is None:
             raise ImportError("it is not a .py file")
@@ -79,6 +79,7 @@ def _import(name: str) -> None:
             if sys.modules.get(stem) is module:  # Or a later import would find it half made.
                 del sys.modules[stem]
             raise
+        return module
     except Exception as error:
         raise CommandError(f"cannot import {name}: {_with_line(error)}") from None
 
@@ -97,8 +98,7 @@ def _execute(argv: list[str]) -> int:
     try:
         args = _parse(argv)
         with redirect_stdout(sys.stderr):  # What a module prints must not get into the results.
-            for name in args.imports:
-                _import(name)
+            args.modules = [_import(name) for name in args.imports]
         return int(args.execute(args))
     except BrokenPipeError:
         raise

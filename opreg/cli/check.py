@@ -15,6 +15,7 @@ from opreg.analysis.findings import worst_first
 from opreg.analysis.gate import judge
 from opreg.analysis.provenance import Chain, Tracer
 from opreg.cli.baseline import Baseline, read_baseline
+from opreg.cli.check_functions import FunctionReport, check_modules
 from opreg.cli.github import annotation, finding_annotation
 from opreg.cli.output import (
     BAD_USAGE,
@@ -131,15 +132,24 @@ class _Report:
 def execute(args: argparse.Namespace) -> int:
     if args.json and args.github:
         raise CommandError("--json and --github are two forms of the output; choose one")
+    functions = [] if args.files else list(check_modules(args.modules, args.strict, args.gate))
     args.gate |= not args.files or args.config is not None
     settings = find_settings(args.config) if args.gate else None
-    if not args.files and settings is None:
-        raise CommandError("required: FILE, or models under [tool.opreg] in pyproject.toml\nsee `opreg check --help`")
+    if not args.files and settings is None and not functions:
+        raise CommandError(
+            "required: FILE, or models under [tool.opreg] in pyproject.toml, "
+            "or --import of a module with @opreg.shaped functions\nsee `opreg check --help`"
+        )
     files: list[str] = settings.files() if settings and not args.files else args.files
+    if not files and (args.input or args.assume or args.accepts or args.explain or args.output or args.baseline):
+        raise CommandError("a function is checked by its signature alone; only a file takes sizes, outputs or a baseline")
     if args.output and len(files) > 1:
         raise CommandError("-o takes the shapes of one file, but several are given")
     given = Demands(given_inputs(args.input), tuple(args.assume), tuple(args.accepts))
     baseline, status, described = _baseline(args, settings), OK, []
+    for function in functions:
+        status = max(status, OK if function.is_ok else FAILED)
+        emit([] if args.json else function.lines(as_annotations=args.github))
     for number, path in enumerate(files):
         try:
             report = _check(path, settings.demands(path) | given if settings else given, args)
@@ -170,7 +180,8 @@ def execute(args: argparse.Namespace) -> int:
     for message in baseline.missing_files() if baseline else ():
         report_error(message)
     if args.json:
-        emit_json({"ok": status == OK, "files": described})
+        checked = {"functions": list(map(_function_json, functions))} if functions else {}
+        emit_json({"ok": status == OK, "files": described, **checked})
     return status
 
 
@@ -304,6 +315,10 @@ def _dim_json(dim: DimLike | None) -> int | str | None:
 def finding_json(finding: Finding) -> dict[str, Any]:
     condition = None if finding.condition is None else str(finding.condition)
     return finding._asdict() | {"condition": condition, "chains": list(map(_chain_json, finding.chains))}
+
+
+def _function_json(report: FunctionReport) -> dict[str, Any]:
+    return {"function": report.name, "ok": report.is_ok, "findings": list(map(finding_json, report.findings))}
 
 
 def _chain_json(chain: Chain) -> dict[str, Any]:

@@ -230,3 +230,13 @@ def read_declaration(function: Callable[..., Any], num_outputs: int, caller_name
             inputs.append(reader.input(parameter, len(inputs)))
     outputs = reader.outputs(num_outputs)
     return Declaration(inputs, outputs, reader.attrs, reader.optional_lists, reader.has_ragged)
+
+
+def annotated_dtypes(function: Callable[..., Any], parameter: str) -> tuple[str, ...] | None:
+    """The dtypes that a parameter's annotation allows; None if it says nothing of them."""
+    reader = _Reader(function, {})
+    try:
+        annotation, _ = _without_none(reader.resolve(reader.signature.parameters[parameter].annotation, parameter))
+        return _allowed(annotation)
+    except (TypeError, OpError):
+        return None

@@ -102,6 +102,10 @@ class ArrayMethods(Operators):
     def __pos__(self) -> Self:
         return self
 
+    def __divmod__(self, other: TensorLike) -> tuple[Self, Self]:
+        quotient, remainder = _implementation().call("divmod", self, other)
+        return quotient, remainder
+
     def __lshift__(self, other: TensorLike) -> Self:
         return self._numpy("left_shift", other)
 

@@ -72,7 +72,7 @@ class CompositeSpec(TensorSpec):
 
 
 def _is_tensor(leaf: object) -> bool:
-    return isinstance(leaf, TensorSpec) or (hasattr(leaf, "__array__") and not isinstance(leaf, type))
+    return isinstance(leaf, TensorSpec) or (hasattr(leaf, "__array__") and not isinstance(leaf, type | Shape))
 
 
 def split_record(value: object) -> tuple[list[Any], RecordLayout] | None:

@@ -43,6 +43,9 @@ SEGMENT_SUM = "UnsortedSegmentSum"
 UNIQUE = "Unique"
 GUARD = "Guard"
 
+# Contracts.
+ASSERT_ALL = "AssertAll"
+
 # Layouts.
 TRANSPOSE = "Transpose"
 EXPAND_DIMS = "ExpandDims"

@@ -14,6 +14,7 @@ from opreg.graph.composite import Composite
 from opreg.graph.core_ops import OPERATORS
 from opreg.schema.dtypes import DType
 from opreg.shapes.dim import Dim
+from opreg.shapes.forcing import TRACING
 
 if TYPE_CHECKING:
     from opreg.graph.node import Tensor
@@ -49,7 +50,8 @@ def _pair(function: Callable[[TensorLike, TensorLike], Dense]) -> tuple[_Binary,
                 return NotImplemented  # A ragged operand does its own broadcasting, and a sparse one may stay so.
             if isinstance(other, np.number):  # As in `x / np.sqrt(depth)`, where the dtype is an accident.
                 other = other.item()
-            return function(other, self) if swap else function(self, other)
+            x, y = operands(self, other)
+            return function(y, x) if swap else function(x, y)
 
         return _operator(apply)
 
@@ -64,6 +66,18 @@ def _call(op: str, *inputs: object, **attrs: object) -> Dense:
 def dtypes_among(*values: object) -> list[DType]:
     """The dtypes of those values that have one, as Python data does not."""
     return [dtype for value in values if (dtype := getattr(value, "dtype", None)) is not None]
+
+
+def operands(x: Any, y: Any) -> tuple[Any, Any]:
+    """As they are, unless the trace stands for a call on arrays, whose operators promote."""
+    if (tracing := TRACING.get()) is None or not tracing.stands_for_arrays:
+        return x, y
+    kinds = [getattr(value, "dtype", 0 if isinstance(value, Dim) else value) for value in (x, y)]
+    if not all(isinstance(kind, int | float | complex) or getattr(kind, "kind", "?") in "biufc" for kind in kinds):
+        return x, y
+    dtype = np.result_type(*kinds)
+    x, y = (v if getattr(v, "dtype", dtype) == dtype else _call(core_ops.CAST, v, DstT=dtype) for v in (x, y))
+    return x, y
 
 
 def _op_for(symbol: str, *operands: object) -> str:

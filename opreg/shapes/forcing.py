@@ -28,6 +28,8 @@ class Guard(Protocol):
 class Specialisation:
     """The sizes of the call being traced, and the `guards` that other sizes must meet to reuse the trace."""
 
+    stands_for_arrays = False  # Whether the trace is never run, and only tells what a call on arrays would do.
+
     def __init__(self, sizes: Mapping[Symbol, int]) -> None:
         self.sizes = sizes
         self.guards: list[Guard] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any, NamedTuple
 
 from opreg.errors import FormatError, ShapeError, did_you_mean
@@ -22,7 +22,7 @@ _PARTITION = re.compile(r"\(\s*([^\W\d]\w*)\s*\)")
 _CONDITION = re.compile(r"\bif\b")
 
 
-class _Axis(NamedTuple):
+class Axis(NamedTuple):
     """One entry between the brackets: `?`, an expression over `names`, a `run` of dims, or a new dim up to `limit`.
 
     A ragged dim has the name of its `partition`.
@@ -31,14 +31,14 @@ class _Axis(NamedTuple):
     text: str
     names: tuple[str, ...] = ()
     run: str | None = None
-    limit: _Axis | None = None
+    limit: Axis | None = None
     partition: str | None = None
 
     def __str__(self) -> str:
         return self.text if self.limit is None else f"{self.text}<={self.limit}"
 
 
-Pattern = list[_Axis] | None  # None matches any shape.
+Pattern = list[Axis] | None  # None matches any shape.
 
 
 def _names_in(text: str, parse: Any = parse_dim) -> tuple[str, ...]:
@@ -52,19 +52,19 @@ def _names_in(text: str, parse: Any = parse_dim) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _read_axis(text: str) -> _Axis:
+def _read_axis(text: str) -> Axis:
     text = text.strip()
     if match := _RUN.fullmatch(text):
-        return _Axis(text, run=match[1] or BATCH)
+        return Axis(text, run=match[1] or BATCH)
     if match := _PARTITION.fullmatch(text):
-        return _Axis(text, partition=match[1])
+        return Axis(text, partition=match[1])
     if match := _BOUNDED.fullmatch(text):
-        return _Axis(match[1], _names_in(match[1]), limit=_Axis(match[2].strip(), _names_in(match[2])))
+        return Axis(match[1], _names_in(match[1]), limit=Axis(match[2].strip(), _names_in(match[2])))
     if not (names := _names_in(text)) and not isinstance(size := parse_dim(text), int):
-        return _Axis("?")
+        return Axis("?")
     if not names and size < 0:
         raise FormatError(f"the size {text} is negative")
-    return _Axis(text, names)
+    return Axis(text, names)
 
 
 def _read_patterns(text: str) -> list[Pattern]:
@@ -77,11 +77,11 @@ def _read_patterns(text: str) -> list[Pattern]:
     return patterns
 
 
-def _axes(patterns: list[Pattern]) -> list[_Axis]:
+def _axes(patterns: list[Pattern]) -> list[Axis]:
     return [axis for pattern in patterns for axis in pattern or ()]
 
 
-def _show(pattern: list[_Axis]) -> str:
+def show(pattern: list[Axis]) -> str:
     return f"[{','.join(axis.text for axis in pattern)}]"
 
 
@@ -97,7 +97,7 @@ class Signature:
             right, *condition = _CONDITION.split(right, maxsplit=1)
             self.inputs, self.outputs = _read_patterns(left), _read_patterns(right)
             self.condition = condition[0].strip() if condition else None
-            self._condition_names = _names_in(self.condition, parse_condition) if self.condition is not None else ()
+            self.condition_names = _names_in(self.condition, parse_condition) if self.condition is not None else ()
         except FormatError as error:
             raise self.error(error.message) from None
         if any(sum(axis.run is not None for axis in pattern or ()) > 1 for pattern in self.inputs):
@@ -127,23 +127,36 @@ class Signature:
         self.check_counts(op_def)
         if self.is_ragged:
             raise self.error("only custom_op takes ragged dims; here, declare the values and the row splits apart")
-        given, results = _axes(self.inputs), _axes(self.outputs)
         tensors = {arg.name for arg in op_def.inputs if not arg.is_list}
+        numbers = {attr.name for attr in op_def.attrs if attr.kind == "int"}
+        lists = {attr.name for attr in op_def.attrs if attr.kind in ("list(int)", "shape")}
+        self.check_sources(numbers | tensors, lists | tensors, op_def.attr_defs.keys())
+
+    @property
+    def names(self) -> set[str]:
+        """Of all the sizes that it speaks of."""
+        axes = _axes([*self.inputs, *self.outputs])
+        limits = [axis.limit for axis in axes if axis.limit]
+        return {*self.condition_names, *(name for axis in axes + limits for name in axis.names)}
+
+    def check_sources(self, numbers: Set[str], lists: Set[str], reserved: Set[str] = frozenset()) -> None:
+        """That each name is an input's, one of the `numbers` or `lists` that a call gives, or a new dim."""
+        given, results = _axes(self.inputs), _axes(self.outputs)
         runs = {axis.run for axis in given if axis.run}
         dims = {name for axis in given for name in axis.names}
         for name in runs & dims:
             raise self.error(f"{name} is both one dim and a run of dims")
-        runs |= {attr.name for attr in op_def.attrs if attr.kind in ("list(int)", "shape")} | tensors
-        dims |= {attr.name for attr in op_def.attrs if attr.kind == "int"} | tensors
+        runs.update(lists)
+        dims.update(numbers)
         for axis in results:
             if axis.run and axis.run not in runs:
                 raise self.error(f"no input has {axis.text}{did_you_mean(axis.run, runs)}")
-            is_new = axis.names == (axis.text,) and axis.text not in dims | runs | op_def.attr_defs.keys()
+            is_new = axis.names == (axis.text,) and axis.text not in {*dims, *runs, *reserved}
             if axis.limit and axis.names and not is_new:
                 raise self.error(f"{axis.text} is not a new dim, so <= cannot bound it")
             self._check_names(axis.limit.names if axis.limit else () if is_new else axis.names, dims)
             dims.update(axis.names)
-        self._check_names(self._condition_names, dims)
+        self._check_names(self.condition_names, dims)
 
     def _check_names(self, names: tuple[str, ...], known: set[str]) -> None:
         for name in names:
@@ -151,7 +164,7 @@ class Signature:
                 raise self.error(f"{name} is no dim of an input, int attr or input{did_you_mean(name, known)}")
 
     def __call__(self, c: InferenceContext) -> Any:
-        match = _Match(c)
+        match = Match(c)
         match.read_inputs(self.inputs)
         answers: list[Any] = []
         for arg, pattern in zip(c.op_def.outputs, self.outputs, strict=True):
@@ -159,11 +172,11 @@ class Signature:
             answers.append([match.shape(pattern) for _ in range(count)] if arg.is_list else match.shape(pattern))
         if self.condition is not None:
             truth = parse_condition(self.condition, match.dim)
-            c.require(truth, lambda: f"the op needs {self.condition}{match.given(self._condition_names)}")
+            c.require(truth, lambda: f"the op needs {self.condition}{match.given(self.condition_names)}")
         return answers[0] if len(answers) == 1 else answers
 
 
-class _Match:
+class Match:
     """What the names of a signature stand for in one call."""
 
     def __init__(self, c: InferenceContext) -> None:
@@ -175,7 +188,7 @@ class _Match:
             if attr.kind == "int" and c.attr(attr.name) is not None:
                 self.dims[attr.name], self.sources[attr.name] = c.attr(attr.name), "the attr"
 
-    def _tensors(self, patterns: list[Pattern]) -> Iterator[tuple[str, list[_Axis], Shape | None]]:
+    def _tensors(self, patterns: list[Pattern]) -> Iterator[tuple[str, list[Axis], Shape | None]]:
         for arg, pattern in zip(self.c.op_def.inputs, patterns, strict=True):
             shapes = self.c.input(arg.name)
             if pattern is not None and arg.is_list:
@@ -193,7 +206,7 @@ class _Match:
             fixed = start + len(tail)
             if shape.rank is not None and (shape.rank < fixed if run else shape.rank != fixed):
                 rank = f"{'at least ' * bool(run)}{fixed}"
-                raise ShapeError(f"{name} must have rank {rank} to match {_show(pattern)}, but its shape is {shape}")
+                raise ShapeError(f"{name} must have rank {rank} to match {show(pattern)}, but its shape is {shape}")
             positions = [*enumerate(pattern[:start]), *enumerate(tail, -len(tail))]
             entries += [(f"{name}.shape[{i}]", axis, shape[i]) for i, axis in positions if axis.text != "?"]
             middle = shape[start : -len(tail) or None]
@@ -210,7 +223,7 @@ class _Match:
             if axis.run:
                 self.runs.setdefault(axis.run, self._attr_shape(axis.run))
 
-    def _read_dim(self, where: str, axis: _Axis, size: DimLike) -> None:
+    def _read_dim(self, where: str, axis: Axis, size: DimLike) -> None:
         missing = [name for name in axis.names if name not in self.dims]
         for name in missing:
             self.dims[name], self.sources[name] = size if axis.text == name else unknown(), where
@@ -223,7 +236,7 @@ class _Match:
         if axis.text in self.dims and isinstance(size, int):
             self.dims[axis.text] = size
 
-    def _solve(self, name: str, axis: _Axis, size: DimLike) -> None:
+    def _solve(self, name: str, axis: Axis, size: DimLike) -> None:
         """Gives `name` the value that makes an expression such as `2*n + 1` equal to `size`."""
         (symbol,), expression = symbols_of(self.dims[name]), self._evaluate(axis)
         factor, rest = (isinstance(expression, Dim) and cofactor(expression, symbol)) or (0, 0)
@@ -248,7 +261,9 @@ class _Match:
             self.dims[name] = self.c.scalar(name, name) if self._is_input(name) else unknown()
         return self.dims[name]
 
-    def _evaluate(self, axis: _Axis) -> DimLike:
+    def _evaluate(self, axis: Axis) -> DimLike:
+        if axis.names == (axis.text,):
+            return self.dim(axis.text)
         try:
             return parse_dim(axis.text, self.dim)
         except FormatError:  # The text was read before, so the values are at fault.
@@ -265,7 +280,7 @@ class _Match:
                 shape += Shape.of((self._output_dim(axis),))
         return shape
 
-    def _output_dim(self, axis: _Axis) -> DimLike:
+    def _output_dim(self, axis: Axis) -> DimLike:
         name = axis.text
         if name == "?" or (name.isidentifier() and name not in self.dims and not self._is_input(name)):
             size = self.c.new_dim(None if name == "?" else name, max=axis.limit and self._evaluate(axis.limit))

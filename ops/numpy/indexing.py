@@ -167,6 +167,31 @@ def compress(condition: TensorLike, a: TensorLike, axis: int | None = None, out:
     return raw.GatherV2(x, nonzero(mask)[0], axis)
 
 
+@implements("delete")
+def delete(arr: TensorLike, obj: TensorLike | slice, axis: int | None = None) -> Dense:
+    x, axis = flat_unless(arr, axis)
+    places = positions(0, x.shape[axis])
+    dropped = ravel(places[obj])
+    times_dropped = raw.UnsortedSegmentSum(raw.OnesLike(dropped), dropped, size_of(x, axis))
+    return compress(raw.Equal(times_dropped, 0), x, axis)
+
+
+@implements("triu_indices_from")
+def triu_indices_from(arr: Dense, k: int = 0) -> tuple[Dense, ...]:
+    return nonzero(_matrix_diagonal_numbers(raw.CheckShape(arr, [-1, -1])) >= k)
+
+
+@implements("tril_indices_from")
+def tril_indices_from(arr: Dense, k: int = 0) -> tuple[Dense, ...]:
+    return nonzero(_matrix_diagonal_numbers(raw.CheckShape(arr, [-1, -1])) <= k)
+
+
+@implements("diag_indices_from")
+def diag_indices_from(arr: Dense) -> tuple[Dense, ...]:
+    square = raw.CheckShape(arr, [arr.shape[0]] * max(rank(arr), 2))
+    return (positions(0, square.shape[0]),) * square.ndim
+
+
 @implements("extract")
 def extract(condition: TensorLike, arr: TensorLike) -> Dense:
     return compress(ravel(condition), arr)

@@ -316,3 +316,10 @@ def cov(
     count = raw.Maximum(_count(rows, 1, False, True) - (int(not bias) if ddof is None else ddof), 0)
     matrix = apply("divide", centred @ centred.T.conj(), count)
     return reshape(matrix, ()) if equal(rows.shape[0], 1) else matrix
+
+
+@implements("corrcoef")
+def corrcoef(x: TensorLike, y: TensorLike | None = None, rowvar: bool = True) -> Dense:
+    matrix = cov(x, y, rowvar)
+    spreads = apply("sqrt", matrix if matrix.ndim == 0 else diagonal(matrix))
+    return matrix / spreads / expand_dims(spreads, range(1, matrix.ndim))

@@ -22,7 +22,6 @@ _INSTEAD = {
     "block": "use np.concatenate",
     "choose": "use np.select or np.take_along_axis",
     "copyto": _REWRITE,
-    "delete": "index with a mask, or join slices with np.concatenate",
     "fill_diagonal": "use opreg.linalg.set_diag",
     "gradient": "use np.diff, or opreg.grad for a function's derivative",
     "histogram": "use np.digitize and np.bincount",

@@ -10,6 +10,7 @@ import pytest
 
 import opreg
 from opreg.errors import DTypeError, OpError
+from opreg.ops.numpy.protocols import FUNCTIONS
 
 X = np.arange(24, dtype="float32").reshape(2, 3, 4)
 
@@ -126,3 +127,15 @@ print([name for name in sys.modules if "opreg.ops.numpy" in name or "einops" in 
         [sys.executable, "-c", program], cwd=Path(__file__).parents[2], capture_output=True, text=True
     )
     assert output.stdout == "[]\n"
+
+
+def test_the_docs_list_only_what_traces():
+    page = (Path(__file__).parents[2] / "docs" / "numpy.md").read_text("utf-8")
+    methods, _, *rows = page.partition("## What traces")[2].partition("\n\nAny other")[0].splitlines()[4:]
+
+    def listed(row):
+        return {name for group in row.split("|")[2].split("`")[1::2] for name in group.split()} - {"like="}
+
+    assert listed(methods) <= set(dir(opreg.Tensor))
+    assert len(rows) > 10
+    assert set().union(*map(listed, rows)) <= {name.rpartition(".")[2] for name in FUNCTIONS}

@@ -87,6 +87,23 @@ def custom(table: Floats) -> None:
         scaled(table, factor="3")  # type: ignore[call-overload]
 
 
+def numpy_code(table: Floats) -> None:
+    @opreg.shaped("[n,k] -> [k]")
+    def centre(x: Dense, scale: float = 1.0) -> Dense:
+        return x.T.reshape(x.shape[1], -1).mean(axis=1) * scale
+
+    assert_type(centre(opreg.identity(table)), Dense)
+    assert_type(opreg.check(centre), list[opreg.Finding])
+    assert_type(opreg.identity(table).size, int)
+    with opreg.Graph():
+        x = opreg.placeholder("float32", "[n,3]")
+        assert_type(x[[0, -1]].T.astype("float64").sum(0, keepdims=True), Tensor)
+
+    def rejected() -> None:
+        centre(opreg.identity(table), scal=2)  # type: ignore[call-arg]
+        x.sum(axis="rows")  # type: ignore[arg-type]
+
+
 def rejected(x: Tensor, docs: RaggedTensor) -> None:
     opreg.gather(x)  # type: ignore[call-overload]
     opreg.gather(x, [0], axes=1)  # type: ignore[call-overload]
@@ -105,3 +122,4 @@ def main() -> None:
     in_a_graph(table)
     ragged(table)
     custom(table)
+    numpy_code(table)
