@@ -142,7 +142,9 @@ def execute(args: argparse.Namespace) -> int:
         )
     files: list[str] = settings.files() if settings and not args.files else args.files
     if not files and (args.input or args.assume or args.accepts or args.explain or args.output or args.baseline):
-        raise CommandError("a function is checked by its signature alone; only a file takes sizes, outputs or a baseline")
+        raise CommandError(
+            "a function is checked by its signature alone; only a file takes sizes, outputs or a baseline"
+        )
     if args.output and len(files) > 1:
         raise CommandError("-o takes the shapes of one file, but several are given")
     given = Demands(given_inputs(args.input), tuple(args.assume), tuple(args.accepts))

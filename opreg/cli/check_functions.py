@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +14,9 @@ import attrs
 from opreg.analysis.findings import UNCHECKED, Finding
 from opreg.analysis.functions import check_function
 from opreg.cli.github import annotation
-from opreg.cli.output import FAILED, OK, emit, emit_json
 from opreg.custom.shaped import contract_of
 from opreg.printable import counted
 from opreg.runtime.function import Function
-
 
 
 def _members(owner: ModuleType | type, module: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -27,7 +24,8 @@ def _members(owner: ModuleType | type, module: str) -> Iterator[tuple[str, Calla
     for name, raw in list(vars(owner).items()):
         value = getattr(owner, name) if isinstance(raw, staticmethod | classmethod) else raw
         is_function = inspect.isroutine(value) or isinstance(value, Function)
-        if not (is_function or inspect.isclass(value)) or not f"{value.__module__}.".startswith(f"{module}."):
+        home = getattr(value, "__module__", None) if is_function or inspect.isclass(value) else None
+        if not f"{home}.".startswith(f"{module}."):
             continue
         if is_function and contract_of(value) is not None:
             yield name, value

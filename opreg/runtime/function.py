@@ -41,7 +41,7 @@ _current_graph, _preference = CURRENT.get, PREFERENCE.get
 def _is_array_like(value: object) -> bool:
     protocols = ("__array__", "__dlpack__", "__array_interface__")
     is_buffer = isinstance(value, memoryview) or type(value).__module__ == "array"
-    return is_buffer or (not isinstance(value, type) and any(hasattr(value, name) for name in protocols))
+    return is_buffer or (not isinstance(value, type | Shape) and any(hasattr(value, name) for name in protocols))
 
 
 def _fits(value: object, spec: TensorSpec) -> bool:

@@ -76,6 +76,10 @@ def test_arithmetic_on_sizes_stays_symbolic():
     assert flatten.trace_count == 1
 
 
+def test_a_shape_is_still_a_static_argument():
+    assert opreg.function(lambda x, shape: x.reshape(shape.as_list()))(X, opreg.Shape([6, 4])).shape == (6, 4)
+
+
 def test_code_for_the_array_api_serves_arrays_and_tensors():
     def causal_softmax(x):
         xp = x.__array_namespace__()
