@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from opreg.custom.shaped_tracing import with_checks
+from opreg.custom.shaped_tracing import enforce_unused, with_checks
 from opreg.errors import DTypeError, FormatError, OpError, ShapeError, locate
 from opreg.graph.conversion import convert_to_tensor, graph_for, symbolic_parts
 from opreg.graph.node import user_location
@@ -142,8 +142,12 @@ class Contract:
         arrays = {name: bound.arguments[name] for name in self.arrays}
         if (graph := graph_for(list(arrays.values()))) is None or key is not None:
             return self._checked_result(match, self.function(*args, **kwargs), key)
-        bound.arguments.update(self._located(within(graph, with_checks), self.name, match, arrays, is_argument=True))
-        return self._checked_result(match, self.function(*bound.args, **bound.kwargs), key)
+        checked = self._located(within(graph, with_checks), self.name, match, arrays, is_argument=True)
+        bound.arguments.update(checked)
+        result = self.function(*bound.args, **bound.kwargs)
+        checks = [x for name, x in checked.items() if x is not arrays[name]]
+        self._located(within(graph, enforce_unused), self.name, checks)
+        return self._checked_result(match, result, key)
 
     def _checked_result(self, match: CallMatch, result: Any, key: Hashable) -> Any:
         results = self._located(self.named_results, result)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from opreg.errors import ShapeError
@@ -41,6 +41,12 @@ def with_checks(owner: str, match: CallMatch, values: Mapping[str, Any], is_argu
                 name: core_ops.call(core_ops.IDENTITY, x) for name, x in checked.items() if isinstance(x, Tensor)
             }
     return checked
+
+
+def enforce_unused(owner: str, checks: Iterable[Tensor]) -> None:
+    """A run would skip the check of an argument that the function never read."""
+    for requirement in (r for x in checks if not x.consumers() for r in x.op.requirements):
+        _enforce(owner, requirement)
 
 
 def _is_open(shape: Shape, demanded: Sequence[DimLike | None]) -> bool:

@@ -28,6 +28,7 @@ from opreg.runtime.feeds import Shapes
 from opreg.runtime.retracing import RetraceWatch
 from opreg.runtime.tracing import Trace, declare_like, declare_signature, parameter_names, signature_feeds, trace
 from opreg.schema.arrays import Array, as_array
+from opreg.shapes.shape import Shape
 from opreg.shapes.spec import TensorSpec
 
 P = ParamSpec("P", default=...)
