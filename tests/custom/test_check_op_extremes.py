@@ -128,7 +128,7 @@ def test_counts_and_data_that_sizes_a_result_stay_small():
 
 @pytest.mark.parametrize(
     "name",
-    ["softmax without the shift", "relu drops NaN", "less by subtraction", "gather wraps", "huber has no linear part"],
+    ["softplus by its definition", "relu drops NaN", "less by subtraction", "gather wraps", "huber has no linear part"],
 )
 def test_the_printed_case_fails_again(name):
     mutant = MUTANTS[name]

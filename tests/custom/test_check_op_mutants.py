@@ -3,6 +3,8 @@
 import pytest
 from mutants import MUTANTS, verdict
 
+pytestmark = pytest.mark.heavy
+
 # Each stays in the suite, and in the figure that docs/custom-ops.md gives.
 NOT_CAUGHT = {
     "logsumexp with nothing to compare with": "doubted",
@@ -20,7 +22,6 @@ def test_the_bug_is_found(name):
     assert verdict(MUTANTS[name]) == NOT_CAUGHT.get(name, "caught")
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("name", MUTANTS)
 def test_the_right_op_passes(name):
     mutant = MUTANTS[name]
