@@ -16,7 +16,7 @@ from opreg.graph.scopes import within
 from opreg.registry.store import Cache
 from opreg.runtime.tracing import Trace, trace
 from opreg.schema.arrays import Array, as_array
-from opreg.shapes import Dim, Shape, TensorSpec
+from opreg.shapes import Dim, Shape
 from opreg.shapes.forcing import untraced
 
 N = TypeVar("N")
@@ -43,6 +43,11 @@ def _as_tensor(leaf: N) -> N | Tensor:
     return convert_to_tensor(np.asarray(leaf)) if _is_array(leaf) else leaf
 
 
+def _declare(graph: Graph, array: Array) -> Tensor:
+    """An empty axis is left open, or the body of a loop that never runs could not index it."""
+    return graph.declare_input(Shape([size or None for size in array.shape]), array.dtype, "argument")
+
+
 def staged(begin: Callable[[N], Traced], arguments: N) -> object:
     """Transforms a function inside a graph, with a tensor for each array. Outside any, that graph is run at once.
 
@@ -54,7 +59,7 @@ def staged(begin: Callable[[N], Traced], arguments: N) -> object:
         return within(graph, lambda: begin(map_leaves(_as_tensor, arguments)).finish())()
     graph = Graph()
     arrays: dict[int, Array] = {id(leaf): as_array(leaf) for leaf in leaves if _is_array(leaf)}
-    inputs = {key: graph.add_input(TensorSpec(x.shape, x.dtype), "argument") for key, x in arrays.items()}
+    inputs = {key: _declare(graph, x) for key, x in arrays.items()}
     shapes = tuple(x.shape for x in arrays.values())
     key: Hashable = None
     known: Trace | None = None
