@@ -10,7 +10,7 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.graph import Tensor, TensorLike, TensorOrArray
 from opreg.ops.array_tools import as_int64, sizes_of
-from opreg.ops.batching.batch import Batch, Outputs, Shared, Unbatchable, sizes_from
+from opreg.ops.batching.batch import Batch, Outputs, Shared, Unbatchable
 from opreg.registry.rules import batching
 from opreg.shapes import Shape
 from opreg.shapes.dim import is_same
@@ -116,8 +116,13 @@ def batch_size(op: Batch) -> Shared:
     return Shared(raw.Size(_one_example_of(False, op.inputs[0]), out_type=op.attr("out_type")))
 
 
+@batching("Rank")
+def batch_rank(op: Batch) -> Shared:
+    return Shared(raw.Rank(op.inputs[0]) - 1)
+
+
 def _one_example_of(value: TensorLike, x: Tensor) -> Tensor:
-    return raw.Fill(sizes_from(x, 1), value)
+    return raw.Fill(sizes_of(x)[1:], value)
 
 
 @batching("ZerosLike")

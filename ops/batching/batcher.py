@@ -313,10 +313,10 @@ class Batcher:
 
 
 def _is_constant(node: Node) -> bool:
-    """Whether inference has settled all that the node gives and checks, as it does for the rank of a tensor."""
+    """Whether it makes constants of sizes, such as the width from the shape of a ragged row."""
     is_settled = not (node.has_effects or node.requirements or node.data_errors or node.bodies)
-    outputs = node.flat_outputs
-    return is_settled and bool(outputs) and all(x.spec.is_constant and not is_differentiable(x) for x in outputs)
+    reads_sizes = all(x.spec.value is not None and not is_differentiable(x) for x in node.flat_inputs)
+    return is_settled and reads_sizes and bool(node.flat_outputs) and all(x.spec.is_constant for x in node.flat_outputs)
 
 
 def _parts_can_stand_for(node: Node) -> bool:
