@@ -24,7 +24,7 @@ from opreg.analysis.findings import (
 )
 from opreg.analysis.gaps import gaps
 from opreg.analysis.gate import judge
-from opreg.analysis.inputs import as_texts, assumed_conditions, is_formula, narrowed
+from opreg.analysis.inputs import as_texts, assumed_conditions, is_formula, narrowed, shapes_and_flags
 from opreg.analysis.provenance import Tracer
 from opreg.analysis.solving import Contradiction, find_contradictions, independent, is_sayable, simplified, solver_for
 from opreg.errors import InvalidArgumentError
@@ -33,7 +33,6 @@ from opreg.graph.body_inference import ALWAYS_FAILS
 from opreg.graph.graph import Graph
 from opreg.graph.header import is_labelled
 from opreg.graph.node import Node, Tensor
-from opreg.graph.variations import given_shapes
 from opreg.graph.weights import is_initializer
 from opreg.printable import listed, with_broadcasts_named
 from opreg.registry.inference import describe_inputs
@@ -82,10 +81,7 @@ def as_graph(graph_or_path: Graph | Source) -> Graph:
 
 @untraced
 def analyse(graph: Graph, inputs: Mapping[str, ShapeLike | bool] | None = None, assume: Iterable[str] = ()) -> Analysis:
-    assume, inputs = as_texts(assume), inputs or {}
-    shapes = given_shapes(graph, {name: shape for name, shape in inputs.items() if not isinstance(shape, bool)})
-    values = {name: value for name, value in inputs.items() if isinstance(value, bool)}
-    flags = dict(zip(given_shapes(graph, dict.fromkeys(values)), values.values(), strict=True))
+    assume, (shapes, flags) = as_texts(assume), shapes_and_flags(graph, inputs or {})
     analysis = _with_initializers(graph, shapes, flags, assume)
     analysis = attrs.evolve(analysis, overridden=_formulas(tensor for tensor in shapes if is_labelled(tensor)))
     # An exporter's formula, such as `past + 1`, must not turn the shapes that the user gives into an error.

@@ -9,13 +9,13 @@ import numpy as np
 from opreg.errors import InvalidArgumentError, NotFoundError, did_you_mean
 from opreg.graph.graph import Graph
 from opreg.graph.node import Tensor
-from opreg.graph.variations import redeclare, redeclared_copy
+from opreg.graph.variations import given_shapes, redeclare, redeclared_copy
 from opreg.graph.weights import stored_form
 from opreg.shapes.conditions import Truth
 from opreg.shapes.dim import Dim, DimLike, symbols_of, unknown, wildcard
 from opreg.shapes.parsing import parse_condition
 from opreg.shapes.requirements import Solver
-from opreg.shapes.shape import Shape
+from opreg.shapes.shape import Shape, ShapeLike
 from opreg.shapes.spec import TensorSpec
 
 
@@ -45,6 +45,14 @@ def flag_spec(flag: Tensor, value: bool) -> TensorSpec:
             f"only a lone bool or integer can be true or false, but {flag.name!r} is {flag.spec}"
         )
     return TensorSpec.of_array(np.full((1,) * len(dims), value, flag.dtype))
+
+
+def shapes_and_flags(
+    graph: Graph, inputs: Mapping[str, ShapeLike | bool]
+) -> tuple[dict[Tensor, Shape], dict[Tensor, bool]]:
+    shapes = given_shapes(graph, {name: shape for name, shape in inputs.items() if not isinstance(shape, bool)})
+    values = {name: value for name, value in inputs.items() if isinstance(value, bool)}
+    return shapes, dict(zip(given_shapes(graph, dict.fromkeys(values)), values.values(), strict=True))
 
 
 def narrowed(

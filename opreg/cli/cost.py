@@ -13,7 +13,7 @@ from opreg.analysis.costs import Cost, cost
 from opreg.analysis.costs.formulas import ceiling
 from opreg.analysis.costs.report import sizes_text
 from opreg.analysis.costs.units import parse_bytes, rounded
-from opreg.cli.check import add_size_arguments, given_shapes
+from opreg.cli.check import add_size_arguments, given_inputs
 from opreg.cli.output import BAD_USAGE, FAILED, OK, CommandError, describe, emit, emit_json, report_error
 from opreg.errors import OpError
 from opreg.formats import load
@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> int:
         raise CommandError("--solve needs the memory to fit in, as in --fit 2GB")
     if args.solve in sizes:
         raise CommandError(f"--solve looks for {args.solve}, so --at cannot give it")
-    shapes, budget = given_shapes(args.input), None if args.fit is None else parse_bytes(args.fit)
+    shapes, budget = given_inputs(args.input), None if args.fit is None else parse_bytes(args.fit)
     status, reports = OK, []
     for number, path in enumerate(files):
         try:

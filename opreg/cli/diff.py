@@ -10,7 +10,7 @@ import attrs
 from opreg.analysis.costs import Cost
 from opreg.analysis.costs.report import sizes_text
 from opreg.analysis.diffs import Diff, diff
-from opreg.cli.check import add_size_arguments, given_shapes
+from opreg.cli.check import add_size_arguments, given_inputs
 from opreg.cli.cost import add_at_argument, figure_texts, figures_json, files_and_sizes
 from opreg.cli.output import FAILED, OK, CommandError, emit, emit_json
 from opreg.errors import ShapeError
@@ -31,7 +31,7 @@ def execute(args: argparse.Namespace) -> int:
     files, sizes = files_and_sizes(args)
     if len(files) != 2:
         raise CommandError(f"diff takes two files, OLD and NEW, got {len(files)}\nsee `opreg diff --help`")
-    found = diff(load(files[0]), load(files[1]), given_shapes(args.input), args.assume)
+    found = diff(load(files[0]), load(files[1]), given_inputs(args.input), args.assume)
     old, new = _costs_at(found, sizes)
     if args.json:
         costs = {"old": figures_json(old), "new": new and figures_json(new)}

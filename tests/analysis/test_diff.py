@@ -107,6 +107,13 @@ def test_a_break_in_one_branch(by_flag):
     assert not diff(new, old).changes and not diff(new, new).changes
 
 
+def test_a_pinned_flag_leaves_the_other_branch_out():
+    old, new = branching(opreg.exp, True), branching(lambda x: opreg.reshape(x, [-1, 3]) @ np.eye(3, dtype="f"), True)
+    taken, other = (diff(old, new, inputs={"flag": value}) for value in (True, False))
+    assert (taken.is_breaking, taken.new_cost.macs) == (False, 0)
+    assert other.is_breaking and other.new_cost.at(n=6).macs == 18 and other.new_cost.is_exact
+
+
 def test_ragged_inputs():
     def pooling(shape):
         with opreg.Graph() as g:

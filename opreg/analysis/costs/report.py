@@ -17,12 +17,11 @@ from opreg.analysis.costs.memory import Peak, with_peak
 from opreg.analysis.costs.parameters import parameter_bytes
 from opreg.analysis.costs.sizes import Vocabulary, consequences
 from opreg.analysis.costs.units import parse_bytes
-from opreg.analysis.inputs import assumed_conditions, narrowed
+from opreg.analysis.inputs import as_texts, assumed_conditions, narrowed, shapes_and_flags
 from opreg.errors import DTypeError, InvalidArgumentError, NotFoundError, NotKnownError, ShapeError, did_you_mean
 from opreg.graph import Graph
 from opreg.graph.composite import leaves_of
 from opreg.graph.interface import output_values
-from opreg.graph.variations import given_shapes
 from opreg.graph.weights import is_initializer
 from opreg.printable import listed
 from opreg.shapes import DimLike, Requirement, ShapeLike, Truth, bounds
@@ -144,7 +143,9 @@ def sizes_text(sizes: Mapping[str, int]) -> str:
 
 
 @untraced
-def cost(source: Graph | Source, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()) -> Cost:
+def cost(
+    source: Graph | Source, inputs: Mapping[str, ShapeLike | bool] | None = None, assume: Iterable[str] = ()
+) -> Cost:
     """Multiply-adds, parameter bytes and peak activation bytes, as formulas. It needs neither a run nor the weights.
 
     `inputs` and `assume` are those of `check`.
@@ -152,12 +153,16 @@ def cost(source: Graph | Source, inputs: Mapping[str, ShapeLike] | None = None, 
     return count(*as_given(as_graph(source), inputs, assume))
 
 
-def as_given(graph: Graph, inputs: Mapping[str, ShapeLike] | None, assume: Iterable[str]) -> tuple[Graph, list[Truth]]:
+def as_given(
+    graph: Graph, inputs: Mapping[str, ShapeLike | bool] | None, assume: Iterable[str]
+) -> tuple[Graph, list[Truth]]:
     """The graph for these shapes, with no initializer fed, and the assumptions as conditions."""
-    assume, shapes = [assume] if isinstance(assume, str) else list(assume), given_shapes(graph, inputs or {})
-    unfed = [tensor for tensor in graph.inputs if is_initializer(tensor) and tensor not in shapes]
-    if shapes or assume or unfed:
-        graph, conflicts = narrowed(graph, shapes, assume, unfed)
+    assume, (shapes, flags) = as_texts(assume), shapes_and_flags(graph, inputs or {})
+    unfed = [
+        tensor for tensor in graph.inputs if is_initializer(tensor) and tensor not in shapes and tensor not in flags
+    ]
+    if shapes or flags or assume or unfed:
+        graph, conflicts = narrowed(graph, shapes, assume, unfed, flags=flags)
         for tensor, conflict in conflicts.items():
             raise ShapeError(f"{tensor.name!r}: {conflict}")
     return graph, assumed_conditions(assume, graph.symbols.named)

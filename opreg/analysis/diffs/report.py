@@ -42,7 +42,10 @@ class Diff:
 
 @untraced
 def diff(
-    old: Graph | Source, new: Graph | Source, inputs: Mapping[str, ShapeLike] | None = None, assume: Iterable[str] = ()
+    old: Graph | Source,
+    new: Graph | Source,
+    inputs: Mapping[str, ShapeLike | bool] | None = None,
+    assume: Iterable[str] = (),
 ) -> Diff:
     """The inputs, outputs and costs that changed, and an input that `old` takes and `new` refuses. Nothing is run.
 
