@@ -8,7 +8,7 @@ import attrs
 
 from opreg.analysis.accepting import Range, read_range, refused_sizes
 from opreg.analysis.choices import fed_flags, with_each_flag, with_each_outcome
-from opreg.analysis.coverage import coverage, has_no_rule
+from opreg.analysis.coverage import Coverage, coverage, has_no_rule
 from opreg.analysis.examples import find_sizes
 from opreg.analysis.findings import (
     DEAD_BRANCH,
@@ -26,7 +26,7 @@ from opreg.analysis.findings import (
 from opreg.analysis.gaps import has_rank
 from opreg.analysis.inputs import as_texts
 from opreg.analysis.output_shapes import wrong_outputs
-from opreg.analysis.pinning import pinned_dims
+from opreg.analysis.pinning import pinned_counts, pinned_dims
 from opreg.analysis.situations import Fault, Model, Situation, is_on_inputs
 from opreg.analysis.solving import is_impossible
 from opreg.graph import core_ops
@@ -161,7 +161,9 @@ class _Walk:
             yield _unsolved(situation)
         if self.accepted is not None and (situation.needs_data or not situation.name):
             yield from refused_sizes(situation, self.accepted)
-        yield from self._unchecked(situation)
+        covered = coverage(situation.nodes)
+        yield from pinned_counts(situation, covered.invented)
+        yield from self._unchecked(situation, covered)
         yield from self._body_faults(situation, dead_only=False)
 
     def _body_faults(self, situation: Situation, dead_only: bool) -> Iterator[Fault]:
@@ -181,9 +183,9 @@ class _Walk:
                     deciding = frozenset() if isinstance(inner.when, bool) else inner.when.symbols
                     yield attrs.evolve(fault, symbols=deciding)
 
-    def _unchecked(self, situation: Situation) -> Iterator[Fault]:
+    def _unchecked(self, situation: Situation, covered: Coverage) -> Iterator[Fault]:
         model = situation.model
-        unchecked = dict(coverage(situation.nodes).unchecked)
+        unchecked = dict(covered.unchecked)
         for tensor in () if situation.name else _unconfirmed_outputs(model):
             unchecked.setdefault(tensor.op, tensor.op)
         self.unchecked.update(model.bodies.path(node)[0].name for node in unchecked)

@@ -12,11 +12,12 @@ from opreg.analysis.examples import Sizes, comparisons, find_sizes, linked_to, s
 from opreg.analysis.findings import PINNED_DIM
 from opreg.analysis.situations import Fault, Situation, as_facts
 from opreg.analysis.solving import is_impossible
+from opreg.graph.core_ops import CHECK_SHAPE
 from opreg.graph.node import Node
-from opreg.shapes.algebra import evaluate, substitute
-from opreg.shapes.atoms import Call, Symbol
-from opreg.shapes.conditions import Condition, Truth, all_of, any_of, equal, negate
-from opreg.shapes.dim import Dim, as_dim, is_same, of_atom
+from opreg.shapes.algebra import evaluate
+from opreg.shapes.atoms import DATA, INF, Call, Symbol
+from opreg.shapes.conditions import Condition, Member, Truth, all_of, any_of, equal, in_range, negate
+from opreg.shapes.dim import Dim, as_dim, of_atom
 from opreg.shapes.printing import format_dim
 
 _MOST_VALUES = 2
@@ -44,14 +45,14 @@ def pinned_dims(situation: Situation, working: Sizes, known: set[Symbol]) -> Ite
             computed, local = _computed_sizes(node, own, working), _Solutions(own, working)
             for dim in filter(is_new, computed):
                 yield _few_values(situation, dim, local)
-            for a, b in combinations(computed, 2):
-                if (
-                    is_new(a)
-                    and is_new(b)
-                    and _mirror_each_other(a, b)
-                    and situation.model.share_an_input(a.symbols | b.symbols)
-                ):
+            plain = [dim for dim in map(of_atom, situation.model.symbols) if dim.symbols <= symbols_in(own)]
+            for a, b in combinations([*computed, *plain], 2):
+                is_pair = a in computed and a.symbols.isdisjoint(b.symbols) and is_new(a) and is_new(b)
+                if is_pair and situation.model.share_an_input(a.symbols | b.symbols):
                     yield _equal_axes(situation, a, b, local)
+        for a, b in _axis_pairs(situation):
+            if is_new(a) and is_new(b):
+                yield _one_at_a_time(situation, a, b, solutions)
 
     for fault in filter(None, faults()):
         known.update(fault.symbols)
@@ -79,13 +80,6 @@ def _axis_pairs(situation: Situation) -> list[tuple[Dim, Dim]]:
     shapes = {tensor.shape.dims or (): None for tensor in situation.model.inputs}
     axes = [[dim for dim in dims if isinstance(dim, Dim) and dim.as_symbol] for dims in shapes]
     return list(dict.fromkeys(pair for dims in axes for pair in combinations(dict.fromkeys(dims), 2)))
-
-
-def _mirror_each_other(a: Dim, b: Dim) -> bool:
-    """As `height//4` and `width//4` do."""
-    if len(a.symbols) != 1 or len(b.symbols) != 1:
-        return False
-    return is_same(substitute(a, {next(iter(a.symbols)): of_atom(next(iter(b.symbols)))}), b)
 
 
 def _computed_sizes(node: Node, conditions: Sequence[Condition], working: Sizes) -> list[Dim]:
@@ -118,8 +112,7 @@ def _few_values(situation: Situation, dim: Dim, solutions: _Solutions) -> Fault 
         allowed = any_of(allowed, equal(dim, evaluate(dim, sizes)))
         if len(values) > _MOST_VALUES:
             return None
-    names = [format_dim(of_atom(symbol)) for symbol in situation.model.symbols if symbol in dim.symbols]
-    declared = f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} declared dynamic"
+    declared = f"{_names(situation, dim.symbols)} {'is' if len(dim.symbols) == 1 else 'are'} declared dynamic"
     numbers = " and ".join(map(str, values))
     is_proven = is_impossible([*solutions.conditions, negate(allowed)])
     if dim.as_symbol is None:
@@ -127,7 +120,7 @@ def _few_values(situation: Situation, dim: Dim, solutions: _Solutions) -> Fault 
             f"{format_dim(dim)} {'must be' if is_proven else 'seems to work only at'} {numbers.replace('and', 'or')}"
         )
     elif is_proven:
-        outcome = f"only {numbers} {'works' if len(values) == 1 else 'work'}"
+        outcome = _only(values)
     else:
         outcome = f"only {numbers} could be found to work"
 
@@ -144,7 +137,7 @@ def _equal_axes(situation: Situation, a: Dim, b: Dim, solutions: _Solutions) -> 
     if solutions.meeting(all_of(both_vary, negate(same))) or not solutions.meeting(all_of(both_vary, same)):
         return None
     unless = ", unless one is 1" if solutions.meeting(negate(same)) else ""
-    declared = " and ".join(format_dim(of_atom(symbol)) for symbol in (*a.symbols, *b.symbols))
+    declared = _names(situation, a.symbols | b.symbols)
     computed = "" if a.as_symbol else f"{format_dim(a)} and {format_dim(b)} "
     claim = f"{declared} are declared as two sizes, but {computed}must be equal{unless}"
 
@@ -152,6 +145,58 @@ def _equal_axes(situation: Situation, a: Dim, b: Dim, solutions: _Solutions) -> 
         return attrs.evolve(fault, finding=fault.finding._replace(cause=SWAPPED_AXES))
 
     return _fault(situation, any_of(same, negate(both_vary)) if unless else same, a.symbols | b.symbols, claim, explain)
+
+
+def _one_at_a_time(situation: Situation, a: Dim, b: Dim, solutions: _Solutions) -> Fault | None:
+    """Two dims of one input, of which each is pinned to 1 by the other. An empty cache may free them."""
+    both_vary = all_of(a >= 2, b >= 2)
+    if solutions.meeting(both_vary) or not (solutions.meeting(a >= 2) and solutions.meeting(b >= 2)):
+        return None
+    if find_sizes([*solutions.conditions, both_vary], may_be_empty=situation.model.caches) is not None:
+        return None
+    claim = f"{_names(situation, a.symbols | b.symbols)} are declared dynamic, but one of them must be 1"
+    return _fault(situation, negate(both_vary), a.symbols | b.symbols, claim, lambda fault, _: fault)
+
+
+def pinned_counts(situation: Situation, invented: frozenset[Symbol]) -> Iterator[Fault]:
+    """Sizes that the data decides, such as that of a `NonZero`, of which the nodes take only one or two."""
+    origins: dict[Symbol, Node] = {}
+    allowed: dict[Symbol, Truth] = {}
+    for node in situation.nodes:
+        for requirement in () if node.type == CHECK_SHAPE else node.requirements:
+            symbol, *others = requirement.condition.symbols
+            # What a body gives is checked branch by branch, and what a node asks of its own result is a declaration.
+            origin = origins.get(symbol)
+            if others or requirement.is_assumption or origin is None or origin.bodies or not origin.flat_inputs:
+                continue
+            before = allowed.get(symbol, in_range(of_atom(symbol), 1, INF))
+            allowed[symbol] = all_of(before, requirement.condition)
+            if (
+                (values := _listed_values(allowed[symbol]))
+                and not _listed_values(before)
+                and symbol.high > _MOST_VALUES
+            ):
+                claim = f"the data decides {symbol.name}, a size of {origin.name!r}, but {_only(values)}"
+                yield situation.fault(PINNED_DIM, str(allowed[symbol]), node, claim, requirement.reason)
+        for symbol in (s for tensor in node.flat_outputs for s in tensor.shape.symbols):
+            if symbol.role == DATA and symbol.name and symbol.low >= 0 and symbol not in invented:
+                origins.setdefault(symbol, node)
+
+
+def _listed_values(truth: Truth) -> list[int]:
+    """Those that a condition leaves one symbol, if they are few."""
+    if not isinstance(truth, Member) or truth.dim.as_symbol is None:
+        return []
+    is_few = sum(high - low + 1 for low, high in truth.runs) <= _MOST_VALUES
+    return [value for low, high in truth.runs for value in range(int(low), int(high) + 1)] if is_few else []
+
+
+def _only(values: Sequence[int]) -> str:
+    return f"only {' and '.join(map(str, values))} {'works' if len(values) == 1 else 'work'}"
+
+
+def _names(situation: Situation, symbols: frozenset[Symbol]) -> str:
+    return " and ".join(format_dim(of_atom(symbol)) for symbol in situation.model.symbols if symbol in symbols)
 
 
 def _fault(

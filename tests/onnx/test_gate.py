@@ -76,6 +76,18 @@ BROKEN = {
         "pinned-dim",
         "h and w are declared as two sizes, but (h + 3)//4 - 1 and (w + 3)//4 - 1 must be equal",
     ),
+    "batch against a pooled side": (
+        """(float[b,1,w] x) => (y) { pooled = MaxPool<kernel_shape=[4], strides=[4]>(x)
+            t = Transpose(pooled) \n y = Add(pooled, t) }""",
+        "pinned-dim",
+        "w//4 and b must be equal, unless one is 1",
+    ),
+    "one dim or the other": (
+        """(float[b,s] x) => (y) <int64[1] flat={-1}> {
+            all = Reshape(x, flat) \n rows = ReduceMax<axes=[1], keepdims=0>(x) \n y = Add(all, rows) }""",
+        "pinned-dim",
+        "b and s are declared dynamic, but one of them must be 1",
+    ),
     "equal through another input": (
         "(float[h,w] x, float[n,n] z) => (y) { left = MatMul(z, x) \n y = MatMul(left, z) }",
         "pinned-dim",
@@ -151,6 +163,11 @@ BROKEN_WITHOUT_EXAMPLE = {
         "dead-branch",
         "with test=false, the model cannot run",
     ),
+    "baked count": (
+        "(float[n] x, float[5,2] w) => (y) { at = NonZero(x) \n f = Cast<to=1>(at) \n y = MatMul(f, w) }",
+        "pinned-dim",
+        "the data decides nonzero_n, a size of 'at', but only 5 works",
+    ),
     "unknown op": (
         "(float[n,3] x, float[3,2] w) => (y) { z = acme.Blur(x) \n y = MatMul(z, w) }",
         "unchecked",
@@ -193,6 +210,8 @@ SOUND = {
     "a branch that starts the cache": f"""(float[seq] x, float[past_len] past, bool flag)
         => (float["past_len + seq"] y) {{
         {branches("a = Concat<axis=0>(past, x)", "b = Relu(x)")} }}""",
+    "a count that another input matches": """(float[n] x, float[k,2] w) => (y) {
+        at = NonZero(x) \n f = Cast<to=1>(at) \n y = MatMul(f, w) }""",
     "an output's own name": "(float[n] x) => (int64[1,found] y) { y = NonZero(x) }",
 }
 
