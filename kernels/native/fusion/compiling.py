@@ -151,6 +151,10 @@ class _Compiler:
             elif programs := _live_programs([item for item in items if isinstance(item, Stage)], needed):
                 steps.append(tape := Tape(programs[::-1], read_later))
                 read_later.update(tape.inputs)
+        # A stride whose formula grew past the limit became a new symbol, which nothing gives a value.
+        if not all(self._sized.issuperset(step.symbols) for step in steps if isinstance(step, Tape)):
+            self.graph.notes.update(dict.fromkeys(self._fused, "the formulas of the plan's sizes are too long"))
+            return
         tensors: dict[Buffer, Tensor] = {}
         order: list[Node] = []
         for step in reversed(steps):
