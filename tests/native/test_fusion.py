@@ -69,6 +69,12 @@ def test_a_batch_norm_folds_into_its_convolution(instruction_set):
     assert "Convolution+AddV2+Maximum" in found
 
 
+def test_a_log_probability_near_zero_keeps_its_digits(instruction_set):
+    logits = np.float32([[0, -20, -25], [4, 4, 4], [0, -np.inf, -np.inf], [np.inf, 0, 1], [np.nan, 0, 1]])
+    assert passes(tf.nn.log_softmax, logits) == ["LogSoftmax"] and "= Fused" in tf.explain(tf.nn.log_softmax, logits)
+    np.testing.assert_allclose(tf.function(tf.nn.log_softmax)(logits), plainly(tf.nn.log_softmax, logits), rtol=1e-5)
+
+
 def test_explain_says_why_not(instruction_set):
     assert "not fused: it is float64, not float32" in tf.explain(tf.tanh, np.ones(3))
 

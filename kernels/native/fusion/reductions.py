@@ -132,8 +132,12 @@ def softmax(schedule: Schedule, node: Node) -> Place:
     logits = _in_rows(schedule, node, x, x.ndim - 1)
     shifted = logits - logits.fold("row_max").spread()
     weights = shifted("exp")
-    total = weights.fold("row_sum")
-    return weights * (1 / total).spread() if node.type == "Softmax" else shifted - total("log").spread()
+    if node.type == "Softmax":
+        return weights * (1 / weights.fold("row_sum")).spread()
+    # The peak's own 1 is left out of the sum, which keeps the digits of a probability near 1.
+    is_peak = shifted("equal", 0)
+    others = (weights - is_peak).fold("row_sum") + (is_peak.fold("row_sum") - 1)
+    return shifted - others("log1p").spread()
 
 
 @fuses("UnsortedSegmentSum GatherV2Gradient")
