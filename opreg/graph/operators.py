@@ -69,8 +69,9 @@ def dtypes_among(*values: object) -> list[DType]:
 
 
 def operands(x: Any, y: Any) -> tuple[Any, Any]:
-    """As they are, unless the trace stands for a call on arrays, whose operators promote."""
-    if (tracing := TRACING.get()) is None or not tracing.stands_for_arrays:
+    """As they are, but that a mask beside numbers is 0 or 1. A trace that stands for a call on arrays promotes all."""
+    is_mask = sorted(dtype.kind == "b" for dtype in dtypes_among(x, y)) == [False, True]
+    if not is_mask and ((tracing := TRACING.get()) is None or not tracing.stands_for_arrays):
         return x, y
     kinds = [getattr(value, "dtype", 0 if isinstance(value, Dim) else value) for value in (x, y)]
     if not all(isinstance(kind, int | float | complex) or getattr(kind, "kind", "?") in "biufc" for kind in kinds):

@@ -58,6 +58,14 @@ def test_operators_never_widen_whichever_side_the_array_is_on():
     assert opreg.function(lambda x: np.int8([1]) / x)(np.int8([2])).dtype == np.float32
 
 
+def test_a_mask_beside_numbers_counts_as_zeros_and_ones():
+    def masked(x):
+        return x * (x > 0) + np.array([True, False]) * x - (x < 0)
+
+    x = np.array([-2, 3], np.float32)
+    np.testing.assert_array_equal(opreg.function(masked)(x), masked(x), strict=True)
+
+
 def test_a_python_int_beyond_the_dtype_compares_but_does_not_add():
     assert opreg.function(lambda x: np.less(x, 300))(np.uint8([200])).tolist() == [True]
     with pytest.raises(OpError, match="300"):
