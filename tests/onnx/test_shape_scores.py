@@ -80,7 +80,7 @@ def test_faults_fail_the_gate(shared, monkeypatch):
 
     assert [name for name, model in models.items() if fails(model)] == []
     faults = json.loads((shared / "onnx" / "faults.json").read_text())
-    assert sum(fails(planter.plant(models[fault["model"]], fault)) for fault in faults) >= 56
+    assert sum(fails(planter.plant(models[fault["model"]], fault)) for fault in faults) >= 57
 
 
 @pytest.mark.heavy
