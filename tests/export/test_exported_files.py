@@ -118,6 +118,7 @@ def test_all_that_cannot_be_written_is_named_at_once(path):
     [
         (lambda: opreg.placeholder("float32", None, "x") + 1, "the input 'x' has no known rank"),
         (lambda: opreg.transpose(opreg.zeros([2, 3]), opreg.placeholder("int32", [2], "perm")), "value of 'perm'"),
+        (lambda: -opreg.squeeze(opreg.placeholder("float32", "[n,1]")), "tell the Squeeze .* which axes"),
         (lambda: None, "no outputs"),
     ],
 )

@@ -36,7 +36,7 @@ class Interface:
     """`graph` is a copy with just the nodes that the outputs need.
 
     `defaults` are those of the inputs that need no feed. `names` are the original's, for the copy's tensors, and
-    `claimed` has the shapes that the original gave its outputs.
+    `claimed` has what the original, or its file, says of each output.
     """
 
     graph: Graph
@@ -44,7 +44,7 @@ class Interface:
     defaults: dict[str, Tensor]
     outputs: dict[str, Tensor]
     names: dict[Tensor, str]
-    claimed: dict[str, Shape]
+    claimed: dict[str, TensorSpec]
 
 
 def flatten_interface(graph: Graph, guards: Sequence[Guard]) -> Interface:
@@ -76,7 +76,7 @@ class _Flattener:
             self._declare(tensor.name, tensor)
         copies = copy_nodes(self._nodes, self._given)
         outputs: dict[str, Tensor] = {}
-        claimed: dict[str, Shape] = {}
+        claimed: dict[str, TensorSpec] = {}
         for stem, value in self._outputs.items():
             originals = leaves_of(value)
             for name, original in zip(_flat_names(stem, value), originals, strict=True):
@@ -88,7 +88,7 @@ class _Flattener:
                     tensor = _only_if(self._guard, tensor)
                 while name in outputs or self._inputs.get(name, tensor) is not tensor:
                     name += "_output"
-                outputs[name], claimed[name] = tensor, original.shape
+                outputs[name], claimed[name] = tensor, self._graph.annotations.get(name, original.spec)
         names = {copy: original.given_name for original, copy in copies.items() if original.given_name}
         return Interface(self._copy, self._inputs, self._defaults, outputs, names, claimed)
 

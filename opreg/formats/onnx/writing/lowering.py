@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import TypeGuard
 
 import attrs
 import onnx
@@ -30,9 +31,9 @@ from opreg.registry.plugins import load_for
 from opreg.registry.rules import FORMS_DOMAIN, ONNX_FORMS, Rule, find_rule
 from opreg.registry.store import Entry
 from opreg.schema.arrays import Array
-from opreg.schema.dtypes import VARIANT, dtype_name
+from opreg.schema.dtypes import VARIANT, DType, dtype_name
 from opreg.schema.op_def import OpDef
-from opreg.shapes import Dim
+from opreg.shapes import Dim, TensorSpec
 from opreg.shapes.atoms import key_of
 from opreg.shapes.dim import split_constant
 from opreg.shapes.forcing import TRACING, Specialisation
@@ -139,7 +140,7 @@ class Writer:
         (tensor,) = node.flat_outputs
         if node.type == STORED_TENSOR and not node.flat_inputs:
             self.problems[name] = Problem(node, node.attrs["problem"])
-        elif tensor.dtype not in CODES or tensor.dtype.kind == "c":
+        elif not is_storable(tensor.dtype):
             self.problems[name] = Problem(node, _dtype_problem(tensor))
         else:
             data = (node.flat_inputs[0].op if node.flat_inputs else node).attrs["value"]
@@ -175,7 +176,7 @@ class Writer:
 
     def _write_constant(self, scope: _Scope, node: Node, origin: Node | None) -> None:
         (tensor,) = node.flat_outputs
-        if tensor in self._wanted or node.type != core_ops.CONST or not _is_storable(tensor):
+        if tensor in self._wanted or node.type != core_ops.CONST or not is_storable(tensor.dtype):
             self._define(scope, tensor, self._name_for(tensor, origin))
             self.store(node, self._names[tensor])
         else:
@@ -210,7 +211,7 @@ class Writer:
 
     def _write_parts(self, scope: _Scope, node: Node, origin: Node | None) -> None:
         for tensor in (*node.flat_inputs, *node.flat_outputs):
-            if tensor.dtype is not None and tensor.dtype != VARIANT and not _is_storable(tensor):
+            if tensor.dtype is not None and tensor.dtype != VARIANT and not is_storable(tensor.dtype):
                 raise NotFoundError(_dtype_problem(tensor))
         parts, results = self._expand(scope, node)
         if len(results) != len(node.flat_outputs):
@@ -273,10 +274,9 @@ class Writer:
                 result = self._tensor_names.fresh(result)
                 scope.nodes.append(self._node("Identity", [self._names[tensor]], [result], result))
             results.append(result)
-        inputs = [value_info(self._names[tensor], tensor) for tensor in body.inputs]
-        return helper.make_graph(
-            _needed(scope.nodes, results), name, inputs, list(map(value_info, results, body.outputs))
-        )
+        inputs = [value_info(self._names[tensor], tensor.spec) for tensor in body.inputs]
+        outputs = [value_info(result, tensor.spec) for result, tensor in zip(results, body.outputs, strict=True)]
+        return helper.make_graph(_needed(scope.nodes, results), name, inputs, outputs)
 
     def _node(self, op_type: str, inputs: list[str], outputs: list[str], name: str) -> onnx.NodeProto:
         return helper.make_node(op_type, inputs, outputs, self._node_names.fresh(name))
@@ -292,17 +292,17 @@ class Writer:
             scope.sizes.setdefault(key, (tensor, axis, constant))
 
 
-def value_info(name: str, tensor: Tensor, label: Callable[[int, Dim], str] | None = None) -> onnx.ValueInfoProto:
+def value_info(name: str, spec: TensorSpec, label: Callable[[int, Dim], str] | None = None) -> onnx.ValueInfoProto:
     """Without a type for what is no tensor. `label` names the size along an axis."""
-    if tensor.dtype not in CODES:
+    if spec.dtype not in CODES:
         return onnx.ValueInfoProto(name=name)
-    dims = enumerate(tensor.shape.dims or ())
+    dims = enumerate(spec.shape.dims or ())
     sizes = [dim if isinstance(dim, int) else label(axis, dim) if label else None for axis, dim in dims]
-    return helper.make_tensor_value_info(name, CODES[tensor.dtype], None if tensor.ndim is None else sizes)
+    return helper.make_tensor_value_info(name, CODES[spec.dtype], None if spec.shape.rank is None else sizes)
 
 
-def _is_storable(tensor: Tensor) -> bool:
-    return tensor.dtype in CODES and tensor.dtype.kind != "c"
+def is_storable(dtype: DType | None) -> TypeGuard[DType]:
+    return dtype in CODES and dtype.kind != "c"
 
 
 def _dtype_problem(tensor: Tensor) -> str:
@@ -314,7 +314,7 @@ def _constant_outputs(node: Node) -> list[Array] | None:
     values = []
     for tensor in node.flat_outputs:
         value = tensor.spec.value
-        if value is None or not tensor.spec.is_constant or value.size > MAX_VALUE_SIZE or not _is_storable(tensor):
+        if value is None or not tensor.spec.is_constant or value.size > MAX_VALUE_SIZE or not is_storable(tensor.dtype):
             return None
         values.append(value)
     return values

@@ -10,15 +10,14 @@ from onnx import helper
 
 from opreg.errors import FormatError
 from opreg.formats.onnx.model_file import subgraphs
-from opreg.formats.onnx.types import CODES
 from opreg.formats.onnx.writing.interface import Interface, flatten_interface
-from opreg.formats.onnx.writing.lowering import Problem, Writer, value_info
+from opreg.formats.onnx.writing.lowering import Problem, Writer, is_storable, value_info
 from opreg.formats.onnx.writing.opsets import choose_opsets, parse_type
 from opreg.formats.onnx.writing.storage import Initializer
-from opreg.graph import Graph, Tensor
+from opreg.graph import Graph, Node, Tensor
 from opreg.graph.header import Header, WrittenShape
 from opreg.schema.dtypes import dtype_name
-from opreg.shapes import Dim, Shape
+from opreg.shapes import Dim, Shape, TensorSpec
 from opreg.shapes.atoms import key_of
 from opreg.shapes.forcing import Specialisation, untraced
 from opreg.version import __version__
@@ -87,9 +86,7 @@ def _describe(problems: Sequence[Problem]) -> list[str]:
     """One line for each op and reason."""
     groups: dict[tuple[str, str], dict[str, None]] = {}
     for problem in problems:
-        node = problem.node
-        place = f"{node.name!r} at {node.location}" if node.location else repr(node.name)
-        groups.setdefault((node.type, problem.reason), {})[place] = None
+        groups.setdefault((problem.node.type, problem.reason), {})[_place(problem.node)] = None
     lines = []
     for (op, reason), places in groups.items():
         more = f" and {len(places) - _NODES_SHOWN} more" if len(places) > _NODES_SHOWN else ""
@@ -110,16 +107,16 @@ def _declare_ends(proto: onnx.GraphProto, interface: Interface, header: Header, 
     def declare(role: str, name: str, tensor: Tensor, written: WrittenShape) -> onnx.ValueInfoProto:
         if name in header.containers:
             return helper.make_value_info(name, parse_type(header.containers[name]))
-        if tensor.ndim is None:
-            rank = len(written) if written is not None else interface.claimed.get(name, Shape(None)).rank
-            tensor = Tensor(tensor.op, 0, tensor.spec.with_shape(Shape.unknown(rank)))
+        claimed = interface.claimed.get(name, tensor.spec)
+        shape = Shape.unknown(claimed.shape.rank) if tensor.ndim is None else tensor.shape
+        spec = TensorSpec(shape, claimed.dtype if tensor.dtype is None else tensor.dtype)
         if role == "input" or not has_problems:  # What follows an unknown op is unknown too.
-            if tensor.dtype not in CODES or tensor.dtype.kind == "c":
-                untyped.append(f"the {role} {name!r} has the dtype {dtype_name(tensor.dtype)}, which ONNX cannot pass")
-            elif tensor.ndim is None and name not in {**header.inputs, **header.outputs}:  # A file had it so.
-                untyped.append(f"the {role} {name!r} has no known rank, which ONNX demands; declare its shape")
-        fitting = written if written is not None and len(written) == tensor.ndim else None
-        return value_info(name, tensor, functools.partial(label, name, fitting))
+            if not is_storable(spec.dtype):
+                untyped.append(f"the {role} {name!r} has the dtype {dtype_name(spec.dtype)}, which ONNX cannot pass")
+            elif shape.rank is None and name not in {**header.inputs, **header.outputs}:  # A file had it so.
+                untyped.append(f"the {role} {name!r} has no known rank, which ONNX demands; {_advice(tensor)}")
+        fitting = written if written is not None and len(written) == shape.rank else None
+        return value_info(name, spec, functools.partial(label, name, fitting))
 
     untyped: list[str] = []
     for name, tensor in interface.inputs.items():
@@ -127,3 +124,16 @@ def _declare_ends(proto: onnx.GraphProto, interface: Interface, header: Header, 
     for name, tensor in interface.outputs.items():
         proto.output.append(declare("output", name, tensor, header.outputs.get(name)))
     return untyped
+
+
+def _advice(tensor: Tensor) -> str:
+    """Points to where the rank was lost."""
+    while (source := next((x for x in tensor.op.flat_inputs if x.ndim is None), None)) is not None:
+        tensor = source
+    if tensor.op.type == "Squeeze":
+        return f"tell the Squeeze {_place(tensor.op)} which axes to drop"
+    return f"declare the shape of {_place(tensor.op)}"
+
+
+def _place(node: Node) -> str:
+    return f"{node.name!r} at {node.location}" if node.location else repr(node.name)
