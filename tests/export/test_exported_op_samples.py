@@ -26,7 +26,7 @@ def accepted(cases):
     """With the kernel's results. Of several ways to make one change, the first that the op accepts is enough."""
     for ways in cases:
         for case in [ways] if isinstance(ways, Case) else ways:
-            with suppress(OpError), np.errstate(all="ignore"):
+            with suppress(OpError):
                 if case.op_def.name in NEED_SORTED_ROWS:
                     case = case.with_arrays([np.sort(case.arrays[0]), case.arrays[1]])
                 if case.output_size < 100_000:
@@ -34,6 +34,7 @@ def accepted(cases):
                 break
 
 
+@np.errstate(all="ignore")
 def assert_exported(op, cases):
     is_marked, exports = export_text(opreg.get_op(op)) == "Cannot be exported to ONNX", Exports()
     for case, expected in accepted(cases):

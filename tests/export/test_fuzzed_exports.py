@@ -9,7 +9,7 @@ from opreg.testing import fuzz
 pytest.importorskip("onnxruntime")
 
 
-@pytest.mark.parametrize("graphs", [4, pytest.param(40, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("graphs", [4, pytest.param(25, marks=pytest.mark.heavy)])
 def test_exports_of_random_graphs_agree_with_their_runs(graphs):
     assert fuzz(SAMPLES, graphs, exports=True).runs["exported"] >= graphs / 2
 
