@@ -9,6 +9,7 @@ from opreg.registry import cost
 from opreg.registry.rules import COSTS, CostKind, CostRule, attach
 from opreg.shapes import DimLike
 from opreg.shapes.algebra import broadcast_size
+from opreg.transforms import known_dims
 
 _VIEWS = """
     CheckNumerics CheckRowSplits CheckShape EnsureShape ExpandDims Guard Identity PlaceholderWithDefault
@@ -92,6 +93,12 @@ def batch_mat_mul_cost(op: Node) -> DimLike:
 @cost("BlockQuantizedMatMul")
 def quantised_mat_mul_cost(op: Node) -> DimLike:
     return _size(op.outputs[0]) * _dim(op.inputs[0], -1)
+
+
+@cost("RaggedMatMul")
+def ragged_mat_mul_cost(op: Node) -> DimLike:
+    """Only the sizes of each pair tell. Its decomposition has no matrix product, and would make it seem free."""
+    return sum(map(math.prod, zip(*map(known_dims, op.inputs[2:]), strict=True)))
 
 
 @cost("Einsum")

@@ -122,6 +122,12 @@ def test_a_rule_must_give_a_count(project, answer):
         cost(graph_of(project, "[n,4]"))
 
 
+def test_ragged_products_are_not_free():
+    found = cost(graph_of(lambda x: opreg.einsum("bid,bjd->bij", x @ ones(8, 8), x), "[b,(w),8]"))
+    assert (str(found.macs), [gap.op for gap in found.uncounted]) == ("64*w_total", ["RaggedMatMul"])
+    assert cost(graph_of(lambda a, b: raw.RaggedMatMul(a, b, [2, 1], [3, 4], [5, 2]), "[10]", "[23]")).macs == 38
+
+
 def test_an_unknown_rank_is_not_free():
     found = cost(graph_of(lambda x: raw.BatchMatMulV2(x, ones(4, 4)), None))
     assert [gap.op for gap in found.uncounted] == ["BatchMatMulV2"]

@@ -125,6 +125,15 @@ def test_ragged_inputs():
     assert verdicts == [False, True, True]
 
 
+def test_an_output_that_is_now_misdeclared():
+    pytest.importorskip("onnx")
+    from onnx_models import model, node, value
+
+    right, wrong = (model([node("Relu", "x")], [value("x", ["n", 4])], [value("y", ["n", k])]) for k in (4, 5))
+    assert diff(right, wrong).changes[0].message == "the output 'y' is now declared float32[n,5], but is float32[n,4]"
+    assert not diff(wrong, right).changes and not diff(wrong, wrong).changes
+
+
 def test_a_decoder_with_fewer_positions(tmp_path):
     pytest.importorskip("onnx")
     from benchmarks.costs import decoder

@@ -99,7 +99,11 @@ class Counting:
         if entry is None:
             if not has_decomposition(node.op_def):
                 return self._uncounted(node, "the op has no cost")
-            return self._inherited(node, fixed)
+            parts = self._inherited(node, fixed)
+            if node.bodies or not kernels_of(node.op_def):
+                return parts
+            own = self._of_outputs(node)  # A kernel does without the tensors between the parts.
+            return attrs.evolve(parts, peaks=own.peaks, outputs=own.outputs, unsized=own.unsized)
         if entry.value.kind == "view" and node.flat_inputs:
             return Usage(outputs=[Shared(0)])
         if entry.value.kind == "branches":

@@ -34,11 +34,14 @@ class Change:
         return "\n  ".join([f"{self.effect}: {self.message}", *where])
 
 
+def _fixed_sizes(spec: TensorSpec) -> Shape:
+    return spec.shape.map(lambda dim: dim if isinstance(dim, int) else wildcard())
+
+
 def best_known(tensor: Tensor) -> TensorSpec:
     """What was inferred or, where that lacks the rank or the dtype, what the file fixes."""
     declared = tensor.graph.annotations.get(tensor.name, tensor.spec)
-    fixed = declared.shape.map(lambda dim: dim if isinstance(dim, int) else wildcard())
-    shape: Shape = fixed if tensor.ndim is None else tensor.shape
+    shape = _fixed_sizes(declared) if tensor.ndim is None else tensor.shape
     return TensorSpec.of(shape, declared.dtype if tensor.dtype is None else tensor.dtype)
 
 
@@ -87,6 +90,18 @@ def output_changes(old: Graph, new: Graph) -> Iterator[Change]:
     for name, value in after.items():
         if name not in before:
             yield Change("changed", "output", name, f"the output {name!r}, {described(value)}, is new")
+        elif (
+            isinstance(value, Tensor)
+            and _is_misdeclared(value)
+            and not any(map(_is_misdeclared, leaves_of(before[name])))
+        ):
+            message = f"the output {name!r} is now declared {new.annotations[value.name]}, but is {value.spec}"
+            yield Change("breaking", "output", name, message)
+
+
+def _is_misdeclared(output: Tensor) -> bool:
+    """Callers size their buffers by the numbers in a declaration."""
+    return not _fixed_sizes(output.graph.annotations.get(output.name, output.spec)).is_compatible_with(output.shape)
 
 
 def _lost_or_changed(
