@@ -107,6 +107,14 @@ def first_of_each_sample(b, s):
     return model(body, [b, s, 16], samples=np.arange(b)[:, None])
 
 
+def flat_indices(b, s):
+    return model("f = Flatten<axis=2>(x) p = Gather(f, i) y = Add(x, p)", [b, s, 16], i=np.arange(b * s).reshape(b, s))
+
+
+def pooled(b, s):
+    return model(f"t = Transpose<perm=[0,2,1]>(x) y = AveragePool<kernel_shape=[{s}]>(t)", [b, s, 16])
+
+
 def resized(b, s):
     body = """i = Reshape(x, image) d = MaxPool<kernel_shape=[2,2], strides=[2,2]>(i)
         u = Resize(d, "", "", image) y = Add(i, u)"""
@@ -115,7 +123,7 @@ def resized(b, s):
 
 MODELS = [
     heads, merged_heads, position_ids, position_range, sliced_table, class_token, expanded, mean_and_last, shifted,
-    recurrent, picked_by_sample, first_of_each_sample, resized,
+    recurrent, picked_by_sample, first_of_each_sample, flat_indices, pooled, resized,
 ]  # fmt: skip
 
 
@@ -154,6 +162,46 @@ def test_one_fixed_size_becomes_another_with_no_shape_arithmetic(fixed, tmp_path
     assert {"Shape", "Range", "Concat"}.isdisjoint(node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node)
     assert str(opreg.load(tmp_path / "out.onnx").annotations["y"].shape) == "[2,6,16]"
     np.testing.assert_allclose(run(tmp_path / "out.onnx", table(2, 6, 16)), run(heads(2, 6), table(2, 6, 16)), 1e-4)
+
+
+@pytest.mark.parametrize("mask", ["m = Identity(stored)", "m = Trilu(filled, diagonal)"])
+def test_positions_and_masks_start_after_a_cache(mask, tmp_path):
+    def decoder(past, s):
+        body = f"""k = Concat<axis=1>(cache, x) t = Transpose<perm=[0,2,1]>(k) q = Mul(x, positions) a = MatMul(q, t)
+            {mask} y = Add(a, m)"""
+        filled, positions = np.full((s, past + s), -99, "f4"), np.arange(past, past + s, dtype="f4")[:, None]
+        proto = model(
+            body, [1, s, 2], positions=positions, filled=filled, diagonal=past + 1, stored=np.triu(filled, past + 1)
+        )
+        proto.graph.input.append(onnx.helper.make_tensor_value_info("cache", onnx.TensorProto.FLOAT, [1, past, 2]))
+        return proto
+
+    onnx.save(decoder(5, 4), tmp_path / "in.onnx")
+    fix(tmp_path / "in.onnx", tmp_path / "out.onnx", {"x": "[1,seq,2]", "cache": "[1,past,2]"})
+    feeds = {"x": table(1, 3, 2), "cache": table(1, 8, 2)}
+    np.testing.assert_allclose(*(opreg.load(m).run("y", feeds) for m in (tmp_path / "out.onnx", decoder(8, 3))), 1e-5)
+
+
+def test_a_sample_is_not_given_the_first_ones_rows(tmp_path):
+    """Ids of only 0 and 1 would make all samples alike at their largest id, and so hide that."""
+    text = """<ir_version: 10, opset_import: ["" : 18]> g (int64[1,6] x) => (float[1,4] y) <int64[1,1] first = {0}> {
+        e = Gather(w, x) top = ArgMax<axis=1>(x) i = Concat<axis=1>(first, top) y = GatherND(e, i) }"""
+    proto = onnx.parser.parse_model(text)
+    proto.graph.initializer.append(numpy_helper.from_array(table(50, 4), "w"))
+    onnx.save(proto, tmp_path / "in.onnx")
+    fix(tmp_path / "in.onnx", tmp_path / "out.onnx", {"x": "[batch,seq]"})
+    assert run(tmp_path / "out.onnx", np.array([[1, 9], [30, 2]])).tolist() == table(50, 4)[[9, 30]].tolist()
+
+
+def test_a_decoder_is_tried_with_a_mask_that_covers_its_cache(tmp_path):
+    text = """<ir_version: 10, opset_import: ["" : 18]>
+    g (float[n,seq] x, int64[n,total] mask, float[n,1,past,1] past_key) => (int64[n,?] y)
+    <int64 zero = {0}, int64 one = {1}> {
+        a = Shape<start=1>(x) b = Shape<start=2, end=3>(past_key) c = Add(a, b) d = Squeeze(c)
+        r = Range(zero, d, one) i = Mul(r, one) y = Gather<axis=1>(mask, i) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "in.onnx")
+    result = fix(tmp_path / "in.onnx", tmp_path / "out.onnx", {"x": [1, 50], "past_key": [1, 1, 10, 1]})
+    assert "mask=[1,60]" in result.checks[-1]
 
 
 REFUSED = {

@@ -60,10 +60,11 @@ class NewSizes:
 class Stretched:
     """A constant, continued along some axes. A count that starts at a baked size, such as `past`, has a `shift`."""
 
-    array: Array  # It has a second sample if the original's one does not show the rule.
+    array: Array  # With as many samples as it takes to show the rule.
     old_shape: Sequence[int]
     dims: Sequence[DimLike]
     shift: DimLike
+    stride: DimLike | None  # Added once for each sample, to indices into a flattened batch.
 
     def spec(self, operand: TensorSpec) -> TensorSpec:
         return TensorSpec.of(Shape.of(tuple(self.dims)), operand.dtype)
@@ -74,7 +75,15 @@ class Stretched:
             return None
         before = f"{patterns.describe(self.array)} {_text(self.old_shape)}"
         start = "" if isinstance(self.shift, int) else f", from {self.shift + int(self.array.flat[0])}"
-        return patterns.write_stretched(editor, self.array, dims, self.shift), before, _text(dims) + start
+        if self.stride is None:
+            return patterns.write_stretched(editor, self.array, dims, self.shift), before, _text(dims) + start
+        stride, first = (
+            holes.resolve(self.stride),
+            patterns.write_stretched(editor, self.array, [1, *dims[1:]], self.shift),
+        )
+        offsets = editor.add("Mul", editor.positions(dims[0], len(dims) - 1), editor.size(stride))
+        indices = first and editor.add("Add", first, editor.cast(offsets, self.array.dtype))
+        return indices, before, f"{_text(dims)}{start}, {stride} apart"
 
 
 @attrs.frozen(eq=False)

@@ -68,12 +68,12 @@ def read_goal(graph: Graph, inputs: Mapping[str, ShapeLike], batch: str | None) 
     }
     for symbol in fixed.keys() - known.keys():
         candidates[symbol].insert(0, fixed[symbol])
-    conditions = input_conditions(inferred, as_is) + list(_conditions_of_axes(declared, shapes))
+    conditions = input_conditions(graph, as_is) + list(_conditions_of_axes(declared, shapes))
     promised = conditions + list(_promises(inferred, declared, as_is))
-    sizes = find_sizes(candidates, promised)
+    sizes = find_sizes(shapes, candidates, promised)
     if sizes is not None:
         conditions = promised
-    elif (sizes := find_sizes(candidates, conditions)) is None:
+    elif (sizes := find_sizes(shapes, candidates, conditions)) is None:
         needs = " and ".join(f"({condition})" for condition in conditions[:4])
         raise FixError(f"found no sizes at which the original works; it needs {needs}")
 

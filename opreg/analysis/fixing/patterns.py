@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from opreg.formats.onnx.editing import ModelEditor
 
 _MOST_INDEX_STEP = 2  # A longer step between indices may itself be a size, as in `arange(batch)*seq`.
+_ROUNDING = 1e-6
+_HUGE = 1e3  # From here on, numbers are taken for a mask's.
 
 
 def stretchable_axes(array: Array) -> list[int]:
@@ -28,11 +30,19 @@ def _is_regular(array: Array, axis: int) -> bool:
     rows = np.moveaxis(array, axis, 0)
     # A corner first, so that a large weight is turned down without being read.
     corner = rows[(slice(None), *[slice(2)] * (rows.ndim - 1))][:4]
-    return _repeats_or_counts(corner) and _repeats_or_counts(rows)
+    return (np.allclose(corner, corner[0], atol=1e-4) or _repeats_or_counts(corner)) and _repeats_or_counts(rows)
+
+
+def _are_alike(a: Array, b: Array) -> bool:
+    """An exporter that folds a layer for a whole batch may round each sample differently."""
+    if a.dtype.kind != "f":
+        return bool((a == b).all())
+    ordinary = np.abs(b[np.abs(b) < _HUGE])
+    return bool(np.allclose(a, b, rtol=_ROUNDING, atol=_ROUNDING * ordinary.max(initial=0)))
 
 
 def _repeats_or_counts(rows: Array) -> bool:
-    if (rows == rows[0]).all():
+    if _are_alike(rows, rows[0]):
         return True
     if rows.dtype.kind == "b" or not np.isfinite(rows).all():
         return False
@@ -58,6 +68,13 @@ def triangle_values(array: Array) -> Array | None:
     return values if (array == values[sides + 1]).all() else None
 
 
+def count_start(array: Array) -> int | None:
+    """The first number, if the array counts up in ones."""
+    if array.dtype.kind == "b" or array.size < 2 or not float(first := array.flat[0]).is_integer():
+        return None
+    return int(first) if int(first) + 1 == array.flat[1] != first else None
+
+
 def describe(array: Array) -> str:
     if triangle_values(array) is not None:
         return "triangular mask"
@@ -80,11 +97,11 @@ def write_stretched(editor: ModelEditor, array: Array, dims: Sequence[DimLike], 
 
     name, rebuilt = editor.constant(corner()), corner()
     for axis in axes:
-        if (corner(axis) != corner()).any():
+        if not _are_alike(corner(axis), corner()):
             step, trailing = corner(axis) - corner(), array.ndim - 1 - axis
             rebuilt = rebuilt + step * np.arange(array.shape[axis]).reshape(-1, *[1] * trailing)
             counts = editor.cast(editor.positions(dims[axis], trailing), array.dtype)
             name = editor.add("Add", name, editor.add("Mul", counts, editor.constant(step)))
     if not isinstance(shift, int):
         name = editor.add("Add", name, editor.cast(editor.size(shift), array.dtype))
-    return editor.add("Expand", name, editor.sizes(dims)) if (rebuilt == array).all() else None
+    return editor.add("Expand", name, editor.sizes(dims)) if _are_alike(rebuilt, array) else None

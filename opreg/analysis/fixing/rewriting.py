@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from opreg.analysis.fixing import roles, verifying
 from opreg.analysis.fixing.goal import Goal, reference_graph
 from opreg.analysis.fixing.report import Edit, Fix, FixError
-from opreg.analysis.fixing.sizes import Shapes, at_sizes, inferred_with
+from opreg.analysis.fixing.sizes import Shapes, at_sizes, find_sizes, inferred_with, input_conditions
 from opreg.analysis.fixing.walk import Walk
 from opreg.formats.onnx.editing import ModelEditor
 from opreg.graph.copying import ancestors
@@ -65,7 +65,7 @@ def _written_and_verified(editor: ModelEditor, original: Graph, walk: Walk, goal
         for symbol, size in goal.sizes.items()
         if symbol in goal.baked and symbol is not goal.batch and size == 1
     ]
-    return editor, Fix(tuple(edits), checks, (*doubts, *walk.doubts))
+    return editor, Fix(tuple(edits), checks, (*doubts, *walk.doubts.messages))
 
 
 def fold(editor: ModelEditor, general: Graph, goal: Goal) -> Fix:
@@ -76,7 +76,10 @@ def fold(editor: ModelEditor, general: Graph, goal: Goal) -> Fix:
     _declare_outputs(editor, shapes)
     fixed = editor.graph()
     gate = verifying.pass_gate(fixed)
-    values = verifying.match_values(fixed, general, at_sizes(goal.shapes, {**goal.sizes, **goal.fixed}))
+    candidates = {s: [goal.fixed[s]] if s in goal.fixed else [n, *range(1, 4097)] for s, n in goal.sizes.items()}
+    if (sizes := find_sizes(goal.shapes, candidates, input_conditions(general, goal.shapes))) is None:
+        raise FixError("found no inputs of these shapes at which the model works")
+    values = verifying.match_values(fixed, general, at_sizes(goal.shapes, sizes))
     return Fix(tuple(edits), (gate,) if goal.baked else (gate, values), ())
 
 

@@ -8,7 +8,6 @@ from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 
 MEASURING_OPS = ("onnx::Shape", "onnx::Size")
-ARITHMETIC_OPS = ("onnx::Add", "onnx::Sub", "onnx::Mul", "onnx::Div", "onnx::Mod")
 
 
 def _ops(names: str, positions: Container[int]) -> dict[str, Container[int]]:
@@ -22,11 +21,12 @@ _PARAMETERS = {
     **_ops("Reshape Expand Tile Slice Split Squeeze Unsqueeze Resize Upsample Pad TopK CumSum Trilu", _ALL_BUT_FIRST),
     **_ops("OneHot ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2 SplitToSequence", _ALL_BUT_FIRST),
 }
-# Operands that may have an axis for the batch or a length. A layer's weights and a table that is looked up have none.
+# Operands that may have an axis for the batch or a length. Other ops have one in their first operand.
+# A layer's weights and a table that is looked up have none.
 _SIZED = {
-    **_ops("Add Sub Mul Div Pow Min Max Sum And Or Xor Not Neg Where Concat Cast CastLike Identity", _ALL),
+    **_ops("Add Sub Mul Div Pow Min Max Sum And Or Xor Where Concat", _ALL),
     **_ops("Equal Less LessOrEqual Greater GreaterOrEqual MatMul Einsum ScatterND ScatterElements", _ALL),
-    **_ops("Reshape Expand Tile Squeeze Unsqueeze Transpose Flatten Trilu CumSum", [0]),
+    **_ops("Slice DequantizeLinear Shape Size Range ConstantOfShape If", ()),
     **_ops("Gather GatherElements GatherND", [1]),
     **_ops("RNN GRU LSTM", [5, 6]),
     **_ops("Attention RotaryEmbedding", [3]),
@@ -43,7 +43,7 @@ def operands_of(node: Node) -> list[Tensor | None]:
 
 
 def may_be_sized(node: Node, position: int) -> bool:
-    return position in _SIZED.get(node.type, ())
+    return position in _SIZED.get(node.type, [0])
 
 
 def shape_arithmetic(graph: Graph) -> set[Tensor]:

@@ -93,7 +93,8 @@ def _loosen_operand(position: int) -> Callable[[Walk, Node, Operands], Changes]:
 
 def _span(walk: Walk, node: Node, start: int, end: int, most: int | None = None) -> tuple[DimLike, DimLike]:
     """A run of positions, which in a decoder starts at the length of its cache."""
-    first = walk.holes.length_equal_to(start)
+    if (first := walk.holes.length_equal_to(start)) is None:
+        walk.doubts.kept(node, start)
     length = walk.holes.new(node, end - start, most=most)
     return (start, start + length) if first is None else (first, first + length)
 
@@ -128,7 +129,12 @@ def _slice(walk: Walk, node: Node, operands: Operands) -> Changes:
                 new_ends[index] = walk.holes.new(node, end, hints=[dim - (size - end)])
             if end >= size and start == size - 1 > 1:
                 new_starts[index] = -1
-                walk.doubt(node, f"{start} was taken for the last position along {dim}")
+                walk.doubts.add(node, f"{start} was taken for the last position along {dim}")
+            elif (length := walk.holes.length_equal_to(start)) is not None:
+                new_starts[index] = length
+                walk.doubts.add(node, f"the start {start} was taken for {length}")
+            elif start > 2:
+                walk.doubts.add(node, f"the start {start} stays, though it may have been computed from {dim}")
     yield 1, NewSizes(starts, new_starts)
     yield 2, NewSizes(ends, new_ends)
 
@@ -168,7 +174,7 @@ def _gather(walk: Walk, node: Node, operands: Operands) -> Changes:
     match _integers(operands, 1), _dims(operands):
         case [int(index)], [_, *_] as dims if walk.holes.is_baked(dim := dims[node.attrs["axis"]]):
             if walk.holes.size_of(dim) == index + 1 > 2:
-                walk.doubt(node, f"{index} was taken for the last position along {dim}")
+                walk.doubts.add(node, f"{index} was taken for the last position along {dim}")
                 yield 1, NewSizes([index], [-1])
 
 
@@ -182,6 +188,26 @@ def _divide(walk: Walk, node: Node, operands: Operands) -> Changes:
                 each = terms.num_elements() // sums.num_elements()
                 if count > 1 and walk.holes.is_baked(each) and walk.holes.size_of(each) == count:
                     yield 1, NewSizes([count], [each])
+
+
+def _triangle(walk: Walk, node: Node, operands: Operands) -> Changes:
+    """Beside a cache, the diagonal of a causal mask ends in the last corner."""
+    match _integers(operands, 1), _dims(operands):
+        case [int(offset)], [*_, rows, columns] if (gap := walk.holes.size_of(columns - rows)) and offset:
+            if abs(offset - gap) <= 1 and abs(offset) > 1:
+                yield 1, NewSizes([offset], [columns - rows + (offset - gap)])
+
+
+def is_global_pool(walk: Walk, node: Node, data: TensorSpec) -> bool:
+    """Whether one window covers the whole input, as it does in a traced adaptive pool."""
+    if node.type not in ("onnx::AveragePool", "onnx::MaxPool") or data.shape.dims is None:
+        return False
+    dims, is_padded = data.shape.dims[2:], any(node.attrs.get("pads") or ()) or "SAME" in node.attrs["auto_pad"]
+    is_whole = list(map(walk.holes.size_of, dims)) == list(node.attrs["kernel_shape"]) and not is_padded
+    if not is_whole or not any(map(walk.holes.is_baked, dims)) or any(t.use_count for t in node.flat_outputs[1:]):
+        return False
+    walk.doubts.add(node, f"the window {node.attrs['kernel_shape']} was taken for the whole input")
+    return True
 
 
 def _recurrent(walk: Walk, node: Node, operands: Operands) -> Changes:
@@ -207,4 +233,5 @@ RULES: dict[str, Callable[[Walk, Node, Operands], Changes]] = {
     "onnx::Slice": _slice,
     "onnx::Split": _split,
     "onnx::Tile": _loosen_operand(1),
+    "onnx::Trilu": _triangle,
 }

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from opreg.graph.copying import reinfer
 from opreg.graph.graph import Graph
 from opreg.graph.weights import is_initializer, stored_form
-from opreg.shapes import Condition, Shape, TensorSpec, evaluate
+from opreg.shapes import Condition, Shape, TensorSpec, equal, evaluate
 from opreg.shapes.atoms import Symbol
 from opreg.shapes.symbols import SymbolTable
 
@@ -21,12 +23,13 @@ _MOST_STEPS = 100
 _ROUNDEST_FIRST = sorted(range(2, 4097), key=lambda size: (-min(size & -size, 32), size))
 
 
-def inferred_with(graph: Graph, shapes: Shapes) -> Graph:
+def inferred_with(graph: Graph, shapes: Shapes, sets_flags: bool = False) -> Graph:
     """A copy with these shapes for its inputs, in which initializers hold their stored values."""
     specs = {tensor: stored_form(tensor).spec for tensor in graph.inputs if is_initializer(tensor)}
     for name, shape in shapes.items():
         tensor = graph.tensor(name)
-        specs[tensor] = TensorSpec.of(shape, tensor.dtype)
+        is_set = sets_flags and tensor.dtype == np.bool_ and shape.as_list() in ([], [1])
+        specs[tensor] = TensorSpec.of(shape, tensor.dtype, np.ones((1,) * len(shape), bool) if is_set else None)
     return reinfer(graph, specs, SymbolTable())
 
 
@@ -41,8 +44,9 @@ def input_symbols(shapes: Shapes) -> list[Symbol]:
 
 
 def input_conditions(graph: Graph, shapes: Shapes) -> list[Condition]:
-    symbols = set(input_symbols(shapes))
-    needed = [r.condition for r in graph.requirements if not r.is_assumption and r.condition.symbols <= symbols]
+    """What the sizes must meet in a run on made-up inputs, whose flags are all true."""
+    symbols, requirements = set(input_symbols(shapes)), inferred_with(graph, shapes, sets_flags=True).requirements
+    needed = [r.condition for r in requirements if not r.is_assumption and r.condition.symbols <= symbols]
     return list(dict.fromkeys(needed))
 
 
@@ -64,8 +68,26 @@ def likely_sizes(position: int, is_batch: bool) -> list[int]:
     return [odd, 2, 4, 8, 1, *_ROUNDEST_FIRST] if is_batch else [odd, *_ROUNDEST_FIRST, 1]
 
 
-def find_sizes(candidates: Mapping[Symbol, Sequence[int]], conditions: Iterable[Condition]) -> dict[Symbol, int] | None:
+def find_sizes(
+    shapes: Shapes, candidates: Mapping[Symbol, Sequence[int]], conditions: Sequence[Condition]
+) -> dict[Symbol, int] | None:
     """The first choice from `candidates` that meets all conditions, if a short search finds one."""
+    usual = list(_decoder_conventions(shapes))
+    return (usual and _search(candidates, [*conditions, *usual])) or _search(candidates, conditions)
+
+
+def _decoder_conventions(shapes: Shapes) -> Iterator[Condition]:
+    """A decoder's mask covers the cache and the new tokens. Often only its indices need that, and no shape does."""
+    masks = [shape for name, shape in shapes.items() if "mask" in name and len(shape) == 2]
+    caches = [shape for name, shape in shapes.items() if "past" in name and len(shape) == 4]
+    tokens = next(iter(shapes.values()), Shape([]))
+    if masks and caches and len(tokens) > 1:
+        truth = equal(masks[0][1], caches[0][2] + tokens[1])
+        if isinstance(truth, Condition):
+            yield truth
+
+
+def _search(candidates: Mapping[Symbol, Sequence[int]], conditions: Iterable[Condition]) -> dict[Symbol, int] | None:
     symbols, steps = list(candidates), 0
     due: dict[Symbol, list[Condition]] = {symbol: [] for symbol in symbols}
     for condition in conditions:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -24,6 +24,7 @@ Feeds = Mapping[str, Array]
 _TOLERANCE = 1e-4
 _HALF_TOLERANCE = 2e-2
 _QUANTISED_TOLERANCE = 5e-2  # A rounding can flip, and dynamic quantisation takes its scale from the whole batch.
+_KEEPING_VALUES = [f"onnx::{op}" for op in ("Cast", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")]
 
 
 def pass_gate(graph: Graph) -> str:
@@ -49,14 +50,13 @@ def match_values(fixed: Graph, original: Graph, shapes: Shapes) -> str:
 
 def try_other_sizes(fixed: Graph, goal: Goal) -> str:
     """Runs the result where the original cannot run, and holds each sample of a batch to what it gets alone."""
-    inferred = inferred_with(fixed, goal.shapes)
-    conditions = input_conditions(inferred, goal.shapes)
+    inferred, conditions = inferred_with(fixed, goal.shapes), input_conditions(fixed, goal.shapes)
     candidates = {s: _others(size) if s in goal.baked else [size, *_others(size)] for s, size in goal.sizes.items()}
     if goal.batch in goal.baked:
         candidates[goal.batch] = [size for size in (3, 4, 2) if size != goal.sizes[goal.batch]]
     # The second try lets a size stay that can change only along with others.
     relaxed = {symbol: [*sizes, goal.sizes[symbol]] for symbol, sizes in candidates.items()}
-    sizes = find_sizes(candidates, conditions) or find_sizes(relaxed, conditions)
+    sizes = find_sizes(goal.shapes, candidates, conditions) or find_sizes(goal.shapes, relaxed, conditions)
     if sizes is None or sizes == goal.sizes:
         raise FixError("found no other sizes at which the result works")
     shapes = at_sizes(goal.shapes, sizes)
@@ -65,8 +65,11 @@ def try_other_sizes(fixed: Graph, goal: Goal) -> str:
         _run(fixed, [tensor.name for tensor in fixed.outputs], feeds, "the result")
         return f"runs at {_text(shapes)}"
     batch = _Batch(fixed, inferred, goal, feeds, sizes[goal.batch])
-    if outputs := batch.mixed(inferred.outputs):
-        culprit = (batch.mixed(batch.tensors_by_sample()) or outputs)[0]
+    outputs = batch.mixed(inferred.outputs)
+    # Outputs that are alike for all samples, as labels may be, prove nothing. The tensors before them are asked too.
+    inner = batch.mixed(batch.tensors_by_sample()) if outputs or not batch.tells_samples_apart else []
+    if outputs or inner:
+        culprit = (inner or outputs)[0]
         message = f"a sample's {culprit.name!r} would depend on the rest of the batch, or differ from run to run"
         raise stuck_at(culprit.op, message)
     return f"gives each sample along {goal.batch.name} what it gets alone, at {_text(shapes)}"
@@ -75,6 +78,7 @@ def try_other_sizes(fixed: Graph, goal: Goal) -> str:
 class _Batch:
     def __init__(self, fixed: Graph, inferred: Graph, goal: Goal, feeds: Feeds, count: int) -> None:
         self._fixed, self._inferred, self._goal, self._feeds, self._count = fixed, inferred, goal, feeds, count
+        self.tells_samples_apart = False
 
     def tensors_by_sample(self) -> list[Tensor]:
         """Those in which an axis is the batch itself, so that it is clear which part belongs to a sample."""
@@ -92,6 +96,7 @@ class _Batch:
             for tensor, whole, own in zip(tensors, together, alone, strict=True):
                 if not _is_close(self._part(whole, tensor.shape, sample), own, tolerance):
                     mixed.add(tensor)
+                self.tells_samples_apart |= not _is_close(self._part(whole, tensor.shape, 0), own, tolerance)
         return [tensor for tensor in tensors if tensor in mixed]
 
     def _part(self, data: Array, shape: Shape, sample: int) -> Array:
@@ -112,13 +117,27 @@ def _text(shapes: Shapes) -> str:
 
 
 def _make_feeds(graph: Graph, shapes: Shapes) -> dict[str, Array]:
-    """Integers are 0 or 1, which suits ids and masks alike. Each row starts with a 1, or a mask could hide all."""
+    """Masks with holes tell samples apart, but a model that takes lengths from them may need full ones."""
+    feeds = _random_feeds(graph, shapes)
+    masks = {name: np.ones_like(data) for name, data in feeds.items() if "mask" in name and data.dtype.kind in "biu"}
+    try:
+        if masks:
+            graph.run(graph.outputs, feeds)
+    except OpError:
+        return feeds | masks
+    return feeds
+
+
+def _random_feeds(graph: Graph, shapes: Shapes) -> dict[str, Array]:
+    """Integers that index no table are 0 or 1. Each row then starts with a 1, or a mask could hide all of it."""
     random, feeds = np.random.default_rng(0), {}
     for name, shape in shapes.items():
         dtype, dims = graph.tensor(name).dtype, tuple(map(int, shape))
         data: Array
         if dtype == STRING:
             data = np.array([b"a", b"b"], object)[random.integers(0, 2, dims), ...]
+        elif tables := list(_table_sizes(graph.tensor(name))):
+            data = np.asarray(random.integers(0, max(min(*tables, 100), 1), dims))
         elif dtype.kind in "biu":
             data = np.asarray(random.integers(0, 256 if dtype == np.uint8 else 2, dims))
             data[(..., slice(1)) if dims else ()] = 1
@@ -126,6 +145,15 @@ def _make_feeds(graph: Graph, shapes: Shapes) -> dict[str, Array]:
             data = np.asarray(random.uniform(0.05, 1, dims))  # Positive, for the sake of Log and Sqrt.
         feeds[name] = data.astype(dtype)
     return feeds
+
+
+def _table_sizes(indices: Tensor) -> Iterator[int]:
+    for node in indices.consumers():
+        if node.type == "onnx::Gather" and node.flat_inputs[1] is indices and node.flat_inputs[0].ndim:
+            if isinstance(size := node.flat_inputs[0].shape[node.attrs["axis"]], int):
+                yield size
+        elif node.type in _KEEPING_VALUES and node.flat_inputs[0] is indices:
+            yield from _table_sizes(node.flat_outputs[0])
 
 
 def _run(graph: Graph, names: Sequence[str], feeds: Feeds, subject: str) -> list[Array]:

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-import numpy as np
-
-from opreg.analysis.fixing import patterns, roles
-from opreg.analysis.fixing.changes import Change, NewSizes, Stretched, Widened
+from opreg.analysis.fixing import roles
+from opreg.analysis.fixing.changes import Change, NewSizes, Widened
+from opreg.analysis.fixing.constants import stretched_constants
+from opreg.analysis.fixing.doubts import Doubts
 from opreg.analysis.fixing.goal import Goal
 from opreg.analysis.fixing.holes import Holes
 from opreg.analysis.fixing.report import Edit, FixError, stuck_at
 from opreg.analysis.fixing.reshapes import Reshapes
-from opreg.analysis.fixing.sites import RULES
+from opreg.analysis.fixing.sites import RULES, is_global_pool
 from opreg.graph.copying import given_attrs
 from opreg.graph.graph import Graph
 from opreg.graph.node import Node, Tensor
 from opreg.graph.weights import STORED_OPS
 from opreg.registry.inference import describe_inputs
-from opreg.schema.arrays import Array
 from opreg.schema.flat_calls import group_inputs
-from opreg.shapes import Condition, DimLike, TensorSpec
+from opreg.shapes import Condition, TensorSpec
 from opreg.shapes.dim import is_same
 
 if TYPE_CHECKING:
@@ -50,11 +49,12 @@ class Walk:
         self.reshapes = Reshapes(self.holes)
         self.from_data = roles.computed_from(reference, goal.shapes)
         self.questions: dict[str, Question] = {}  # Those with several answers, in the order asked.
-        self.doubts: list[str] = []
+        self.doubts = Doubts(self.holes)
         self._reference, self._choices = reference, choices
         self._arithmetic = roles.shape_arithmetic(reference)
         self._scratch = Graph()
         self._planned: list[Planned] = []
+        self._global_pools: list[Node] = []
         self._specs = {
             (tensor := reference.tensor(name)): TensorSpec.of(shape, tensor.dtype)
             for name, shape in goal.shapes.items()
@@ -65,10 +65,10 @@ class Walk:
             if node.type not in STORED_OPS and (node.flat_inputs or node.bodies):
                 self._visit(node)
         for node, size, guess in self.holes.fill_defaults():
-            if not isinstance(guess, int):
-                self.doubt(node, f"{size} was taken for {guess}, though no later node needs that")
-            elif (length := self.holes.length_equal_to(size)) is not None:
-                self.doubt(node, f"{size} stays, since no later node needs it to be {length}")
+            if isinstance(guess, int):
+                self.doubts.kept(node, size)
+            else:
+                self.doubts.add(node, f"{size} was taken for {guess}, though no later node needs that")
 
     def write(self, editor: ModelEditor) -> list[Edit]:
         edits = []
@@ -80,6 +80,9 @@ class Walk:
                 editor.set_operand(node, position, name)
                 argument = node.op_def.inputs[min(position, len(node.op_def.inputs) - 1)]
                 edits.append(Edit(node.name, node.type, argument.name, before, after))
+        for node in self._global_pools:
+            editor.set_op(node, node.type.replace("onnx::", "Global"))
+            edits.append(Edit(node.name, node.type, "window", str(node.attrs["kernel_shape"]), "the whole input"))
         return edits
 
     def spec_of(self, tensor: Tensor) -> TensorSpec:
@@ -91,18 +94,20 @@ class Walk:
             self.questions.setdefault(question, Question([], len(answers))).nodes.append(node.index)
         return answers[self._choices.get(question, 0) % len(answers)]
 
-    def doubt(self, node: Node, message: str) -> None:
-        self.doubts.append(f"{node.type} {node.name!r}: {message}")
-
     def _visit(self, node: Node) -> None:
         operands = [None if tensor is None else self.spec_of(tensor) for tensor in roles.operands_of(node)]
+        if (data := operands[0] if operands else None) is not None and is_global_pool(self, node, data):
+            self._global_pools.append(node)
+            shape = data.shape[:2] + [1] * (len(data.shape) - 2)
+            self._specs[node.flat_outputs[0]] = TensorSpec.of(shape, data.dtype)
+            return
         if self._arithmetic.isdisjoint(node.flat_outputs):
-            for position, stretched in self._stretched_constants(node, operands):
+            for position, stretched in stretched_constants(self, node, operands):
                 self._change(node, operands, position, stretched)
             if node.type in RULES:
                 for position, change in list(RULES[node.type](self, node, operands)):
                     self._change(node, operands, position, change)
-            self._doubt_numbers(node, operands)
+            self.doubts.look_at(node, operands)
         inferred, pin = self._settle(node, operands)
         if pin is not None:
             refusal, units = self._refusal(inferred, node, pin), list(self._widenings(node, operands))
@@ -148,40 +153,6 @@ class Walk:
             raise stuck_at(node, inferred.error.message)
         return inferred
 
-    def _stretched_constants(
-        self, node: Node, operands: Sequence[TensorSpec | None]
-    ) -> Iterator[tuple[int, Stretched]]:
-        """Each reader has holes of its own, since exporters share one constant among all that look alike."""
-        for position, spec in enumerate(operands):
-            if spec is None or spec.value is None or not spec.is_constant or not roles.may_be_sized(node, position):
-                continue
-            array = self._with_second_sample(node, spec.value)
-            if axes := patterns.stretchable_axes(array):
-                dims: list[DimLike] = list(spec.value.shape)
-                for axis in axes:
-                    is_batch = array.shape[axis] != dims[axis]
-                    dims[axis] = self.holes.batch if is_batch else self.holes.new(node, array.shape[axis])
-                is_count = array.dtype.kind == "i" and array.flat[0] + 1 == array.flat[1]
-                start = self.holes.length_equal_to(array.flat[0]) if is_count else None
-                shift = 0 if start is None else start - int(array.flat[0])
-                yield position, Stretched(array, spec.value.shape, dims, shift)
-
-    def _with_second_sample(self, node: Node, array: Array) -> Array:
-        """In a batch of 1, `arange(batch)` is a plain 0. The check of a batch decides whether it is."""
-        if array.dtype.kind != "i" or array.shape[:1] != (1,) or self.holes.size_of(self.holes.batch) != 1:
-            return array
-        is_tuple = node.type == "onnx::GatherND" and array.ndim > 1 and not node.attrs.get("batch_dims")
-        if not self.holes.is_baked(self.holes.batch) or array[..., 0].any() or (array.size > 1 and not is_tuple):
-            return array
-        is_likely = node.type == "onnx::Mul" and self.from_data.isdisjoint(node.flat_inputs)
-        if is_tuple:
-            is_likely = is_same(self.spec_of(node.flat_inputs[0]).shape[0], self.holes.batch)
-        if not self.choose(node, f"{node.name} counts samples", [is_likely, not is_likely]):
-            return array
-        second = array.copy()
-        second[..., 0] = 1
-        return np.concatenate([array, second])
-
     def _widenings(self, node: Node, operands: Sequence[TensorSpec | None]) -> Iterator[tuple[int, Widened]]:
         for position, (tensor, spec) in enumerate(zip(roles.operands_of(node), operands, strict=True)):
             if (
@@ -191,14 +162,6 @@ class Walk:
                 and roles.may_be_sized(node, position)
             ):
                 yield position, Widened([self.holes.new(node, 1) if is_same(dim, 1) else 1 for dim in spec.shape])
-
-    def _doubt_numbers(self, node: Node, operands: Sequence[TensorSpec | None]) -> None:
-        """Shapes cannot tell whether a lone number in a formula was a length."""
-        for spec in operands if node.type in roles.ARITHMETIC_OPS else ():
-            if spec is not None and spec.is_constant and spec.value is not None and spec.value.size == 1:
-                number = spec.value.item()
-                if (length := self.holes.length_equal_to(number)) is not None:
-                    self.doubt(node, f"the number {number} stays, though it equals {length} in the original")
 
     def _refusal(self, inferred: Node, node: Node, pin: Condition) -> FixError:
         constants = [

@@ -98,6 +98,12 @@ class ModelEditor:
     def set_operand(self, node: Node, position: int, name: str) -> None:
         self._proto_of(node).input[position] = name
 
+    def set_op(self, node: Node, op: str) -> None:
+        """Makes the node one of `op`, with no attributes and one output."""
+        proto = self._proto_of(node)
+        proto.op_type = op
+        del proto.attribute[:], proto.output[1:]
+
     def set_value(self, name: str, array: Array) -> None:
         """Makes `name` a constant. Every other output of its node must be made one too."""
         node = self._producers[name]
