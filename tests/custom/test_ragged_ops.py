@@ -130,7 +130,7 @@ def test_check_op_finds_the_bug_of_reduceat_at_empty_rows():
 
     row_sum.gradient(lambda grad, x: opreg.gather(grad, x.value_rowids()))
     with pytest.raises(AssertionError, match="w_splits"):
-        opreg.testing.check_op(row_sum, x=ragged())
+        opreg.testing.check_op(row_sum, x=ragged([[1.0, 2.0], [3.0], [4.0, 5.0]]))
 
 
 @pytest.mark.parametrize(
