@@ -227,6 +227,12 @@ def test_a_refusal_names_the_node_and_writes_nothing(reason, fixed, tmp_path):
     assert refusal.value.node == "y" and [path.name for path in tmp_path.iterdir()] == ["in.onnx"]
 
 
+@pytest.mark.parametrize("shape", ["[?,4,16]", "[-1,4,16]", [None, 4, 16]])
+def test_a_size_needs_no_name(shape, fixed, tmp_path):
+    fixed(heads(1, 4), shape)
+    assert run(tmp_path / "out.onnx", table(3, 4, 16)).shape == (3, 4, 16)
+
+
 def test_samples_may_mix_if_no_dim_is_a_batch(fixed):
     assert fixed(REFUSED["depend on the rest of the batch"], "[batch,4,16]", batch="").checks[-1].startswith("runs at")
 

@@ -33,6 +33,8 @@ def fix(
     """
     if (kind := detect_format(os.fspath(path))) != "onnx":
         raise FormatError(f"fix rewrites ONNX models, but {os.fspath(path)} is a {kind} file")
+    if os.fspath(output).lower().endswith((".opg", ".opz")):
+        raise InvalidArgumentError(f"fix writes an ONNX model, which should not be named {os.fspath(output)}")
     if os.path.exists(output) and os.path.samefile(path, output):
         raise AlreadyExistsError(f"{os.fspath(output)} is the original, which is never changed; choose another name")
     import_extra("onnx", "onnx")

@@ -26,6 +26,7 @@ from opreg.graph.variations import given_shapes, redeclare
 from opreg.graph.weights import is_initializer
 from opreg.shapes import Condition, Dim, DimLike, Shape, ShapeLike, equal, substitute
 from opreg.shapes.atoms import Symbol
+from opreg.shapes.shape import is_wildcard
 
 _BATCH_NAME = re.compile(r".*batch.*|bs?|bsz|n", re.IGNORECASE)
 _LENGTH_NAME = re.compile(r".*(seq|len|time|step|frame|token|height|width).*|[tlshw]", re.IGNORECASE)
@@ -104,8 +105,8 @@ def _refuse_errors(graph: Graph) -> None:
 
 
 def _declared_and_wanted(graph: Graph, inputs: Mapping[str, ShapeLike]) -> tuple[Shapes, Shapes]:
-    declared, wanted = {}, {}
-    for tensor, shape in redeclare(graph, given_shapes(graph, inputs), overrides=True).shapes.items():
+    declared, wanted, given = {}, {}, given_shapes(graph, inputs)
+    for tensor, shape in redeclare(graph, given, overrides=True).shapes.items():
         if is_initializer(tensor):
             raise InvalidArgumentError(f"{tensor.name!r} is a stored tensor, whose shape cannot change")
         if shape.rank is None:
@@ -113,7 +114,9 @@ def _declared_and_wanted(graph: Graph, inputs: Mapping[str, ShapeLike]) -> tuple
         if tensor.ndim not in (None, shape.rank):
             raise ShapeError(f"the input {tensor.name!r} is declared {tensor.shape}, so it cannot be {shape}")
         declared[tensor.name] = Shape.unknown(shape.rank) if tensor.ndim is None else tensor.shape
-        wanted[tensor.name] = shape
+        # A `?` keeps a dim that is dynamic, and frees one that is not.
+        pairs = zip(shape, given.get(tensor, shape).dims or shape, strict=True)
+        wanted[tensor.name] = Shape([new if is_wildcard(new) and isinstance(dim, int) else dim for dim, new in pairs])
     return declared, wanted
 
 
