@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 
 from opreg.extras import import_extra
+from opreg.graph.array_methods import NUMPY_DOMAIN, implement_with
 from opreg.registry import add_domain
 from opreg.registry.first_release import was_unknown
 from opreg.registry.kernels import add_label
@@ -76,7 +77,14 @@ def _load_onnx_forms(_: str) -> None:
     from opreg.ops import export  # noqa: F401
 
 
+def _load_numpy(_: str) -> None:
+    from opreg.ops.numpy import protocols
+
+    implement_with(protocols)
+
+
 add_label("native")
+add_domain(NUMPY_DOMAIN, _load_numpy, package="opreg")
 add_domain(FORMS_DOMAIN, _load_onnx_forms, package="opreg")
 add_domain("", _load_own, package="opreg")
 for _domain in ("onnx", "ai.onnx.preview", "ai.onnx.preview.training"):

@@ -19,7 +19,7 @@ from opreg.schema.op_def import OpDef
 from opreg.shapes.signature import Signature
 
 if TYPE_CHECKING:
-    from opreg.ops.ragged.custom_ops import RaggedForm
+    from opreg.custom.ragged import RaggedForm
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
@@ -112,12 +112,25 @@ class CustomOp(Generic[P, Result]):
         return f"<custom op {self.op_def}>"
 
 
-def _ragged_form(op: str, declaration: Declaration, signature: Signature | None) -> RaggedForm | None:
+def _takes_arrays(function: Callable[..., object], signature: Signature) -> bool:
+    """Whether each tensor with a dim in parentheses has an annotation. As an array's, that dim is a plain one."""
+    written = inspect.signature(function)
+    annotations = [parameter.annotation for parameter in written.parameters.values()]
+    tensors = [*zip(annotations, signature.inputs, strict=False)]
+    tensors += [(written.return_annotation, pattern) for pattern in signature.outputs]
+    return all(own is not written.empty for own, axes in tensors if any(axis.partition for axis in axes or ()))
+
+
+def _ragged_form(
+    op: str, function: Callable[..., object], declaration: Declaration, signature: Signature | None
+) -> RaggedForm | None:
     if signature is None or not signature.is_ragged:
         if declaration.has_ragged:
             raise InvalidArgumentError("a RaggedTensor needs a ragged dim in the signature, as in '[b,(w)] -> [b]'")
         return None
-    from opreg.ops.ragged.custom_ops import RaggedForm
+    if not declaration.has_ragged and _takes_arrays(function, signature):
+        return None
+    from opreg.custom.ragged import RaggedForm
 
     return RaggedForm(op, declaration, signature)
 
@@ -153,7 +166,8 @@ def custom_op(
 
     Positional parameters are inputs, and keyword-only ones attrs. Tensors with the same annotation share a dtype.
     The op takes the function's name and docstring. Without a signature, the shapes of its outputs are unknown.
-    A dim such as `(w)` makes its tensor a `RaggedTensor`, for the function and for its callers.
+    A dim such as `(w)` makes its tensor a `RaggedTensor`, for the function and for its callers, unless it is annotated
+    as an array.
     Plans may fold, merge and rewrite the nodes of a `pure` op.
     """
     function = shape_or_name if callable(shape_or_name) else None
@@ -169,7 +183,7 @@ def custom_op(
         op = name or getattr(function, "__name__", "")
         try:
             declaration = read_declaration(function, len(signature.outputs) if signature else 1, caller_names)
-            ragged = _ragged_form(op, declaration, signature)
+            ragged = _ragged_form(op, function, declaration, signature)
         except OpError as error:
             error.op = op
             raise

@@ -1,4 +1,4 @@
-"""An array's methods and NumPy's protocols, on tensors. `ops/numpy` does the work, and is imported on first use."""
+"""An array's methods and NumPy's protocols, on tensors. `ops/numpy` does the work, and loads as a domain does."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from opreg.errors import NotTraceableError
 from opreg.graph.operators import Key, Operators, index, is_basic
+from opreg.registry.plugins import load_for
 
 if TYPE_CHECKING:
     from opreg.graph.types import DTypeLike, TensorLike
@@ -40,10 +41,19 @@ _REFLECTED: dict[np.ufunc, str] = {
 }
 
 
-def _implementation() -> ModuleType:
-    from opreg.ops.numpy import protocols
+NUMPY_DOMAIN = "opreg.numpy"
+_implementations: list[ModuleType] = []
 
-    return protocols
+
+def implement_with(protocols: ModuleType) -> None:
+    """For the loader of `NUMPY_DOMAIN`."""
+    _implementations.append(protocols)
+
+
+def _implementation() -> ModuleType:
+    if not _implementations:
+        load_for(f"{NUMPY_DOMAIN}::protocols")
+    return _implementations[-1]
 
 
 def _instruction(caller: FrameType) -> str:

@@ -57,7 +57,7 @@ def _read_axis(text: str) -> Axis:
     if match := _RUN.fullmatch(text):
         return Axis(text, run=match[1] or BATCH)
     if match := _PARTITION.fullmatch(text):
-        return Axis(text, partition=match[1])
+        return Axis(text, (match[1],), partition=match[1])
     if match := _BOUNDED.fullmatch(text):
         return Axis(match[1], _names_in(match[1]), limit=Axis(match[2].strip(), _names_in(match[2])))
     if not (names := _names_in(text)) and not isinstance(size := parse_dim(text), int):
@@ -125,8 +125,6 @@ class Signature:
     def check(self, op_def: OpDef) -> None:
         """That it fits the declaration, and that every name that it computes with has a source."""
         self.check_counts(op_def)
-        if self.is_ragged:
-            raise self.error("only custom_op takes ragged dims; here, declare the values and the row splits apart")
         tensors = {arg.name for arg in op_def.inputs if not arg.is_list}
         numbers = {attr.name for attr in op_def.attrs if attr.kind == "int"}
         lists = {attr.name for attr in op_def.attrs if attr.kind in ("list(int)", "shape")}

@@ -209,3 +209,12 @@ def test_a_wrong_numpy_gradient_is_caught():
 def test_gradients_that_do_not_fit(function, message):
     with pytest.raises(InvalidArgumentError, match=message):
         opreg.custom_op(retyping).gradient(function)
+
+
+def test_parentheses_around_a_dim_of_an_array_only_group_it():
+    @opreg.custom_op("[b,(w)] -> [(w)]")
+    def column_sums(x: np.ndarray) -> np.ndarray:
+        return x.sum(0)
+
+    with opreg.Graph():
+        assert str(column_sums(opreg.placeholder("float32", "[n,3]")).shape) == "[3]"
