@@ -9,6 +9,7 @@ from opreg.registry import cost
 from opreg.registry.rules import COSTS, CostKind, CostRule, attach
 from opreg.shapes import DimLike
 from opreg.shapes.algebra import broadcast_size
+from opreg.shapes.einsum import spell_out
 from opreg.transforms import known_dims
 
 _VIEWS = """
@@ -104,16 +105,14 @@ def ragged_mat_mul_cost(op: Node) -> DimLike:
 @cost("Einsum")
 def einsum_cost(op: Node) -> DimLike:
     """Two operands at a time, from the left. Where they share no label that is summed, there is no matrix product."""
-    left, _, output = op.attr("equation").replace(" ", "").partition("->")
-    sizes: dict[str | int, DimLike] = {}
-    operands: list[set[str | int]] = []
-    for term, x in zip(left.split(","), op.inputs[0], strict=True):
-        before, _, after = term.partition("...")
-        labels = [*before, *range(len(before + after) - len(x.shape), 0), *after]
-        for label, size in zip(labels, x.shape, strict=True):
-            sizes[label] = broadcast_size(sizes.get(label, 1), size) if isinstance(label, int) else size
-        operands.append(set(labels))
-    kept = {label for label in sizes if isinstance(label, int) or label in output}
+    shapes, equation = [x.shape for x in op.inputs[0]], op.attr("equation")
+    terms, output = spell_out(equation, list(map(len, shapes)))
+    sizes: dict[str, DimLike] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        for label, size in zip(term, shape, strict=True):
+            # Only the axes under an ellipsis broadcast.
+            sizes[label] = size if label in equation else broadcast_size(sizes.get(label, 1), size)
+    operands, kept = list(map(set, terms)), set(output)
     total: DimLike = 0
     so_far, *others = operands
     for position, operand in enumerate(others):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper, numpy_helper
 
 import opreg
@@ -47,9 +48,16 @@ def load(folder, *args, **kwargs):
     return opreg.load(save(folder, *args, **kwargs))
 
 
-def run_in_onnxruntime(path, feeds):
-    import onnxruntime
-
+def onnxruntime_session(source, is_optimised=True):
+    """For a model or its path. Skips the test if ONNX Runtime is absent."""
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(str(path), options).run(None, feeds)
+    if not is_optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    is_model = isinstance(source, onnx.ModelProto)
+    return onnxruntime.InferenceSession(source.SerializeToString() if is_model else str(source), options)
+
+
+def run_in_onnxruntime(source, feeds):
+    return onnxruntime_session(source).run(None, feeds)

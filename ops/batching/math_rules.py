@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import string
-
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import as_int64, sizes_of
 from opreg.ops.batching.batch import Batch, Outputs, merge_leading, move_axis, split_leading
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.rules import batching
+from opreg.shapes.einsum import join_equation, split_equation, unused_letters
 
 
 @batching("MatrixSolve")
@@ -91,15 +90,11 @@ def batch_matmul(op: Batch) -> Tensor:
 @batching("Einsum")
 def batch_einsum(op: Batch) -> Tensor | None:
     (operands,), equation = op.inputs, op.attr("equation")
-    terms, arrow, result = equation.replace(" ", "").partition("->")
-    label = next((letter for letter in string.ascii_letters if letter not in equation), None)
-    if label is None:
+    terms, output = split_equation(equation)
+    if not (label := unused_letters(equation)[:1]):
         return None
-    if not arrow:
-        once = sorted(letter for letter in terms if letter.isalpha() and terms.count(letter) == 1)
-        result = ("..." if "..." in terms else "") + "".join(once)
-    labelled = [label + term if op.is_mapped(x) else term for term, x in zip(terms.split(","), operands, strict=True)]
-    return raw.Einsum(operands, equation=f"{','.join(labelled)}->{label}{result}")
+    labelled = [label + term if op.is_mapped(x) else term for term, x in zip(terms, operands, strict=True)]
+    return raw.Einsum(operands, equation=join_equation(labelled, label + output))
 
 
 @batching("Convolution")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import string
-
 import numpy as np
 
 from opreg import builtin_ops as raw
@@ -29,6 +27,7 @@ from opreg.ops.export.common import (
     zeros,
 )
 from opreg.ops.onnx.common import dtype_of, move_axis, widened, zero_of
+from opreg.shapes.einsum import join_equation, spell_out
 
 
 def _transposed(x: Tensor, is_wanted: bool = True) -> Tensor:
@@ -52,15 +51,9 @@ def batch_matmul(op: Node) -> Tensor:
 @form("Einsum")
 def einsum(op: Node) -> Tensor:
     """Runtimes differ on an ellipsis that stands for several ranks, so it is spelled out."""
-    (inputs,), equation = op.inputs, op.attr("equation").replace(" ", "")
-    left, arrow, output = equation.partition("->")
-    if not arrow:
-        output = "..." + "".join(sorted(label for label in left if label.isalpha() and left.count(label) == 1))
-    unused = "".join(letter for letter in string.ascii_letters if letter not in equation)
-    terms = left.split(",")
-    spans = [rank(x) - len(term) + len("...") if "..." in term else 0 for term, x in zip(terms, inputs, strict=True)]
-    spelled = [term.replace("...", unused[:span][::-1]) for term, span in zip(terms, spans, strict=True)]
-    return onnx("Einsum", inputs, equation=f"{','.join(spelled)}->{output.replace('...', unused[: max(spans)][::-1])}")
+    (inputs,) = op.inputs
+    terms, output = spell_out(op.attr("equation"), list(map(rank, inputs)))
+    return onnx("Einsum", inputs, equation=join_equation(terms, output))
 
 
 def _steps_below_diagonal(rows: Int, columns: Int) -> Tensor:

@@ -22,6 +22,7 @@ from opreg.ops.math.reduction import elements_for_norm, reduce, reduce_euclidean
 from opreg.ops.types import Gradients, Operand, R, RaggedOrDense
 from opreg.registry import declare_op, gradient
 from opreg.schema.arrays import Array, is_python_value
+from opreg.shapes.einsum import join_equation, split_equation, unused_letters
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "einsum", "matmul", "norm", "tensordot"]
 
@@ -72,8 +73,8 @@ def matmul_grad(op: Node, grad: Tensor) -> Gradients:
 
 @gradient("Einsum")
 def einsum_grad(op: Node, grad: Tensor) -> Gradients:
-    left, _, output = op.attr("equation").replace(" ", "").partition("->")
-    operands = list(zip(left.split(","), op.inputs[0], strict=True))
+    terms, output = split_equation(op.attr("equation"))
+    operands = list(zip(terms, op.inputs[0], strict=True))
     return [
         _einsum_operand_grad(term, x, [(output, grad), *operands[:i], *operands[i + 1 :]])
         for i, (term, x) in enumerate(operands)
@@ -85,7 +86,7 @@ def _einsum_operand_grad(term: str, x: Tensor, factors: list[tuple[str, Tensor]]
     others = "".join(labels for labels, _ in factors)
     if set(term) - set(others):  # What was summed over `x` alone is repeated.
         factors.append((term, raw.OnesLike(x)))
-    unused = (letter for letter in string.ascii_letters if letter not in term + others)
+    unused = iter(unused_letters(term + others))
     distinct = ""
     for position, label in enumerate(term):
         if label != "." and label in distinct:  # A diagonal was taken, so only the diagonal gets a gradient.
@@ -98,7 +99,7 @@ def _einsum_operand_grad(term: str, x: Tensor, factors: list[tuple[str, Tensor]]
     terms, tensors = zip(*factors, strict=True)
     # Broadcasting is undone on leading axes, so the ellipsis goes first.
     leading = "..." * ("." in term + others) + distinct.replace("...", "")
-    d_x: Tensor = raw.Einsum(list(tensors), equation=f"{','.join(terms)}->{leading}")
+    d_x: Tensor = raw.Einsum(list(tensors), equation=join_equation(terms, leading))
     if distinct.find(".") <= 0:
         return unbroadcast(d_x, x)
     d_x = unbroadcast(d_x, raw.Einsum([x], equation=f"{distinct}->{leading}"))
@@ -180,25 +181,6 @@ def matvec(
     return raw.Squeeze(product, squeeze_dims=[-1], name=name)
 
 
-def _with_output(equation: str) -> str:
-    if isinstance(equation, str) and "->" not in equation:
-        once = sorted(label for label in filter(str.isalpha, equation) if equation.count(label) == 1)
-        equation += "->" + "..." * ("..." in equation) + "".join(once)
-    return equation
-
-
-def spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
-    """The labels of each operand and of the result, with letters of their own for an ellipsis."""
-    equation = _with_output(equation).replace(" ", "")
-    raw.Einsum([np.zeros((1,) * rank) for rank in ranks], equation=equation)  # For its errors.
-    inputs, _, output = equation.partition("->")
-    spare = "".join(letter for letter in string.ascii_letters if letter not in equation)
-    terms = inputs.split(",")
-    hidden = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=True)]
-    labels = [term.replace("...", spare[:count][::-1]) for term, count in zip(terms, hidden, strict=True)]
-    return labels, output.replace("...", spare[: max(hidden)][::-1])
-
-
 @overload
 def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize: object = None) -> Dense: ...  # type: ignore[overload-overlap]
 @overload
@@ -209,7 +191,9 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize
 
     The order of contraction is always chosen for speed, so `optimize` is ignored.
     """
-    return raw.Einsum(list(inputs), equation=_with_output(equation), name=name)
+    if isinstance(equation, str) and "->" not in equation:
+        equation += "->" + split_equation(equation)[1]
+    return raw.Einsum(list(inputs), equation=equation, name=name)
 
 
 def _contracted_axes(axes: int | Sequence[int | Sequence[int]] | Array, ranks: list[int]) -> list[list[int]]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from opreg import builtin_ops as raw
-from opreg.graph import Dense, Node, TensorLike, TensorOrArray
+from opreg.graph import Dense, Node, Tensor, TensorLike, TensorOrArray
 from opreg.ops.array_tools import sizes_of
 from opreg.ops.nn.common import dims_of
 from opreg.ops.nn.layout import IMAGE_FORMAT, in_format
-from opreg.registry import declare_op
+from opreg.registry import declare_op, gradient
 from opreg.transforms import decomposition, known_value
 
 _BLOCK = ["T: type", "block_size: int >= 2", IMAGE_FORMAT]
@@ -71,6 +71,14 @@ def move_channels(op: Node) -> Dense:
 def _sizes(x: TensorOrArray) -> list[Dense]:
     """As tensors, since paddings that only a run will tell leave dims that nothing else could compute."""
     return list(raw.Unpack(sizes_of(x), num=len(dims_of(x))))
+
+
+@gradient("SpaceToBatchND")
+@gradient("BatchToSpaceND")
+def move_batch_grad(op: Node, grad: Tensor) -> tuple[Tensor, None, None]:
+    """Each is the other's transpose. Their decompositions would serve only for a constant block shape."""
+    inverse = raw.BatchToSpaceND if op.type == "SpaceToBatchND" else raw.SpaceToBatchND
+    return inverse(grad, *op.inputs[1:]), None, None
 
 
 @decomposition("SpaceToBatchND")

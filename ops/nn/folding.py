@@ -10,6 +10,7 @@ from opreg.isolation import quietly
 from opreg.passes import PlanGraph
 from opreg.registry import rewrite
 from opreg.registry.binding import freeze
+from opreg.registry.ops import builtin_op
 from opreg.transforms import known_value
 
 
@@ -23,7 +24,10 @@ def _per_channel(x: Tensor, result: Tensor) -> bool:
 
 def _is_convolved(x: Tensor) -> bool:
     """Whether `x` is a convolution by constant filters that nothing else reads."""
-    if x.op.type != "Convolution" or x.use_count > 1 or not x.op.inputs[1].spec.is_constant:
+    # A program may have an op of its own by that name.
+    if x.op.type != "Convolution" or x.op.op_def is not builtin_op("Convolution"):
+        return False
+    if x.use_count > 1 or not x.op.inputs[1].spec.is_constant:
         return False
     return isinstance(x.graph, PlanGraph) and x.graph.is_removable(x.op)
 

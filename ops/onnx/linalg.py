@@ -8,6 +8,7 @@ from opreg.ops.onnx.common import INT64, arange, as_float, cast, computes, large
 from opreg.schema import as_dtype
 from opreg.shapes import DimLike, is_provably_equal
 from opreg.shapes.algebra import broadcast_size
+from opreg.shapes.einsum import join_equation, split_equation
 
 
 def matrix_product(a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
@@ -45,11 +46,8 @@ def _scaled(x: Tensor, factor: float) -> Tensor:
 
 @computes("Einsum")
 def einsum(op: Node) -> Tensor:
-    left, arrow, output = op.attr("equation").replace(" ", "").partition("->")
-    if not arrow:
-        singles = sorted(label for label in left if label.isalpha() and left.count(label) == 1)
-        output = ("..." if "." in left else "") + "".join(singles)
-    return raw.Einsum(_with_equal_labels(left.split(","), op.inputs[0]), equation=f"{left}->{output}")
+    terms, output = split_equation(op.attr("equation"))
+    return raw.Einsum(_with_equal_labels(terms, op.inputs[0]), equation=join_equation(terms, output))
 
 
 def _with_equal_labels(terms: list[str], operands: list[Tensor]) -> list[Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import attrs
+import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.errors import InvalidArgumentError, ShapeError
@@ -31,6 +32,7 @@ from opreg.ops.ragged.sizes import SizeLike, arange, filled, is_equal, pick, sca
 from opreg.ops.types import Operand, RaggedOrDense
 from opreg.schema import DType
 from opreg.shapes import Shape
+from opreg.shapes.einsum import spell_out
 
 
 @attrs.frozen
@@ -234,7 +236,9 @@ def _contract(a: _Term, b: _Term, needed: str) -> _Term:
 def einsum(equation: str, *inputs: Operand, name: str | None = None, optimize: object = None) -> AnyTensor:
     hint = next(x.dtype for x in inputs if is_ragged(x))
     operands = [as_tensor(x, hint) for x in inputs]
-    labels, output = linalg.spelled_out(equation, [rank(x) for x in operands])
+    ranks = [rank(x) for x in operands]
+    linalg.einsum(equation, *(np.zeros((1,) * count) for count in ranks))  # For its errors.
+    labels, output = spell_out(equation, ranks)
     if any(len(set(own)) < len(own) for own in labels):
         raise InvalidArgumentError(f"with a ragged tensor, einsum takes no diagonals, but got {equation!r}")
     result, *others = map(_Term, operands, labels)

@@ -15,6 +15,7 @@ from opreg.shapes import (
     equal,
 )
 from opreg.shapes.dim import is_same
+from opreg.shapes.einsum import split_equation
 
 
 def reduced_shape(c: InferenceContext, shape: Shape, axes: Sequence[DimLike] | None, keep_dims: bool) -> Shape:
@@ -64,17 +65,14 @@ def numpy_matmul_shape(c: InferenceContext, a: Shape, b: Shape) -> Shape:
 
 def _parse_einsum(equation: str, count: int) -> tuple[list[str], str]:
     """The subscripts of the operands and of the result, with one `.` for an ellipsis."""
-    left, arrow, output = equation.replace(" ", "").partition("->")
-    terms = left.split(",")
+    terms, output = split_equation(equation)
     for term in [*terms, output]:
         if not re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", term):
             raise InvalidArgumentError(f"{term!r} in {equation!r} must be letters, with at most one `...`")
     if len(terms) != count:
         raise InvalidArgumentError(f"{equation!r} has subscripts for {len(terms)} operands, got {count}")
-    if not arrow:
-        output = "..." * ("." in left) + "".join(sorted(x for x in left if x.isalpha() and left.count(x) == 1))
     for label in filter(str.isalpha, output):
-        if output.count(label) > 1 or label not in left:
+        if output.count(label) > 1 or label not in "".join(terms):
             raise InvalidArgumentError(f"in {equation!r}, {label} must label an operand's axis, and the result's once")
     return [term.replace("...", ".") for term in terms], output.replace("...", ".")
 

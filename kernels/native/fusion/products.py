@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import string
-from collections.abc import Sequence
 
 import attrs
 
@@ -27,6 +25,7 @@ from opreg.kernels.native.fusion.views import (
 from opreg.kernels.native.fusion.weights import as_array, in_panels, prepared
 from opreg.shapes import DimLike
 from opreg.shapes.dim import is_same
+from opreg.shapes.einsum import spell_out
 
 _LONGEST_KEPT_ROW = 8192
 
@@ -137,23 +136,13 @@ def matmul(schedule: Schedule, node: Node) -> Place:
     return start_product(schedule, node, Operand(left, rank, len(batch) - rank + 1), product, right.dims[-1])
 
 
-def _spelled_out(equation: str, ranks: Sequence[int]) -> tuple[str, str, str]:
-    """The labels of both operands and of the result, with letters of their own for an ellipsis."""
-    inputs, arrow, output = equation.replace(" ", "").partition("->")
-    terms = inputs.split(",")
-    if len(terms) != 2 or not arrow:
-        raise Unfusable("it is not a product of two operands with a stated result")
-    spare = "".join(letter for letter in string.ascii_letters if letter not in equation)
-    hidden = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=True)]
-    a, b = (term.replace("...", spare[:count][::-1]) for term, count in zip(terms, hidden, strict=True))
-    return a, b, output.replace("...", spare[: max(hidden)][::-1])
-
-
 @fuses("Einsum")
 def einsum(schedule: Schedule, node: Node) -> Place:
     operands = node.flat_inputs
     require_floats(*operands)
-    a, b, output = _spelled_out(node.attr("equation"), [len(dims_of(x)) for x in operands])
+    if len(operands) != 2:
+        raise Unfusable("it is not a product of two operands")
+    (a, b), output = spell_out(node.attr("equation"), [len(dims_of(x)) for x in operands])
     sizes = dict(zip(output, dims_of(node.flat_outputs[0]), strict=True))
     for labels, x in zip((a, b), operands, strict=True):
         require_filled(schedule, *dims_of(x))
