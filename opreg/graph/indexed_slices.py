@@ -130,6 +130,26 @@ class IndexedSlices(Operators, Composite):
     def __sub__(self, other: TensorLike) -> Any:
         return self._joined(-other) if self._can_join(other) else super().__sub__(other)
 
+    # On arrays, a scaled gradient serves wherever the dense one would.
+    def __eq__(self, other: object) -> Any:
+        return self._to_tensor() == other if self._compares_with(other) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self._to_tensor() != other if self._compares_with(other) else NotImplemented
+
+    __hash__ = object.__hash__
+
+    def _compares_with(self, other: object) -> bool:
+        return isinstance(other, int | float | complex) and not isinstance(self.values, Tensor)
+
+    def __len__(self) -> int:
+        if isinstance(self.dense_shape, Tensor):
+            return len(self._to_tensor())
+        return int(self.dense_shape[0])
+
+    def __bool__(self) -> bool:
+        return True
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """`array -= slices` touches only their rows, and a scalar keeps them sparse. All else densifies them."""
         first, is_plain = inputs[0], method == "__call__" and inputs[-1] is self

@@ -12,6 +12,7 @@ from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import core_ops
 from opreg.graph.composite import Composite, leaves_of, map_values, rebuild, split_record
 from opreg.graph.conversion import convert_to_tensor
+from opreg.graph.indexed_slices import IndexedSlices
 from opreg.graph.node import Tensor
 from opreg.graph.records import fields_of, is_record, new_record, static_names
 from opreg.isolation import P, R
@@ -114,7 +115,7 @@ def _watch(value: Any) -> Any:
     """A tensor of its own, so that other uses of the argument do not count towards its gradient."""
     if value is None:
         return None
-    if isinstance(value, Composite):
+    if isinstance(value, Composite) and not isinstance(value, IndexedSlices):  # Those stand for a dense tensor.
         components, static = value._flatten()
         return value._rebuild(static, [_watch(components[0]), *components[1:]])
     tensor = core_ops.call(core_ops.IDENTITY, value)

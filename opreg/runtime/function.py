@@ -10,11 +10,21 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MethodType
 from typing import Any, Concatenate, Generic, Protocol, Self, overload
 
+import attrs
 import numpy as np
 from typing_extensions import ParamSpec, TypeVar
 
-from opreg.errors import DTypeError, InvalidArgumentError
-from opreg.graph.composite import Composite, Structure, flatten, leaves_of, map_leaves, map_values, rebuild
+from opreg.errors import DTypeError, InvalidArgumentError, NotTraceableError
+from opreg.graph.composite import (
+    Composite,
+    Structure,
+    flatten,
+    leaves_of,
+    map_leaves,
+    map_values,
+    rebuild,
+    split_record,
+)
 from opreg.graph.conversion import graph_for
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor
@@ -33,6 +43,7 @@ from opreg.shapes.spec import TensorSpec
 
 P = ParamSpec("P", default=...)
 Q = ParamSpec("Q")
+T = TypeVar("T")
 R = TypeVar("R", default=Any)
 
 ndarray = np.ndarray
@@ -51,6 +62,27 @@ def _fits(value: object, spec: TensorSpec) -> bool:
     return shape is not None and spec.shape.is_compatible_with(shape) and not (is_typed and dtype != spec.dtype)
 
 
+@attrs.frozen
+class _Held:
+    """A record that is part of the trace, arrays and all, like any other hashable argument."""
+
+    record: Hashable
+
+
+def _hold(argument: object) -> object:
+    if split_record(argument) is None:
+        return argument
+    try:
+        hash(argument)
+    except TypeError:
+        return argument
+    return _Held(argument)
+
+
+def _release(argument: object) -> object:
+    return argument.record if isinstance(argument, _Held) else argument
+
+
 class Function(Generic[P, R]):
     """Array arguments become placeholders with symbolic dims; any other argument is part of the trace."""
 
@@ -62,6 +94,7 @@ class Function(Generic[P, R]):
         functools.update_wrapper(self, python_function, updated=())
         self.python_function, self.input_signature = python_function, input_signature
         self.trace_count = 0
+        self._holds_records = False
         self._watch = RetraceWatch(getattr(self, "__qualname__", "a function"))
         self._locks: dict[int, threading.RLock] = {}  # By process: a fork may copy a lock that another thread holds.
         self._traces: dict[Hashable, list[Trace]] = Cache(MAX_PLANS)
@@ -100,11 +133,31 @@ class Function(Generic[P, R]):
         self, args: tuple[object, ...], kwargs: dict[str, Any], plain_key: Hashable = None, given: Sequence[object] = ()
     ) -> R:
         """`plain_key` finds the plan from now on, if the arrays `given` prove to need no conversion."""
+        if _current_graph() is not None:
+            return self._run(args, kwargs, plain_key, given)
+        return self._attempt(self._run, args, kwargs, plain_key, given)
+
+    def _attempt(self, use: Callable[..., T], args: tuple[object, ...], kwargs: dict[str, Any], *more: object) -> T:
+        """A record that hashes, as with `eq=False`, becomes part of the trace if Python code needs its arrays."""
+        if not self._holds_records:
+            try:
+                return use(args, kwargs, *more)
+            except NotTraceableError:
+                if self.input_signature is not None or all(_hold(x) is x for x in (*args, *kwargs.values())):
+                    raise
+        result = use(tuple(map(_hold, args)), {name: _hold(x) for name, x in kwargs.items()}, *more)
+        self._holds_records = True
+        return result
+
+    def _invoke(self, args: Sequence[object], kwargs: Mapping[str, object]) -> R:
+        python_function: Callable[..., R] = self.python_function
+        return python_function(*map(_release, args), **{name: _release(x) for name, x in kwargs.items()})
+
+    def _run(self, args: tuple[object, ...], kwargs: dict[str, Any], plain_key: Hashable, given: Sequence[object]) -> R:
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
         if _current_graph() is not None or Tensor in map(type, leaves):
-            inlined: Callable[..., R] = within(graph_for(leaves), self.python_function)
-            return inlined(*args, **kwargs)
+            return within(graph_for(leaves), self._invoke)(args, kwargs)
         kind, arrays = self._classify(args, kwargs, structure, leaves)
         shapes = tuple([array.shape for array in arrays])
         key = (_preference(), kind, shapes)
@@ -190,13 +243,16 @@ class Function(Generic[P, R]):
 
     def _trace(self, graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any], shapes: Shapes | None) -> Trace:
         inputs = list(dict.fromkeys(x for x in leaves_of((args, kwargs)) if isinstance(x, Tensor)))
-        new = trace(graph, lambda: self.python_function(*args, **kwargs), inputs, shapes)
+        new = trace(graph, lambda: self._invoke(args, kwargs), inputs, shapes)
         self.trace_count += 1
         return new
 
     def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Array]]:
         if self.input_signature and not args and not kwargs:
             return self._find_trace(None, None, [], None), []
+        return self._attempt(self._trace_and_feeds, args, kwargs)
+
+    def _trace_and_feeds(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, list[Array]]:
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
         kind, arrays = self._classify(args, kwargs, structure, leaves)

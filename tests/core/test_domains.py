@@ -75,6 +75,12 @@ def test_a_program_keeps_a_name_that_opreg_took_later():
         opreg.grad(raw_ops.L2Loss)(X, X)
 
 
+def test_a_rewrite_does_not_take_a_programs_op_for_opregs():
+    opreg.register_op("Convolution", ["x: float"], ["y: float"], shape="[n] -> [n]")
+    opreg.kernel("Convolution")(lambda x: 3 * x)
+    assert opreg.function(lambda x: raw_ops.Convolution(x) * 2 + 1)(X).tolist() == [-5, 13]
+
+
 def test_opregs_own_code_still_means_its_own_op():
     opreg.register_op("WrapIndices", ["x: float"], ["y: float"])
     assert opreg.function(lambda x, t: x[t])(X, np.array(-1)) == 2

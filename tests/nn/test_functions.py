@@ -87,3 +87,11 @@ def test_symbolic_sizes_flow_through_a_network():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(errors.OpError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("op", "shape"), [("SpaceToBatchND", (1, 5, 2)), ("BatchToSpaceND", (2, 3, 2))])
+def test_the_gradient_of_moving_blocks_takes_a_fed_block_shape(op, shape):
+    move, x = getattr(opreg.raw_ops, op), np.arange(1.0, 1 + np.prod(shape)).reshape(shape)
+    block, edges = np.array([2]), np.array([[1, 0]])
+    found = opreg.grad(lambda x, block: move(x, block, edges) ** 2)(x, block)
+    np.testing.assert_array_equal(found, 2 * x * np.isin(x, move(x, block, edges)))

@@ -10,6 +10,9 @@ from opreg.graph.copying import reinfer
 from opreg.shapes.symbols import SymbolTable
 
 onnx = pytest.importorskip("onnx")
+
+from onnx_models import onnxruntime_session  # noqa: E402
+
 RANDOM = np.random.default_rng(0)
 NUMBERS = "<int64 zero={0}, int64 one={1}, int64 three={3}, int64 back={-1}, int64[1] first={0}, int64[1] second={1}>"
 
@@ -154,10 +157,7 @@ def declared(feeds):
 def test_values_and_gradients_agree_with_onnx_runtime(name):
     nodes, opset, feeds = RUNS[name]
     proto = model(declared(feeds), nodes, opset)
-    onnxruntime = pytest.importorskip("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 3, 1
-    session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    session = onnxruntime_session(proto)
     graph, (expected,) = opreg.load(proto), session.run(None, feeds)
     weights = floats(*expected.shape)
     directions = {name: floats(*x.shape) / 200 for name, x in feeds.items() if x.dtype == np.float32}

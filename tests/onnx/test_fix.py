@@ -6,13 +6,14 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx_models import run_in_onnxruntime
 
 import opreg
 from opreg.analysis import FixError, fix
 from opreg.cli import main
 from opreg.errors import OpError
 
-ort = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxruntime")
 
 
 def table(*shape):
@@ -30,10 +31,7 @@ def model(body, x, **constants):
 
 
 def run(proto_or_path, x):
-    source = proto_or_path.SerializeToString() if isinstance(proto_or_path, onnx.ModelProto) else str(proto_or_path)
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    return ort.InferenceSession(source, options).run(None, {"x": x})[0]
+    return run_in_onnxruntime(proto_or_path, {"x": x})[0]
 
 
 def heads(b, s):

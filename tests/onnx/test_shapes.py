@@ -13,6 +13,9 @@ from opreg.runtime.request import Request
 from opreg.shapes import evaluate
 
 onnx = pytest.importorskip("onnx")
+
+from onnx_models import onnxruntime_session  # noqa: E402
+
 LAST, FIRST = 2**63 - 1, -(2**63)
 
 
@@ -140,11 +143,7 @@ def test_shape(load, inputs, body, expected):
     assert [finding for finding in opreg.check(graph) if finding.severity == "error"] == []
     assert str(shape) == expected or (expected is None and {s.name for s in shape.symbols} == {"N"})
 
-    onnxruntime = pytest.importorskip("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session, runs = onnxruntime.InferenceSession(proto.SerializeToString(), options), 0
+    session, runs = onnxruntime_session(proto, is_optimised=False), 0
     names = sorted({symbol.name for tensor in graph.inputs for symbol in tensor.shape.symbols})
     for values in itertools.product([*range(11), 45, 90] if len(names) < 3 else [0, 1, 3], repeat=len(names)):
         sizes = dict(zip(names, values, strict=True))
@@ -185,9 +184,8 @@ MOVES = [
 
 @pytest.mark.parametrize("body", MOVES, ids=range(len(MOVES)))
 def test_sizes_are_followed_through_ops_that_move_them(load, body):
-    onnxruntime = pytest.importorskip("onnxruntime")
     value = load(proto := model(MATRIX, body)).tensor("y").spec.value
-    (actual,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"x": np.ones((3, 7), "f")})
+    (actual,) = onnxruntime_session(proto).run(None, {"x": np.ones((3, 7), "f")})
     assert value.shape == actual.shape
     assert [evaluate(dim, {"N": 3, "M": 7}) for dim in value.flat] == actual.ravel().tolist()
 

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 import onnx
 from onnx import helper
-from onnx_models import stored, value
+from onnx_models import onnxruntime_session, stored, value
 
 import opreg
 from opreg.shapes import evaluate
@@ -102,12 +102,7 @@ def make_case(name, seed):
 
 
 def in_onnxruntime(case, dtypes=None):
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(case.model("symbolic", dtypes).SerializeToString(), options)
+    session = onnxruntime_session(case.model("symbolic", dtypes), is_optimised=False)
     return session.run(None, case.feeds)
 
 

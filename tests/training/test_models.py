@@ -138,3 +138,28 @@ def test_segment_softmax(ids, count):
 def test_segment_softmax_checks_its_ids():
     with pytest.raises(IndexError, match="2"):
         opreg.math.segment_softmax([1.0, 2.0], [0, 2], 2)
+
+
+@dataclasses.dataclass(eq=False)
+class Gate:
+    limits: np.ndarray
+
+    def apply(self, x):
+        return x * 2 if self.limits[0] > 0 else x
+
+
+def test_a_record_that_hashes_is_a_setting_where_python_reads_its_arrays():
+    high, low, x, apply = Gate(np.ones(1)), Gate(np.zeros(1)), np.ones(2), opreg.function(Gate.apply)
+    assert len(apply.get_graph(high, x).inputs) == 1
+    assert [apply(gate, x)[0] for gate in (high, low, high)] == [2, 1, 2] and apply.trace_count == 2
+    assert opreg.function(lambda x: apply(high, x))(x)[0] == 2
+    assert opreg.grad(lambda x, gate: gate.apply(x))(x, gate=high)[0] == 2
+
+
+def test_a_record_that_hashes_is_otherwise_data():
+    gate, scale = Gate(np.ones(1)), opreg.function(lambda gate, x, reads: x * (float(x[0]) if reads else gate.limits))
+    with pytest.raises(opreg.errors.NotTraceableError):
+        scale(gate, np.ones(1), True)
+    assert scale(gate, np.ones(1), False) == 1
+    gate.limits += 1
+    assert scale(gate, np.ones(1), False) == 2

@@ -96,3 +96,12 @@ def test_a_whole_nest_is_clipped_by_its_global_norm():
     clipped, norm = opreg.clip_by_global_norm(nest, 2)
     assert (norm, clipped["layers"], clipped["n"], clipped["rows"].to_list()) == (4, [([1], None)], [1], [[1], []])
     assert clipped["table"].values.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [len, lambda g: g == 0, lambda g: g != 0, opreg.grad(lambda g: opreg.reduce_sum(opreg.exp(g / 2)))],
+    ids=["len", "equal", "unequal", "grad"],
+)
+def test_a_scaled_gradient_serves_as_the_dense_one(use):
+    np.testing.assert_allclose(use(0.5 * slices(4)), use(0.5 * np.asarray(slices(4))), strict=True)
