@@ -1,11 +1,14 @@
 """Seeded random programs of the ops that are fused, at sizes that cross the engine's tiles, strips and panels."""
 
+import warnings
+
 import numpy as np
 
 import opreg as tf
 from opreg import raw_ops as raw
 
 SIZES = (1, 2, 3, 5, 7, 8, 16, 17, 33, 64, 70, 130, 300)
+OTHER_SIZES = (0, 1, 2, 3, 4, 6, 9, 18, 35, 66)
 LARGEST = 60_000
 UNARY = (
     *(tf.negative, tf.abs, tf.tanh, tf.sigmoid, tf.math.erf, tf.math.erfc, tf.sin, tf.cos, tf.square),
@@ -22,8 +25,8 @@ BINARY = (tf.add, tf.subtract, tf.multiply, tf.maximum, tf.minimum, lambda x, y:
 class Program:
     """`fed` holds each placeholder's data. The same seed builds the same program in any float dtype."""
 
-    def __init__(self, seed, dtype):
-        self.random, self.dtype = np.random.default_rng(seed), dtype
+    def __init__(self, seed, dtype, fixed=0.3):
+        self.random, self.dtype, self.fixed = np.random.default_rng(seed), dtype, fixed
         self.fed, self.shapes, self.graph = {}, {}, tf.Graph()
         with self.graph:
             self.live = [self.new(self.some_shape())]
@@ -52,12 +55,20 @@ class Program:
         return [dim if isinstance(dim, int) else dim.evaluate(self.shapes) for dim in x.shape]
 
     def feed(self, array):
-        if self.chance(0.35):
+        if self.chance(self.fixed):
             return tf.constant(array)
         self.shapes |= {f"n{size}": size for size in array.shape}
-        dims = [size if size == 1 or self.chance(0.3) else f"n{size}" for size in array.shape]
+        dims = [size if size == 1 or self.chance(self.fixed) else f"n{size}" for size in array.shape]
         self.fed[x := tf.placeholder(array.dtype, dims)] = array.T.copy().T if self.chance(0.1) else array
         return x
+
+    def resized(self):
+        """Feeds in which some of the named sizes differ. The program may well refuse them."""
+        sizes = {name: self.pick(OTHER_SIZES) if self.chance(0.4) else size for name, size in self.shapes.items()}
+        shapes = {x: [dim if isinstance(dim, int) else dim.evaluate(sizes) for dim in x.shape] for x in self.fed}
+        if max(map(np.prod, shapes.values()), default=0) > LARGEST:
+            return self.fed
+        return {x: np.resize(self.fed[x], shape) for x, shape in shapes.items()}
 
     def new(self, shape, scale=1.0):
         return self.feed(np.asarray(self.random.standard_normal(shape) * scale, "f").astype(self.dtype))
@@ -137,6 +148,22 @@ def join(p, x):
         return tf.split(x, [1, shape[axis] - 2, 1], axis)[1]
     shape[axis] = p.pick(SIZES[:7])
     return tf.concat([x, p.new(shape), tf.tanh(x)][: p.pick([2, 3])], axis)
+
+
+def rejoin(p, x):
+    """With an earlier tensor, whose pass may have run long before."""
+    if x.ndim == 0:
+        return None
+    shape = p.shape(x)
+    other = p.pick([y for y in p.live if y.ndim == x.ndim and p.shape(y)[1:] == shape[1:]])
+    return tf.concat([x, other[p.pick([0, 0, 2, 6]) :]][:: p.pick([1, -1])], 0)
+
+
+def interrupt(p, x):
+    """By ops that are not fused."""
+    if x.ndim and p.chance(0.3):
+        return x + tf.cast(tf.range(x.shape[-1]) % 3, p.dtype)
+    return tf.atan(x) if p.chance(0.7) else x * tf.atan(tf.reduce_mean(p.pick(p.live)))
 
 
 def product(p, x):
@@ -226,6 +253,8 @@ MOVES = (
     rearrange,
     cut,
     join,
+    rejoin,
+    interrupt,
     product,
     attend,
     contract,
@@ -235,25 +264,48 @@ MOVES = (
 )
 
 
-def mismatch(seed):
+def outcome(program, fed, **options):
+    try:
+        return program.graph.run(program.fetches, fed, **options)
+    except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
+        return error
+
+
+def difference(program, wide, fed):
     """How the fused program differs from the plain one beyond rounding, or from itself on more threads; else None."""
-    program, wide = Program(seed, "float32"), Program(seed, "float64")
+    widened = {y: fed[x].astype(y.dtype) for x, y in zip(program.fed, wide.fed, strict=True)}
     with tf.use_kernels(label="reference"):
-        plain, exact = (p.graph.run(p.fetches, p.fed, rewrite=False) for p in (program, wide))
+        plain, exact = outcome(program, fed, rewrite=False), outcome(wide, widened, rewrite=False)
     threads, results = tf.get_num_threads(), []
     try:
         for count in (1, 3):
             tf.set_num_threads(count)
-            results.append(program.graph.run(program.fetches, program.fed))
+            results.append(outcome(program, fed))
     finally:
         tf.set_num_threads(threads)
+    if errors := [found for found in (plain, *results) if isinstance(found, Exception)]:
+        return None if len(errors) == 3 else f"only {'plain' if errors[0] is plain else 'fused'} runs say {errors[0]}"
     for tensor, found, again, rounded, wanted in zip(program.fetches, *results, plain, exact, strict=True):
         if found.tobytes() != again.tobytes():
-            return f"seed {seed}: {tensor.name} depends on the number of threads"
+            return f"{tensor.name} depends on the number of threads"
         if found.shape != wanted.shape:
-            return f"seed {seed}: {tensor.name} has the shape {found.shape}, not {wanted.shape}"
+            return f"{tensor.name} has the shape {found.shape}, not {wanted.shape}"
+        finite = np.isfinite(wanted)  # The mean and the maximum of nothing are not.
+        if not np.array_equal(found[~finite], wanted[~finite], equal_nan=True):
+            return f"{tensor.name} differs where it is not finite"
+        found, rounded, wanted = found[finite], rounded[finite], wanted[finite]
         allowed = 1e-4 * (1 + np.abs(wanted).max(initial=0)) + 20 * np.abs(rounded - wanted).max(initial=0)
         # A gradient jumps at a kink, on which rounding may put a few elements on either side.
-        if np.mean(~(np.abs(found - wanted) <= allowed)) > (0.001 if tensor.name.startswith("gradients") else 0):
-            return f"seed {seed}: {tensor.name} is off by {np.abs(found - wanted).max()}, beyond {allowed}"
+        if np.sum(~(np.abs(found - wanted) <= allowed)) > 0.001 * wanted.size * tensor.name.startswith("gradients"):
+            return f"{tensor.name} is off by {np.abs(found - wanted).max()}, beyond {allowed}"
+    return None
+
+
+def mismatch(seed):
+    """The first difference in a program. Every other one has few fixed sizes, and goes on to run at other sizes."""
+    program, wide = (Program(seed, dtype, fixed=0.05 if seed % 2 else 0.3) for dtype in ("float32", "float64"))
+    for fed in [program.fed, *(program.resized() for _ in range(seed % 2 * 2))]:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            if found := difference(program, wide, fed):
+                return f"seed {seed} at {[array.shape for array in fed.values()]}: {found}"
     return None

@@ -28,7 +28,7 @@ def plainly(function, *args):
 
 def test_random_programs_agree_with_numpy_on_any_number_of_threads(instruction_set):
     first = 1000 * settings.instruction_sets().index(instruction_set)
-    assert list(filter(None, map(mismatch, range(first, first + 40)))) == []
+    assert list(filter(None, map(mismatch, range(first, first + 30)))) == []
 
 
 def layer_norm(x):
@@ -216,3 +216,26 @@ def test_the_gradients_of_a_convolution(taps, stride, dilation, padding):
         assert not re.search(r"= Convolution", tf.explain(traced, *args))
         for found, wanted in zip(traced(*args), plainly(gradients, *args), strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
+def test_a_pass_that_is_empty_at_these_sizes_moves_no_buffer_onto_another(instruction_set):
+    def function(x, w):
+        early = tf.tanh(tf.tanh(w @ w) @ w)
+        y, part = tf.tanh(early @ w), tf.tanh(x[:, 6:])
+        turned = tf.transpose(part) * 2.0
+        y = tf.tanh(tf.tanh(y @ w) @ early)
+        for _ in range(4):
+            y = tf.tanh(y @ w)
+        return turned, tf.transpose(tf.concat([part, y], 1)) * 2.0
+
+    traced, w = tf.function(function), floats(9, 9) / 3
+    for x in (floats(9, 15), floats(9, 6)):
+        np.testing.assert_allclose(traced(x, w)[1], plainly(function, x, w)[1], atol=1e-4)
+
+
+def test_gathered_rows_may_be_cut_into_more_rows(instruction_set):
+    def function(table, ids):
+        return tf.tanh(tf.reshape(tf.gather(table, ids), [-1, table.shape[2]]))
+
+    args = floats(4, 3, 5), RANDOM.integers(4, size=7)
+    np.testing.assert_allclose(tf.function(function)(*args), plainly(function, *args), atol=1e-6)

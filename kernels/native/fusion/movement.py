@@ -46,7 +46,7 @@ def reshape(schedule: Schedule, node: Node) -> Place:
     place = schedule.place(x)
     if isinstance(place, View) or not same_dims([count_of(dims)], [count_of(dims_of(x))]):
         return _reshaped(schedule, x, dims)
-    if isinstance(place, Gathered) and not same_dims(dims[-1:], dims_of(x)[-1:]):
+    if isinstance(place, Gathered) and not (same_dims(dims[-1:], dims_of(x)[-1:]) and place.keeps_rows_in(dims)):
         return _reshaped(schedule, x, dims)
     return place
 

@@ -40,6 +40,11 @@ class Gathered:
     width: DimLike
     lookup: Lookup
 
+    def keeps_rows_in(self, dims: Dims) -> bool:
+        """Whether the last of these axes hold just one picked row."""
+        fit = _fit(dims, count_of(self.ids.dims), self.width)
+        return fit is not None and not fit.is_per_row
+
 
 Place: TypeAlias = Value | View | Gathered
 

@@ -313,24 +313,33 @@ static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     if (!reader->is_bad && !is_empty) stage->cost = cost_of(stage), stage->run = even_run(stage);
 }
 
+static int by_first_use(const void *a, const void *b) {
+    const Slot *x = *(Slot *const *)a, *y = *(Slot *const *)b;
+    return x->first != y->first ? x->first - y->first : (x > y) - (x < y);
+}
+
 /* Gives each temporary the lowest place that is free for as long as it lives. */
 static bool place_temporaries(Tape *tape) {
-    Slot **living = malloc(sizeof(Slot *) * (size_t)(tape->slot_count + 1)); /* By place. */
-    int count = 0;
+    Slot **living = malloc(sizeof(Slot *) * 2 * (size_t)(tape->slot_count + 1)); /* By place. */
     if (!living) return false;
+    Slot **waiting = living + tape->slot_count + 1, **end = waiting;
     for (Slot *slot = tape->slots + tape->given_count; slot < tape->slots + tape->slot_count; slot++) {
         if (slot->first > slot->last) continue;
         /* Two stages in a chain run at once. */
         if (slot->first > 0 && tape->stages[slot->first - 1].keeps) slot->first--;
-        /* Temporaries come in the order of their first use, give or take such a chain. */
+        *end++ = slot;
+    }
+    /* The table's order will not do, since a stage that is empty at these sizes uses nothing. */
+    qsort(waiting, (size_t)(end - waiting), sizeof(Slot *), by_first_use);
+    for (int count = 0; waiting < end; waiting++) {
+        Slot *slot = *waiting;
         int kept = 0;
         for (int i = 0; i < count; i++) {
-            if (living[i]->last + 2 >= slot->first) living[kept++] = living[i];
+            if (living[i]->last >= slot->first) living[kept++] = living[i];
         }
         count = kept;
         int64_t size = rounded_up(slot->bytes, CACHE_LINE) + CACHE_LINE;
         for (int i = 0; i < count; i++) {
-            if (living[i]->last < slot->first) continue;
             if (living[i]->place >= slot->place + size) break;
             slot->place = GREATER(slot->place, living[i]->place + rounded_up(living[i]->bytes, CACHE_LINE) + CACHE_LINE);
         }
