@@ -185,11 +185,13 @@ def _are_aligned(tensors: Sequence[AnyTensor]) -> bool:
     )
 
 
-def broadcast(values: Sequence[Operand | None], exact_axis: int | None = None) -> tuple[list[Partition], list[Dense]]:
+def broadcast(
+    values: Sequence[Operand | None], exact_axis: int | None = None, repeats: bool = False
+) -> tuple[list[Partition], list[Dense]]:
     """The partitions of the result, and for each value what a dense op should take in its place.
 
     Python scalars and None stay as they are. Along `exact_axis`, which counts from the end, the tensors must be the
-    same without stretching.
+    same without stretching. A single item is left for the dense op to stretch, unless it `repeats` here.
     """
     hint = next((dtype for dtype in dtypes_among(*values) if getattr(dtype, "kind", "b") != "b"), None)
     given = cast("Sequence[RaggedOrDense]", values)
@@ -199,14 +201,16 @@ def broadcast(values: Sequence[Operand | None], exact_axis: int | None = None) -
     if _are_aligned(list(tensors.values())) and (exact_axis is None or len(tensors) == 1):
         return partitions_of(next(iter(tensors.values()))), flats
     try:
-        nested, stretched = _broadcast(tensors, exact_axis)
+        nested, stretched = _broadcast(tensors, exact_axis, repeats)
     except ShapeError as error:
         shapes = " and ".join(str(Shape(x.shape)) for x in tensors.values())
         raise ShapeError(f"the shapes {shapes} do not broadcast: {error.message}") from None
     return nested, [stretched.get(place, flat) for place, flat in enumerate(flats)]
 
 
-def _broadcast(tensors: Mapping[int, AnyTensor], exact_axis: int | None) -> tuple[list[Partition], dict[int, Dense]]:
+def _broadcast(
+    tensors: Mapping[int, AnyTensor], exact_axis: int | None, repeats: bool
+) -> tuple[list[Partition], dict[int, Dense]]:
     ndim = max(map(rank, tensors.values()))
     depth = max(ndim - rank(flat_of(x)) for x in tensors.values() if is_ragged(x))
     operands = {place: _Operand(x, ndim, depth) for place, x in tensors.items() if rank(x) >= ndim - depth}
@@ -224,8 +228,8 @@ def _broadcast(tensors: Mapping[int, AnyTensor], exact_axis: int | None) -> tupl
     flats = {place: flat_of(x) for place, x in tensors.items()}
     for place, operand in operands.items():
         flat = operand.flat
-        if not isinstance(operand.index, _Only):
-            flat = with_size(flat, rows) if operand.index is None else pick(flat, operand.index)
+        if repeats or not isinstance(operand.index, _Only):
+            flat = with_size(flat, rows) if operand.index is None else pick(flat, operand.indices(rows))
         flats[place], checks = after(checks, flat), []
     if exact_axis is not None and ndim + exact_axis > depth:
         first, *others = flats

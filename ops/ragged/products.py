@@ -28,7 +28,7 @@ from opreg.ops.ragged.levels import (
 )
 from opreg.ops.ragged.naming import ragged_form
 from opreg.ops.ragged.partitions import Partition, Splits, Uniform, compose, merge
-from opreg.ops.ragged.sizes import SizeLike, arange, filled, is_equal, pick, scalar, size_of, vector, with_size
+from opreg.ops.ragged.sizes import SizeLike, arange, is_equal, pick, scalar, size_of, vector, with_size
 from opreg.ops.types import Operand, RaggedOrDense
 from opreg.schema import DType
 from opreg.shapes import Shape
@@ -90,12 +90,12 @@ def _paired(a: RaggedOrDense, b: RaggedOrDense, dtype: DType) -> tuple[list[Part
     if outer[1:] == other[1:] and is_equal(count(left), count(right)):
         return outer, _Matrices.of(left, dtype), _Matrices.of(right, dtype)
     numbers = [arange(count(stack)) for _, stack in peeled]
-    outer, picked = broadcast([nest(batch, own) for (batch, _), own in zip(peeled, numbers, strict=True)])
-    total, stacks = outer[-1].total(), []
-    for (_, stack), own, chosen in zip(peeled, numbers, picked, strict=True):
-        if is_equal(count(stack), 1):  # `broadcast` leaves it to a dense op to repeat a single item.
-            chosen = filled(total, 0)
-        stacks.append(stack if chosen is own else take(stack, chosen))
+    numbered = [nest(batch, own) for (batch, _), own in zip(peeled, numbers, strict=True)]
+    outer, picked = broadcast(numbered, repeats=True)
+    stacks = [
+        stack if chosen is own else take(stack, chosen)
+        for (_, stack), own, chosen in zip(peeled, numbers, picked, strict=True)
+    ]
     return outer, _Matrices.of(stacks[0], dtype), _Matrices.of(stacks[1], dtype)
 
 

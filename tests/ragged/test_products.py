@@ -88,3 +88,12 @@ def test_no_step_holds_more_than_the_operands_or_the_result():
         return opreg.math.cumprod(opreg.nn.softmax(opreg.einsum("bid,bjd->bij", x, x)) @ x, 1)
 
     assert max(row.bytes for row in opreg.profile(attend, x)) <= 8 * (lengths**2).sum()
+
+
+@pytest.mark.parametrize("transpose_a", [False, True])
+def test_a_batch_of_one_stretches_in_a_traced_function(transpose_a):
+    ones = np.arange(9.0).reshape(1, 3, 3), opreg.RaggedTensor.from_row_lengths(np.arange(9.0).reshape(3, 3), [3])
+    many = opreg.RaggedTensor.from_row_lengths(np.arange(18.0).reshape(6, 3), [3, 3])
+    for a, b in [(many, ones[0]), (ones[0], many), (many, ones[1]), (ones[1], many), (ones[1], ones[1])]:
+        dense = [x.to_tensor() if isinstance(x, opreg.RaggedTensor) else x for x in (a, b)]
+        assert listed(opreg.function(opreg.matmul)(a, b, transpose_a)) == opreg.matmul(*dense, transpose_a).tolist()
