@@ -6,7 +6,7 @@ from opreg.errors import NotFoundError
 from opreg.formats.onnx.schemas import STORED_TENSOR
 from opreg.formats.onnx.tensors import unpack
 from opreg.kernels.common import reference
-from opreg.kernels.onnx import casting, evaluator, sequences, strings  # noqa: F401
+from opreg.kernels.onnx import casting, evaluator, images, sequences, strings  # noqa: F401
 from opreg.schema.arrays import Array
 from opreg.schema.dtypes import DType
 from opreg.shapes import Shape

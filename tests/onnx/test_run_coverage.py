@@ -19,11 +19,11 @@ from opreg.transforms.decomposition import has_decomposition
 
 # As docs/onnx-ops.md lists them.
 WITH_KERNELS = """
-    BitCast RegexFullMatch StringNormalizer StringSplit TfIdfVectorizer
+    BitCast ImageDecoder RegexFullMatch StringNormalizer StringSplit TfIdfVectorizer
     ConcatFromSequence Optional OptionalGetElement OptionalHasElement SplitToSequence
     SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength
 """
-ON_REFERENCE_CODE = {"onnx::DequantizePacked", "onnx::ImageDecoder"}
+ON_REFERENCE_CODE = {"onnx::DequantizePacked"}
 REFUSED = {"ai.onnx.preview.training::Gradient"}
 
 
@@ -95,6 +95,8 @@ def test_an_image_is_decoded_to_its_pixels(container, mode):
     image.fromarray(pixels).save(file := io.BytesIO(), container)
     np.testing.assert_array_equal(decode("ImageDecoder", file.getvalue()), pixels[..., :3])
     np.testing.assert_array_equal(decode("ImageDecoder", file.getvalue(), pixel_format="BGR"), pixels[..., 2::-1])
+    assert decode("ImageDecoder", file.getvalue(), pixel_format="Grayscale").shape == (3, 5, 1)
+    assert decode("ImageDecoder", file.getvalue()[:30]).shape == (0, 0, 3)
 
 
 @pytest.mark.skipif(onnx.defs.onnx_opset_version() < 29, reason="needs opset 29")

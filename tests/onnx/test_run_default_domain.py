@@ -246,6 +246,11 @@ def name_of(case):
     return f"{case.op}-{case.opset}"
 
 
+def installed(cases):
+    """Those of the opsets that the installed onnx package knows."""
+    return [case for case in cases if case.opset <= onnx.defs.onnx_opset_version()]
+
+
 def assert_close(actual, expected):
     if expected.dtype == object:
         expected = opreg.constant(expected)
@@ -256,7 +261,7 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, strict=True)
 
 
-@pytest.mark.parametrize("case", SMOOTH + OTHERS, ids=name_of)
+@pytest.mark.parametrize("case", installed(SMOOTH + OTHERS), ids=name_of)
 def test_values_agree_with_onnx_runtime(tmp_path, case):
     fed, with_stored = case.model(stores_integers=False), case.model(stores_integers=True)
     onnx.save(fed[0], tmp_path / "model.onnx")
@@ -266,7 +271,7 @@ def test_values_agree_with_onnx_runtime(tmp_path, case):
             assert_close(*pair)
 
 
-@pytest.mark.parametrize("case", SMOOTH, ids=name_of)
+@pytest.mark.parametrize("case", installed(SMOOTH), ids=name_of)
 def test_gradients_agree_with_finite_differences(case):
     proto, feeds = case.model(stores_integers=True, dtype=None if case.op == "Celu" else "d")
     assert_gradients_are_right(opreg.load(proto), feeds)
