@@ -69,3 +69,13 @@ def test_a_check_says_what_may_fail(body, inputs, expected):
 def test_a_reduction_of_a_constant_to_a_scalar_runs():
     model = parse("s = Shape<end=1>(x) zeros = ConstantOfShape(s) y = ReduceMin<keepdims=0>(zeros)")
     assert opreg.load(model).run("y", {"x": np.ones((1, 1), "f")}) == 0
+
+
+def test_a_gather_whose_sizes_have_two_forms_runs():
+    model = parse(
+        "a = Abs(x) s = Shape(x) t = Constant<value_ints=[-2]>() r = Mod<fmod=1>(s, t) z = Constant<value_ints=[0]>()"
+        ' p = Concat<axis=0>(r, z) y = Pad<mode="reflect">(a, p)',
+        "float[m] x",
+    )
+    assert opreg.load(model).run("y", {"x": np.float32([1, -2, 3, 4])}).tolist() == [1, 2, 3, 4]
+    assert opreg.load(model).run("y", {"x": np.float32([1, -2, 3])}).tolist() == [2, 1, 2, 3]

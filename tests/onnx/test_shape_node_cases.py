@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import opreg
+from opreg.analysis.checking import analyse
 from opreg.shapes import evaluate
 
 onnx = pytest.importorskip("onnx")
@@ -51,7 +52,7 @@ def grade(case, mode, path):
     model, sizes = prepared(case, mode)
     onnx.save(model, path)
     graph, verdict = opreg.load(path), "exact"
-    errors = [finding for finding in opreg.check(graph) if finding.severity == "error"]
+    errors = [finding for finding in analyse(graph).findings if finding.severity == "error"]
     # What only empty inputs can meet is an error by definition.
     if errors := [error for error in errors if error.condition is None or 0 not in sizes.values()]:
         return f"wrong: {errors[0]}"

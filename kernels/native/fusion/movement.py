@@ -261,6 +261,8 @@ def gather(schedule: Schedule, node: Node) -> Place:
         return view.with_axes([*view.axes[:axis], *view.axes[axis + 1 :]])
     if axis or node.attrs.get("batch_dims"):
         raise Unfusable("it does not gather rows")
+    if not same_dims(dims_of(node.flat_outputs[0]), (*dims_of(indices), *dims_of(params)[1:])):
+        raise Unfusable("its result has sizes of another form than its operands")
     require_filled(schedule, *dims_of(params))
     ids, view = rows_of_indices(schedule, indices), schedule.view(params)
     if view.buffer.tensor is not None:
