@@ -75,6 +75,8 @@ class Cases(Alternatives):
         for (case, _), runs in zip(survivors, conditions, strict=True):
             for requirement in case.requirements:
                 demand(c, requirement, runs)
+            for problem in case.data_errors:
+                c.warnings.append(f"it fails after one of the branches that give its input: {problem}")
         c.requirements += shared_requirements([case.requirements for case, _ in survivors])
         (_, first), (_, second) = survivors
         others = iter(flatten_args(second))

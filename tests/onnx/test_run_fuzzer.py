@@ -44,6 +44,13 @@ ROUNDED = "s = Shape<end=1>(x) f = Cast<to=1>(s) c = Constant<value_floats=[0.1]
         (f"{ROUNDED} y = Mul(x, a)", "float[n,m] x", []),
         ("y = Gather(x, k)", "float[n,m] x, int64[1] k", []),
         (
+            "t = ReduceSum<keepdims=0>(u) p = Cast<to=9>(t) v = If<then_branch = a () => (o) { o = Identity(u) },"
+            " else_branch = b () => (o) { o = Identity(x) }>(p) s = Shape(v) k = Constant<value_int=1>()"
+            " y = Gather(s, k)",
+            "float[n,m] x, float[n] u",
+            ["fails after one of the branches"],
+        ),
+        (
             "a = Constant<value_int=7>() b = Size(u) d = Size(v) k = Range(a, b, d) y = Gather(x, k)",
             "float[3] x, float[n] u, float[m] v",
             ["the axis has size 3"],
