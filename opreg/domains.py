@@ -5,11 +5,10 @@ from __future__ import annotations
 from importlib.util import find_spec
 
 from opreg.extras import import_extra
-from opreg.graph.array_methods import NUMPY_DOMAIN, implement_with
 from opreg.registry import add_domain
 from opreg.registry.first_release import was_unknown
 from opreg.registry.kernels import add_label
-from opreg.registry.rules import FORMS_DOMAIN
+from opreg.registry.rules import FORMS_DOMAIN, NUMPY_DOMAIN
 
 
 def _load_own(_: str) -> None:
@@ -78,6 +77,8 @@ def _load_onnx_forms(_: str) -> None:
 
 
 def _load_numpy(_: str) -> None:
+    # Not at the top: `opreg.graph` registers ops, which it must not do before the domains are added.
+    from opreg.graph.array_methods import implement_with
     from opreg.ops.numpy import protocols
 
     implement_with(protocols)

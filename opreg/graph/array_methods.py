@@ -13,6 +13,7 @@ import numpy as np
 from opreg.errors import NotTraceableError
 from opreg.graph.operators import Key, Operators, index, is_basic
 from opreg.registry.plugins import load_for
+from opreg.registry.rules import NUMPY_DOMAIN
 
 if TYPE_CHECKING:
     from opreg.graph.types import DTypeLike, TensorLike
@@ -41,7 +42,6 @@ _REFLECTED: dict[np.ufunc, str] = {
 }
 
 
-NUMPY_DOMAIN = "opreg.numpy"
 _implementations: list[ModuleType] = []
 
 

@@ -49,6 +49,7 @@ INHERITED_SHAPE_RULES: Table[ShapeRule] = new_table()  # One for each decomposit
 REWRITES: Table[Rule] = new_table()
 ONNX_FORMS: Table[Rule] = new_table()  # Like decompositions, but towards ONNX's ops. Only an export loads them.
 FORMS_DOMAIN = "opreg.export"
+NUMPY_DOMAIN = "opreg.numpy"  # It has no ops: it loads NumPy's functions on tensors.
 BATCHING_RULES: Table[Rule] = new_table()  # The built-in ones come with `opreg.ops.batching`.
 COSTS: Table[CostRule] = Table(is_for_runs=True)  # Not a `new_table`: giving an op a cost does not take over its name.
 

@@ -19,3 +19,9 @@ def test_extras_are_imported_only_when_they_are_needed():
     root = Path(__file__).parents[2]
     output = subprocess.run([sys.executable, "-c", PROGRAM], cwd=root, capture_output=True, text=True, check=True)
     assert output.stdout.split() == ["[]", "True"]
+
+
+def test_a_new_process_lists_the_ops_that_it_has_not_used():
+    program = "import opreg; print({'Selu', 'Conv2D'} <= set(opreg.list_ops()))"
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=root, text=True).strip() == "True"
