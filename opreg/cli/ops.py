@@ -83,6 +83,8 @@ def _facts(op: OpDef) -> dict[str, Any]:
         for args in (op.inputs, op.outputs)
     )
     attrs = [{"name": a.name, "spec": str(a), "doc": a.doc, "inferred": a.name in op.inferred_attrs} for a in op.attrs]
+    decomposition = _rule(find_rule(DECOMPOSITIONS, op))
+    inherited = "that of the decomposition" if decomposition else None
     return {
         "name": op.name,
         "signature": str(op),
@@ -92,10 +94,10 @@ def _facts(op: OpDef) -> dict[str, Any]:
         "inputs": inputs,
         "outputs": outputs,
         "attrs": attrs,
-        "shape_fn": _rule(find_rule(SHAPE_RULES, op)),
+        "shape_fn": _rule(find_rule(SHAPE_RULES, op)) or inherited,
         "kernels": [str(kernel) for kernel in list_kernels(op.name) if kernel.version in (None, op.version)],
-        "decomposition": _rule(find_rule(DECOMPOSITIONS, op)),
-        "gradient": _rule(find_rule(GRADIENT_RULES, op)),
+        "decomposition": decomposition,
+        "gradient": _rule(find_rule(GRADIENT_RULES, op)) or inherited,
     }
 
 
@@ -113,8 +115,7 @@ def _details(op: dict[str, Any]) -> Iterator[str]:
         if rows := [(shortened(item["spec"], 200), _short_doc(item)) for item in op[part]]:
             yield from [part, *table(rows)]
     yield from ["kernels", *(f"  {kernel}" for kernel in op["kernels"] or ["none"])]
-    lacking = "that of the decomposition" if op["decomposition"] else "none"
-    rows = [("shape function", op["shape_fn"] or lacking), ("gradient", op["gradient"] or lacking)]
+    rows = [("shape function", op["shape_fn"] or "none"), ("gradient", op["gradient"] or "none")]
     if op["decomposition"]:
         rows.append(("decomposition", op["decomposition"]))
     if op["stateful"]:

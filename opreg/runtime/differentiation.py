@@ -55,13 +55,16 @@ class Differentiated:
 
 
 class _Gradient:
-    def __init__(self, function: Differentiated, with_value: bool) -> None:
-        self._function, self._with_value = function, with_value
+    def __init__(
+        self, fn: Callable[..., Any], argnums: int | Sequence[int], with_value: bool, has_aux: bool = False
+    ) -> None:
+        """Stored pickles call this, and those of the first release leave out `has_aux`."""
+        self._function, self._with_value = Differentiated(fn, argnums, has_aux), with_value
         # With the function's name and those of its arguments, for messages.
-        self._traced = Function(functools.update_wrapper(functools.partial(self._build), function.fn, updated=()))
+        self._traced = Function(functools.update_wrapper(functools.partial(self._build), fn, updated=()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Gradient, (self._function, self._with_value)
+        return _Gradient, (self._function.fn, self._function.argnums, self._with_value, self._function.has_aux)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._traced(*self._function.as_data(args), **kwargs)
@@ -137,11 +140,11 @@ def grad(fn: Callable[P, object], argnums: int | Sequence[int] = 0, has_aux: boo
     Each gradient has its argument's structure, and is `IndexedSlices` for a tensor that was only gathered from. With
     `has_aux`, `fn` returns `(value, aux)`, and the function gives `(gradient, aux)`.
     """
-    return _Gradient(Differentiated(fn, argnums, has_aux), with_value=False)
+    return _Gradient(fn, argnums, with_value=False, has_aux=has_aux)
 
 
 def value_and_grad(
     fn: Callable[P, R], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[P, tuple[R, Any]]:
     """Like `grad`, but the function gives `(value, gradient)`, or with `has_aux`, `((value, aux), gradient)`."""
-    return _Gradient(Differentiated(fn, argnums, has_aux), with_value=True)
+    return _Gradient(fn, argnums, with_value=True, has_aux=has_aux)

@@ -222,6 +222,7 @@ def test_ops_and_info_as_json(cli):
     assert [arg["name"] for arg in op["inputs"]] == ["params", "indices", "axis"]
     assert op["doc"] and op["gradient"] and any("reference" in kernel for kernel in op["kernels"])
     assert cli("ops Shape --json")[1]["ops"][0]["gradient"] == "not differentiable"
+    assert cli("ops Selu --json")[1]["ops"][0]["gradient"] == "that of the decomposition"
     info = cli("info --json")[1]
     assert (info["threads"], info["native"]) == (opreg.get_num_threads(), "GatherV2" in info["native_ops"])
 

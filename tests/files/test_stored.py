@@ -46,3 +46,8 @@ def test_an_unknown_op_still_has_its_attr_called_n(name):
     with opreg.registry_scope():
         opreg.shape_fn("acme::Widen")(lambda c: [opreg.TensorSpec([c.attr("N"), c.attr("N_")], "float32")])
         assert str(load(name).tensor("wide").shape) == "[7,7]"
+
+
+def test_gradient_functions_still_load():
+    slope, value_and_slopes = load("grad_functions.pickle")
+    assert slope(2.0, 3.0) == 2 and value_and_slopes(2.0, 3.0) == (6, (3, 2))
