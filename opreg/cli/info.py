@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
         "instruction_set": settings.get_instruction_set() or None,
         "native": native.load_error is None,
         "native_error": native.load_error,
-        "native_ops": [op for op in ops if any(kernel.label == "native" for kernel in list_kernels(op))],
+        "native_ops": [op for op in ops if any(kernel.is_native for kernel in list_kernels(op))],
         "ops": len(ops),
         "extras": {extra: _version(package) for extra, package in _EXTRAS.items()},
         "dot": shutil.which("dot"),

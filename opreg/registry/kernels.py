@@ -42,6 +42,11 @@ class Kernel:
     takes_out: bool = False
     silent: bool = False
 
+    @property
+    def is_native(self) -> bool:
+        """Whether it is one of opreg's C kernels."""
+        return self.origin.is_default and self.label == "native"
+
     def serves(self, op_def: OpDef, attrs: Mapping[str, Any]) -> bool:
         return self.version in (None, op_def.version) and all(
             allowed.issuperset(attrs[name] if isinstance(attrs.get(name), list) else [attrs.get(name)])

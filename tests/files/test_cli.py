@@ -76,7 +76,7 @@ def cli(tmp_path, monkeypatch, capsys):
         ("check clean.opg --assume n>1 --assume n<1", 2, "contradict"),
         ("check clean.opg --explain z", 2, "no tensor 'z'"),
         ("check clean.opg even.opg -o out.opg", 2, "one file"),
-        ("check clean.opg -o out.onnx", 2, "saved as .opg"),
+        ("check clean.opg -o out.onnx", 0, "no errors"),
         ("check clean.opg -o absent/out.opg", 2, "No such file"),
         ("check clean.opg --import absent", 2, "No module named 'absent'"),
         ("check clean.opg --import absent.py", 2, "No such file"),

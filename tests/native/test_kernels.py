@@ -105,7 +105,7 @@ def bias_add(draw):
     }
 
 
-NATIVE_OPS = [op for op in opreg.list_ops() if any(kernel.label == "native" for kernel in opreg.list_kernels(op))]
+NATIVE_OPS = [op for op in opreg.list_ops() if any(kernel.is_native for kernel in opreg.list_kernels(op))]
 OP_CASES = {op: segments(op) for op in NATIVE_OPS if "Segment" in op and "Ids" not in op} | {
     **dict.fromkeys(["Add", "AddV2", "Mul"], broadcast_pair),
     "BiasAdd": bias_add,
