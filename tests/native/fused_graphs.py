@@ -70,8 +70,22 @@ class Program:
             return self.fed
         return {x: np.resize(self.fed[x], shape) for x, shape in shapes.items()}
 
+    def viewed(self, array):
+        """A tensor of the array's shape and range, which is now and then a view with odd strides."""
+        if array.ndim == 0 or self.chance(0.8):
+            return self.feed(array)
+        axis = int(self.random.integers(array.ndim))
+        before, order = (slice(None),) * axis, self.random.permutation(array.ndim)
+        views = (
+            lambda: tf.reverse(self.viewed(array), [axis]),
+            lambda: tf.transpose(self.viewed(array.transpose(order)), np.argsort(order)),
+            lambda: self.feed(np.stack([array, array], axis + 1))[(*before, slice(None), 1)],
+            lambda: tf.broadcast_to(self.viewed(array[(*before, slice(1))]), array.shape),
+        )
+        return self.pick(views)()
+
     def new(self, shape, scale=1.0):
-        return self.feed(np.asarray(self.random.standard_normal(shape) * scale, "f").astype(self.dtype))
+        return self.viewed(np.asarray(self.random.standard_normal(shape) * scale, "f").astype(self.dtype))
 
     def partner(self, x):
         """A tensor that broadcasts with `x`."""
@@ -98,7 +112,7 @@ def binary(p, x):
 
 
 def select(p, x):
-    mask = p.new(p.shape(x)[-1:]) > 0 if p.chance(0.5) else p.feed(p.random.random(p.shape(x)) > 0.5)
+    mask = p.new(p.shape(x)[-1:]) > 0 if p.chance(0.5) else p.viewed(p.random.random(p.shape(x)) > 0.5)
     return tf.where(mask, x, p.partner(x)) if p.chance(0.7) else x * tf.cast(~mask, p.dtype)
 
 
@@ -203,13 +217,13 @@ def message(p, x):
     if x.ndim == 0 or np.prod(p.shape(x)[1:]) > 300:
         return None
     count, dtype = p.pick(SIZES), p.pick(["int32", "int64"])
-    rows = tf.gather(x, p.feed(p.random.integers(p.shape(x)[0], size=count, dtype=dtype)))
+    rows = tf.gather(x, p.viewed(p.random.integers(p.shape(x)[0], size=count, dtype=dtype)))
     if p.chance(0.3):
         return rows
     segments = p.pick(SIZES)
     ids = p.random.integers(-1, segments, count, dtype=dtype)
     weighted = rows * p.new([count] + [1] * (x.ndim - 1))
-    return tf.math.unsorted_segment_sum(weighted, p.feed(np.sort(ids) if p.chance(0.5) else ids), segments)
+    return tf.math.unsorted_segment_sum(weighted, p.viewed(np.sort(ids) if p.chance(0.5) else ids), segments)
 
 
 def window(p, x):

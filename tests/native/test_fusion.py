@@ -239,3 +239,9 @@ def test_gathered_rows_may_be_cut_into_more_rows(instruction_set):
 
     args = floats(4, 3, 5), RANDOM.integers(4, size=7)
     np.testing.assert_allclose(tf.function(function)(*args), plainly(function, *args), atol=1e-6)
+
+
+@pytest.mark.parametrize("step", [2**45, -(2**62), 2**63 - 1])
+def test_a_slice_may_step_far_past_its_end(step, instruction_set):
+    x = floats(4, 5)
+    np.testing.assert_array_equal(tf.function(lambda x: x[1::step] * 2.0)(x), x[1::step] * 2)

@@ -23,6 +23,7 @@ from opreg.kernels.native.fusion.views import Access, View, count_of, is_one, is
 from opreg.shapes import DimLike, dim_max, dim_min
 
 _MOST_PARTS = 64
+_LONGEST_STEP = 1 << 14  # A step may pass the end of its axis, and the engine's strides have a limit.
 _LARGEST_COPIED_TABLE = 1 << 12
 
 
@@ -123,6 +124,8 @@ def strided_slice(schedule: Schedule, node: Node) -> Place:
 
     x, begin, _, strides = node.inputs
     starts, steps, lengths = sizes_in(schedule, begin), numbers_in(schedule, strides), _result_dims(node)
+    if any(abs(step) > _LONGEST_STEP for step in steps):
+        raise Unfusable(f"it steps by more than {_LONGEST_STEP}")
     indexed = sum(not (has("ellipsis", i) or has("new_axis", i)) for i in range(len(steps)))
     view, axis = schedule.view(x), 0
     for i, (start, step) in enumerate(zip(starts, steps, strict=True)):
