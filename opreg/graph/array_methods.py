@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, SupportsIndex, T
 import numpy as np
 
 from opreg.errors import NotTraceableError
+from opreg.graph.composite import Composite
 from opreg.graph.operators import Key, Operators, index, is_basic
 from opreg.registry.plugins import load_for
 from opreg.registry.rules import NUMPY_DOMAIN
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 # NumPy turns `array + tensor` into a call of these ufuncs, each here with the method that Python would have tried.
-_REFLECTED: dict[np.ufunc, str] = {
+REFLECTED: dict[np.ufunc, str] = {
     np.add: "__radd__",
     np.subtract: "__rsub__",
     np.multiply: "__rmul__",
@@ -84,15 +85,17 @@ class ArrayMethods(Operators):
     # Protocols.
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        if any(isinstance(x, Composite) and not isinstance(x, Operators) for x in inputs):
+            return NotImplemented  # A ragged operand does its own broadcasting.
         left = inputs[0]
-        if method == "__call__" and not kwargs and ufunc in _REFLECTED and isinstance(left, np.ndarray | np.generic):
+        if method == "__call__" and not kwargs and ufunc in REFLECTED and isinstance(left, np.ndarray | np.generic):
             instruction, dtype = _instruction(sys._getframe(1)), getattr(self, "dtype", None)
             if instruction == "COMPARE_OP" and left.ndim == 0 and left.dtype.kind in "iuf":
                 left = left.item()  # NumPy has made an array of a scalar.
             # `sum` and `operator.mul` apply an operator too, and must not widen a tensor for a scalar's sake.
             is_narrowed = isinstance(left, np.number) and (dtype is None or np.can_cast(left.dtype, dtype, "same_kind"))
             if is_narrowed or instruction in ("BINARY_OP", "COMPARE_OP"):
-                return getattr(self, _REFLECTED[ufunc])(left)
+                return getattr(self, REFLECTED[ufunc])(left)
         return _implementation().call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(

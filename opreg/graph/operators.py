@@ -68,7 +68,11 @@ def dtypes_among(*values: object) -> list[DType]:
     return [dtype for value in values if (dtype := getattr(value, "dtype", None)) is not None]
 
 
-def operands(x: Any, y: Any) -> tuple[Any, Any]:
+def _cast(x: object, dtype: DType) -> Dense:
+    return _call(core_ops.CAST, x, DstT=dtype)
+
+
+def operands(x: Any, y: Any, cast: Callable[[Any, DType], object] = _cast) -> tuple[Any, Any]:
     """As they are, but that a mask beside numbers is 0 or 1. A trace that stands for a call on arrays promotes all."""
     is_mask = sorted(dtype.kind == "b" for dtype in dtypes_among(x, y)) == [False, True]
     if not is_mask and ((tracing := TRACING.get()) is None or not tracing.stands_for_arrays):
@@ -77,7 +81,7 @@ def operands(x: Any, y: Any) -> tuple[Any, Any]:
     if not all(isinstance(kind, int | float | complex) or getattr(kind, "kind", "?") in "biufc" for kind in kinds):
         return x, y
     dtype = np.result_type(*kinds)
-    x, y = (v if getattr(v, "dtype", dtype) == dtype else _call(core_ops.CAST, v, DstT=dtype) for v in (x, y))
+    x, y = (v if getattr(v, "dtype", dtype) == dtype else cast(v, dtype) for v in (x, y))
     return x, y
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 STORED_OPS = (core_ops.CONST, "onnx::StoredTensor")
 DEFAULT_SUFFIX = "/default"  # Names the value of an initializer that is also an input.
 _FLOATS = ("float16", "bfloat16", "float32", "float64")  # Narrower ones hold quantised data.
-_AUTOMATIC_NAME = re.compile(r"(^|/)Const(ant)?(_\d+)?$")
+_AUTOMATIC_NAME = re.compile(r"(^|/)Const(ant)?(_\d+)*$")
 
 
 def is_initializer(tensor: Tensor) -> bool:
@@ -49,12 +49,15 @@ def _is_literal(node: Node) -> bool:
     return node.type == core_ops.CONST and node.attrs["value"].size <= 1 and has_automatic_name(node)
 
 
+def is_weight(node: Node) -> bool:
+    return any(map(_is_stored_float, node.flat_outputs[:1])) and not _is_literal(node)
+
+
 def _weight_tensors(graph: Graph) -> Iterator[Tensor]:
     defaults = {stored_form(tensor) for tensor in graph.inputs if is_initializer(tensor)}
     for node in graph.nodes:
-        for tensor in node.flat_outputs[:1]:
-            if _is_stored_float(tensor) and tensor not in defaults and not _is_literal(node):
-                yield tensor
+        if is_weight(node) and node.flat_outputs[0] not in defaults:
+            yield node.flat_outputs[0]
 
 
 def read_weights(graph: Graph) -> dict[str, Array]:

@@ -73,6 +73,8 @@ class Condition:
         tracing = TRACING.get()
         if tracing is None or (holds := tracing.decide(normal)) is None:
             hint = "a shape function can use c.require, c.prove, opreg.dim_min or opreg.dim_max"
+            if tracing is not None:
+                hint = f"use opreg.cond, or opreg.range for np.arange, or make the size a number in its spec; {hint}"
             raise NotKnownError(f"whether {normal} is not known until the graph runs; {hint}")
         return holds
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Mapping
@@ -144,6 +145,14 @@ class Dim(Form):
     def __float__(self) -> float:
         return float(self._forced(as_number=True))
 
+    # NumPy looks for these on an object, as in `np.sqrt(depth)`. Without them, its error would hide the cause.
+
+    def sqrt(self) -> float:
+        return math.sqrt(self)
+
+    def log(self) -> float:
+        return math.log(self)
+
     # Below an array's, and above a NumPy scalar's, which so leaves `np.int64(2) * dim` symbolic.
     __array_priority__ = -1
 
@@ -165,7 +174,10 @@ class Dim(Form):
     def _forced(self, as_number: bool) -> int:
         tracing = TRACING.get()
         if tracing is None or not self.symbols <= tracing.sizes.keys():
-            raise NotKnownError(f"the size {self} is not known until the graph runs; pass it to an op instead")
+            raise NotKnownError(
+                f"the size {self} is not known until the graph runs; pass it to an op instead, "
+                "as in opreg.zeros([n, 4]) or opreg.cast(n, x.dtype), or make it a number in the input's shape"
+            )
         value = calls.evaluate(self, tracing.sizes)
         tracing.pin(equal(self, value), as_number)
         return value

@@ -11,10 +11,11 @@ import attrs
 import numpy as np
 
 from opreg import builtin_ops as raw
-from opreg.errors import DTypeError, InvalidArgumentError, ShapeError
+from opreg.errors import DTypeError, InvalidArgumentError, NotTraceableError, ShapeError
 from opreg.graph import Dense, Graph, Tensor, TensorLike, TensorOrArray, convert_to_tensor, current_graph
 from opreg.graph.conversion import as_dense, graph_for
 from opreg.graph.scopes import within
+from opreg.isolation import quietly
 from opreg.ops.array.joining import concat
 from opreg.ops.array.shaping import expand_dims
 from opreg.ops.array_tools import sizes_of
@@ -65,6 +66,10 @@ class Elements:
         if len(counts) > 1:
             raise ShapeError(f"the tensors in elems must have one length, got {describe(self.nest)}")
         return counts.pop()
+
+    def blank(self) -> list[Dense]:
+        """The parts of an element of arrays that has zeros and empty rows."""
+        return [as_dense(np.zeros(np.shape(x)[1:], x.dtype)) for x in self.rows] + [x[:0] for x in self.pieces]
 
     def each(self, reverse: bool) -> Iterator[list[Dense]]:
         """The parts of each element of arrays."""
@@ -121,10 +126,8 @@ def _collect(step: _Step, state: Sequence[Dense], elements: Elements, reverse: b
         results, collected = _trace(step, state, elements, reverse, name)
     elif elements.count():
         results, collected = _run(step, state, elements, reverse)
-    else:  # With nothing to call the function on, only a trace tells what it gives.
-        graph = Graph()
-        results, fetches = within(graph, _trace)(step, state, elements, reverse, name)
-        collected = graph.run(fetches)
+    else:
+        results, collected = _run_on_nothing(step, state, elements)
     return results.rebuild(collected, levels.splits_dtype(*values_of([elements.nest, results.layout.nest])))
 
 
@@ -170,6 +173,18 @@ def _run(step: _Step, state: Sequence[Dense], elements: Elements, reverse: bool)
             raise ShapeError(f"fn must give one shape for every element, got {first} and {second}{hint}")
         collected.append(convert_to_tensor(np.concatenate(column) if is_joined else np.stack(column)))
     return rounds[0], collected
+
+
+def _run_on_nothing(step: _Step, state: Sequence[Dense], elements: Elements) -> tuple[Results, Sequence[Dense]]:
+    """A trace tells what the function gives. One that works only on arrays is called on a blank element instead."""
+    graph = Graph()
+    try:
+        results, fetches = within(graph, _trace)(step, state, elements, False, None)
+    except NotTraceableError:
+        _, results = quietly(step)(state, elements.element(elements.blank()))
+        rounds = [x if position in results.joined else x[None] for position, x in enumerate(results.tensors)]
+        return results, [x[:0] for x in rounds]
+    return results, graph.run(fetches)
 
 
 def _as_elems(elems: Nest) -> Nest:

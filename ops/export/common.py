@@ -170,9 +170,9 @@ def overwrite(base: Tensor, ids: Tensor, rows: Tensor) -> Tensor:
     return take(concat(base, rows), sources)
 
 
-def row_ids(splits: Tensor) -> Tensor:
-    """For each value of a ragged level, its row."""
-    total, limits = take(splits, -1), cut(splits, 1)
+def row_ids(splits: Tensor, values: Tensor | None = None) -> Tensor:
+    """For each value of a ragged level, its row. Given the `values`, shape inference can tell how many there are."""
+    total, limits = take(splits, -1) if values is None else size(values), cut(splits, 1)
     ends_here = scatter(filled(0, total + 1), limits, filled(1, shape(limits)))
     return cut(onnx("CumSum", ends_here, 0), 0, -1)
 

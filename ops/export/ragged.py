@@ -148,7 +148,7 @@ def _reduce_rows(values: Tensor, splits: Tensor, kind: str) -> Tensor:
     if_empty = (
         finite_end(np.dtype(values.dtype), kind) if kind in ("max", "min") else math.nan if kind == "mean" else None
     )
-    return fold(kind, values, row_ids(splits), size(splits) - 1, if_empty)
+    return fold(kind, values, row_ids(splits, values), size(splits) - 1, if_empty)
 
 
 form("RaggedReduce")(lambda op: _reduce_rows(op.inputs[0], op.inputs[1], op.attr("reduction")))
@@ -160,7 +160,7 @@ def running_sum(op: Node) -> Tensor:
     """Differences of one long sum would lose small rows, and spread NaN."""
     *operands, splits = op.inputs
     backwards = vector([0] if op.attr("reverse") else [])
-    rows = with_trailing_axes(row_ids(splits), operands[0])
+    rows = with_trailing_axes(row_ids(splits, operands[0]), operands[0])
     rows, *terms = (raw.ReverseV2(widened(x), backwards) for x in (rows, *operands))
 
     def within_rows(earlier: list[Tensor], later: list[Tensor]) -> list[Tensor]:

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 from opreg import builtin_ops as raw
+from opreg.errors import ShapeError
 from opreg.graph import Dense, Node, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.ops.dispatch import dispatchable
 from opreg.ops.math.elementwise import FLOAT
 from opreg.ops.nn.common import along, as_floats, as_number, cast, cast_like, dims_of, product, widened, with_rank
+from opreg.ops.ragged import RaggedTensor
+from opreg.ops.ragged.levels import axes_of
+from opreg.ops.ragged.naming import positional_names, ragged_form
+from opreg.ops.types import R
 from opreg.registry import declare_op
 from opreg.transforms import decomposition
 
@@ -130,6 +137,25 @@ def local_response_normalization(
     return raw.LRN(as_floats(input), depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)
 
 
+@overload
+def layer_normalization(
+    x: R,
+    scale: TensorLike | None = None,
+    offset: TensorLike | None = None,
+    axis: int | Sequence[int] = -1,
+    epsilon: float = 1e-5,
+    name: str | None = None,
+) -> R: ...
+@overload
+def layer_normalization(
+    x: TensorLike,
+    scale: TensorLike | None = None,
+    offset: TensorLike | None = None,
+    axis: int | Sequence[int] = -1,
+    epsilon: float = 1e-5,
+    name: str | None = None,
+) -> Dense: ...
+@dispatchable
 def layer_normalization(
     x: TensorLike,
     scale: TensorLike | None = None,
@@ -144,6 +170,23 @@ def layer_normalization(
     return convert_to_tensor(cast_like(result, x), name=name)
 
 
+@overload
+def rms_normalization(
+    x: R,
+    scale: TensorLike | None = None,
+    axis: int | Sequence[int] = -1,
+    epsilon: float = 1e-5,
+    name: str | None = None,
+) -> R: ...
+@overload
+def rms_normalization(
+    x: TensorLike,
+    scale: TensorLike | None = None,
+    axis: int | Sequence[int] = -1,
+    epsilon: float = 1e-5,
+    name: str | None = None,
+) -> Dense: ...
+@dispatchable
 def rms_normalization(
     x: TensorLike,
     scale: TensorLike | None = None,
@@ -156,3 +199,21 @@ def rms_normalization(
     wide = widened(x)
     result = scale_and_shift(raw.Mul(wide, inverse_root_mean_square(wide, axis, epsilon)), scale)
     return convert_to_tensor(cast_like(result, x), name=name)
+
+
+def _on_flat_values(normalise: Callable[..., Any]) -> None:
+    @ragged_form(normalise)
+    def ragged(*args: Any, **kwargs: Any) -> object:
+        given = dict(zip(positional_names(normalise), args, strict=False)) | kwargs
+        given["name"] = None
+        x = given.pop("x")
+        if any(isinstance(value, RaggedTensor) for value in given.values()):
+            raise ShapeError(f"of the arguments of {normalise.__name__}, only x may be ragged")
+        axes = [axis - x.ragged_rank for axis in axes_of(x, given.get("axis", -1))]
+        if min(axes, default=1) < 1:
+            raise ShapeError(f"{normalise.__name__} takes only axes after the last ragged one of {x.shape}")
+        return x.with_flat_values(normalise(x.flat_values, **given | {"axis": axes}))
+
+
+_on_flat_values(layer_normalization)
+_on_flat_values(rms_normalization)

@@ -23,6 +23,7 @@ from opreg.ops.ragged.sizes import (
     filled,
     is_equal,
     pick,
+    scalar,
     size_of,
     vector,
     with_size,
@@ -194,6 +195,9 @@ class Uniform(Partition):
 
     def total(self) -> SizeLike:
         return self.nrows * self.width
+
+    def row_ids(self, count: SizeLike) -> Dense:
+        return with_size(raw.FloorDiv(arange(self.total()), raw.Maximum(scalar(self.width), 1)), count)
 
     def astype(self, dtype: DType) -> Uniform:
         return self if self.dtype == dtype else Uniform.of(self.nrows, self.width, dtype)

@@ -25,10 +25,22 @@ from opreg.ops.ragged.levels import (
     ragged_rank,
     rank,
     splits_dtype,
+    with_count,
 )
 from opreg.ops.ragged.naming import ragged_form
 from opreg.ops.ragged.partitions import Partition, Splits, Uniform, compose, merge
-from opreg.ops.ragged.sizes import SizeLike, arange, is_equal, pick, scalar, size_of, vector, with_size
+from opreg.ops.ragged.sizes import (
+    SizeLike,
+    all_sizes,
+    arange,
+    is_equal,
+    pick,
+    product,
+    scalar,
+    size_of,
+    vector,
+    with_size,
+)
 from opreg.ops.types import Operand, RaggedOrDense
 from opreg.schema import DType
 from opreg.shapes import Shape
@@ -82,10 +94,12 @@ def _with_leading_axes(x: RaggedOrDense, ndim: int) -> RaggedOrDense:
     return x
 
 
-def _paired(a: RaggedOrDense, b: RaggedOrDense, dtype: DType) -> tuple[list[Partition], _Matrices, _Matrices]:
+def _paired(
+    a: RaggedOrDense, b: RaggedOrDense, heads: int, dtype: DType
+) -> tuple[list[Partition], _Matrices, _Matrices]:
     """The partitions of the batch, under one more axis of size 1, and each operand's matrix for each of its items."""
     ndim = max(rank(a), rank(b)) + 1
-    peeled = [peel(_with_leading_axes(x, ndim), ndim - 3, dtype) for x in (a, b)]
+    peeled = [peel(_with_leading_axes(x, ndim), ndim - 3 - heads, dtype) for x in (a, b)]
     (outer, left), (other, right) = peeled
     if outer[1:] == other[1:] and is_equal(count(left), count(right)):
         return outer, _Matrices.of(left, dtype), _Matrices.of(right, dtype)
@@ -111,26 +125,43 @@ def _depths(left: _Matrices, right: _Matrices, transpose_a: bool, transpose_b: b
     return Splits.of_lengths(raw.Maximum(left.widest().lengths(), right.widest().lengths()), left.widths.dtype)
 
 
-def _multiply(a: RaggedOrDense, b: RaggedOrDense, transpose_a: bool, transpose_b: bool) -> AnyTensor:
+def _products(a: Dense, b: Dense, sizes: list[Dense], transpose_a: bool, transpose_b: bool) -> Dense:
+    """`RaggedMatMul`, for each place along the axes that `a` and `b` have after their first."""
+    if rank(a) == 1:
+        return raw.RaggedMatMul(a, b, *sizes, transpose_a=transpose_a, transpose_b=transpose_b)
+    heads, axes = all_sizes(a)[1:], list(range(1, rank(a)))
+    for axis, size in zip(axes, heads, strict=True):
+        b = with_size(b, size, axis)
+    a, b = (raw.Reshape(raw.Transpose(x, vector([*axes, 0])), vector([product(all_sizes(x))])) for x in (a, b))
+    repeated = [raw.Tile(lengths, vector([product(heads)])) for lengths in sizes]
+    return _products(a, b, repeated, transpose_a, transpose_b)
+
+
+def _multiply(
+    a: RaggedOrDense, b: RaggedOrDense, transpose_a: bool, transpose_b: bool, heads: int = 0
+) -> RaggedOrDense:
+    """`matmul`, where the matrices are followed by `heads` dense axes that belong to the batch."""
     dtype = splits_dtype(a, b)
-    batch, left, right = _paired(a, b, dtype)
+    batch, left, right = _paired(a, b, heads, dtype)
     depths = _depths(left, right, transpose_a, transpose_b)
     rows = left.widest() if transpose_a else left.heights
     columns = right.heights if transpose_b else right.widest()
-    product = raw.RaggedMatMul(
+    values = _products(
         left.filled_out(rows) if transpose_a else left.values_at_width(depths),
         right.values_at_width(depths) if transpose_b else right.filled_out(columns),
-        rows.lengths(),
-        depths.lengths(),
-        columns.lengths(),
-        transpose_a=transpose_a,
-        transpose_b=transpose_b,
+        [rows.lengths(), depths.lengths(), columns.lengths()],
+        transpose_a,
+        transpose_b,
     )
     total = rows.total() if transpose_a else left.widths.nrows
     items = _for_each_row(columns, rows, total)
-    if isinstance(items, Uniform):
-        product = with_size(product, items.total())
-    return fold(nest([*batch, rows, items][1:], product))
+    if heads:
+        sizes = [*all_sizes(left.values)[1:], items.total()]
+        values = raw.Reshape(with_size(values, product(sizes)), vector(sizes))
+        values = raw.Transpose(values, vector([heads, *range(heads)]))
+    elif isinstance(items, Uniform):
+        values = with_size(values, items.total())
+    return fold(nest([*batch, rows, items][1:], values))
 
 
 @ragged_form(linalg.matmul)
@@ -181,6 +212,7 @@ def _swapped(x: RaggedOrDense, axis: int) -> RaggedOrDense:
     (rows,), values = peel(swapped, 1, dtype)
     if isinstance(heights, Uniform):
         rows = Uniform.of(total, heights.width, dtype)
+        values = with_count(values, rows.total())
     return fold(nest([*outer, columns, rows][1:], values))
 
 
@@ -207,12 +239,42 @@ class _Term:
             x = shaping.expand_dims(x, axis)
         return x
 
-    def as_matrices(self, batch: str, first: str, second: str) -> tuple[RaggedOrDense, bool]:
+    @property
+    def outer(self) -> str:
+        """The labels of the axes that the flat values have as their first."""
+        return self.labels[: ragged_rank(self.x) + 1] if is_ragged(self.x) else ""
+
+    def as_matrices(self, batch: str, first: str, second: str, heads: str) -> tuple[RaggedOrDense, bool]:
         """As a batch of `first` by `second`, and whether it is transposed, which spares moving it."""
         is_flipped = 0 <= self.labels.find(second) < self.labels.find(first)
         while batch and batch[0] not in self.labels:
             batch = batch[1:]
-        return self.arranged(batch + (second + first if is_flipped else first + second)), is_flipped
+        return self.arranged(batch + (second + first if is_flipped else first + second) + heads), is_flipped
+
+
+def _contract_values(a: _Term, b: _Term, needed: str) -> _Term | None:
+    """A dense product of the flat values, if it leaves the rows of `a` as they are."""
+    outer = a.outer
+    if is_ragged(b.x):
+        if b.outer != outer or partitions_of(a.x) != partitions_of(b.x):
+            return None
+    elif not set(outer).isdisjoint(b.labels):
+        return None
+    if not set(outer) <= set(needed):
+        return None
+    inner = "".join(label for label in dict.fromkeys(needed) if label in a.labels + b.labels and label not in outer)
+    left, right = (term.labels[max(len(term.outer) - 1, 0) :] for term in (a, b))
+    values = linalg.einsum(f"{left},{right}->{outer[-1:]}{inner}", flat_of(a.x), flat_of(b.x))
+    return _Term(nest(partitions_of(a.x), values), outer + inner)
+
+
+def _heads(a: _Term, b: _Term, needed: str) -> str:
+    """The batch labels that are dense in both terms and come after the ragged ones in the result, so need not move."""
+    outer = a.outer + b.outer
+    last = max(map(needed.find, outer))
+    return "".join(
+        label for label in a.labels if label in b.labels and label not in outer and needed.find(label) > last
+    )
 
 
 def _contract(a: _Term, b: _Term, needed: str) -> _Term:
@@ -220,16 +282,21 @@ def _contract(a: _Term, b: _Term, needed: str) -> _Term:
     a, b = a.summed_onto(needed + b.labels), b.summed_onto(needed + a.labels)
     if not is_ragged(a.x) and is_ragged(b.x):
         a, b = b, a
+    if (contracted := _contract_values(a, b, needed)) is not None:
+        return contracted
+    heads = _heads(a, b, needed)
     row = ("<" + "".join(label for label in a.labels if label not in b.labels))[-1]
     column = (">" + "".join(label for label in b.labels if label not in a.labels))[-1]
     depth = ("*" + "".join(label for label in a.labels if label not in needed))[-1]
-    batch = "".join(label for label in dict.fromkeys(a.labels + b.labels) if label not in row + column + depth)
-    (left, flip_a), (right, flip_b) = a.as_matrices(batch, row, depth), b.as_matrices(batch, depth, column)
-    product, labels = linalg.matmul(left, right, flip_a, flip_b), batch + row + column
+    batch = "".join(label for label in dict.fromkeys(a.labels + b.labels) if label not in row + column + depth + heads)
+    left, flip_a = a.as_matrices(batch, row, depth, heads)
+    right, flip_b = b.as_matrices(batch, depth, column, heads)
+    result = _multiply(left, right, flip_a, flip_b, len(heads)) if heads else linalg.matmul(left, right, flip_a, flip_b)
+    labels = batch + row + column + heads
     for spare in "><":
         if spare in labels:
-            product, labels = shaping.squeeze(product, [labels.index(spare)]), labels.replace(spare, "")
-    return _Term(product, labels).summed_onto(needed)
+            result, labels = shaping.squeeze(result, [labels.index(spare)]), labels.replace(spare, "")
+    return _Term(result, labels).summed_onto(needed)
 
 
 @ragged_form(linalg.einsum)

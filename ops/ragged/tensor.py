@@ -11,9 +11,12 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.errors import DTypeError, InvalidArgumentError
 from opreg.graph import Dense, DTypeLike, Tensor, TensorLike, TensorOrArray, convert_to_tensor
+from opreg.graph.array_methods import REFLECTED
 from opreg.graph.node import TensorComparison
-from opreg.graph.operators import Key
+from opreg.graph.operators import Key, operands
 from opreg.graph.scopes import eagerly
+from opreg.ops import dispatch
+from opreg.ops.array import shaping
 from opreg.ops.array.slicing import subscript
 from opreg.ops.array_tools import as_dtype_of, sizes_of
 from opreg.ops.dispatch import Ragged
@@ -65,8 +68,29 @@ class _Operator(Protocol):
 
 
 def _operators(function: Callable[[Any, Any], object]) -> tuple[_Operator, _Operator]:
-    methods = (lambda self, other: function(self, other)), (lambda self, other: function(other, self))
+    def apply(x: object, y: object) -> object:
+        # As with dense tensors, a NumPy scalar counts as a Python number, and a mask beside numbers as 0 and 1.
+        x, y = (value.item() if isinstance(value, np.number) else value for value in (x, y))
+        return function(*operands(x, y, shaping.cast))
+
+    methods = (lambda self, other: apply(self, other)), (lambda self, other: apply(other, self))
     return cast("tuple[_Operator, _Operator]", methods)
+
+
+def _matrix_product(x: Any, y: Any) -> object:
+    if getattr(y, "ndim", None) == 1:
+        return shaping.squeeze(linalg.matmul(x, shaping.expand_dims(y, 1)), [-1])
+    return linalg.matmul(x, y)
+
+
+@dispatch.elementwise(1)
+def _unary(x: TensorOrArray, ufunc: np.ufunc) -> object:
+    return ufunc(x)
+
+
+@dispatch.elementwise(2)
+def _binary(x: TensorOrArray, y: TensorOrArray, ufunc: np.ufunc) -> object:
+    return ufunc(x, y)
 
 
 @eagerly
@@ -308,7 +332,7 @@ class RaggedTensor(Interop):
     __and__, __rand__ = _operators(elementwise.logical_and)
     __or__, __ror__ = _operators(elementwise.logical_or)
     __xor__, __rxor__ = _operators(elementwise.logical_xor)
-    __matmul__, __rmatmul__ = _operators(linalg.matmul)
+    __matmul__, __rmatmul__ = _operators(_matrix_product)
     __lt__, __gt__ = _operators(elementwise.less)
     __le__, __ge__ = _operators(elementwise.less_equal)
 
@@ -329,6 +353,17 @@ class RaggedTensor(Interop):
     def __invert__(self) -> Self:
         return elementwise.logical_not(self)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        if method == "__call__" and not kwargs:
+            if ufunc in REFLECTED and isinstance(inputs[0], np.ndarray | np.generic):  # As in `array * ragged`.
+                return getattr(self, REFLECTED[ufunc])(inputs[0])
+            if ufunc.nout == 1 and ufunc.nin <= 2 and ufunc.signature is None:
+                return (_unary if ufunc.nin == 1 else _binary)(*inputs, ufunc)
+        raise DTypeError(
+            f"a RaggedTensor takes NumPy's elementwise ufuncs without keywords, not this call of {ufunc.__name__}; "
+            "use opreg's functions, such as opreg.reduce_sum, or opreg.ragged.map_flat_values"
+        )
+
     def __reduce__(self) -> tuple[object, ...]:
         return RaggedTensor._rebuild, (None, self._flatten()[0])
 
@@ -347,5 +382,6 @@ class RaggedTensor(Interop):
     def _to_tensor(self) -> NoReturn:
         raise DTypeError(
             f"expected a dense tensor, got a RaggedTensor of shape {self.shape}; pad it with .to_tensor(), "
+            "use a function that takes one, such as opreg.gather, opreg.concat or opreg.reduce_mean, "
             "or work on its values with opreg.ragged.map_flat_values"
         )

@@ -13,6 +13,8 @@ EQUATIONS = """
     bid,bjd->bij bij,bjd->bid bij,bjk->bik bji,bjk->bik bji,bkj->bik bik,bjk->bij bid,de->bie bid,bde->bie
     bid,bd->bi bd,bid->bi bi,bid->bd bid,bie->bde bid,bie->de bid,bid->b bid,bid->bid bi,bj->bij bid->bd bij->bji
     bihd,bjhd->bhij bhij,bjhd->bihd bihd,hde->bihe bid,de,bje->bij bid,d-> bid,hde->bhie
+    bihd,bjhd->bijh bijh,bjhd->bihd bihd,bjhd->bjih bihde,bjhde->bijhe bihd,bhd->bih bih,bihd->bhd bihd,bihd->bih
+    bid,dhe->bihe bihe,hed->bid bihd,bjh->bijdh bih,bjh->bijh bihd,bie->bhde bihd,bh->bhid
 """
 
 

@@ -184,7 +184,10 @@ def test_a_dense_function_says_how_to_convert(call):
         call(X)
 
 
-@pytest.mark.parametrize("function, operands", dispatch.ELEMENTWISE, ids=lambda x: getattr(x, "__name__", ""))
+PUBLIC_ELEMENTWISE = [entry for entry in dispatch.ELEMENTWISE if not entry[0].__name__.startswith("_")]
+
+
+@pytest.mark.parametrize("function, operands", PUBLIC_ELEMENTWISE, ids=lambda x: getattr(x, "__name__", ""))
 def test_every_elementwise_function_takes_ragged_tensors(function, operands):
     name = function.__name__
     flat = np.array([True, False, True]) if "logical" in name else np.array([0.25, 0.5, 0.75]) + (name == "acosh")

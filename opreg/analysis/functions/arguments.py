@@ -14,6 +14,7 @@ import numpy as np
 from opreg.custom.annotations import annotated_dtypes
 from opreg.custom.shaped import Contract, contract_of
 from opreg.errors import DTypeError, NotFoundError, did_you_mean
+from opreg.graph.composite import leaves_of
 from opreg.runtime.function import Function
 from opreg.schema.dtypes import DType, as_dtype
 from opreg.shapes.dim import Dim
@@ -56,11 +57,12 @@ def _spelled_out(axis: Axis, run_length: int) -> list[str]:
 
 @attrs.frozen
 class Subject:
-    """A function to check, with its `arrays`, the `values` of its other parameters, and those that are `missing`."""
+    """A function to check. Its parameters are `arrays`, `nests` of arrays and specs, plain `values`, or `missing`."""
 
     function: Callable[..., object]
     contract: Contract | None
     arrays: Mapping[str, ArrayArgument]
+    nests: Mapping[str, object]
     values: Mapping[str, object]
     missing: Sequence[str]
 
@@ -77,6 +79,8 @@ class Subject:
     def names(self) -> set[str]:
         """Of the sizes that the user has named, and so holds to be independent."""
         names = {value.as_symbol.name for value in self.values.values() if isinstance(value, Dim) and value.as_symbol}
+        specs = [leaf for leaf in leaves_of(dict(self.nests)) if isinstance(leaf, TensorSpec)]
+        names |= {symbol.name for spec in specs for symbol in spec.shape.symbols}
         for x in self.arrays.values():
             if isinstance(x.shape, Shape):
                 names |= {symbol.name for symbol in x.shape.symbols}
@@ -112,6 +116,11 @@ def _given_array(value: Any, dtypes: Sequence[DType]) -> ArrayArgument | None:
     return ArrayArgument(Shape(value), dtypes) if isinstance(value, str | list | tuple | Shape) else None
 
 
+def _is_nest(value: object) -> bool:
+    arrays = [leaf for leaf in leaves_of(value) if isinstance(leaf, TensorSpec | np.ndarray)]
+    return bool(arrays) and arrays[0] is not value
+
+
 def _dtypes(function: Callable[..., Any], name: str) -> list[DType]:
     if (allowed := annotated_dtypes(function, name)) is None:
         return list(_GUESSES)
@@ -129,13 +138,17 @@ def subject_of(checked: Callable[..., Any], inputs: Mapping[str, object]) -> Sub
     for name in inputs.keys() - parameters.keys():
         raise NotFoundError(f"the function has no parameter {name!r}{did_you_mean(name, parameters)}")
     specs = dict(zip(parameters, (outer.input_signature or ()) if isinstance(outer, Function) else (), strict=False))
-    given = {name: spec for name, spec in specs.items() if isinstance(spec, TensorSpec)} | dict(inputs)
+    given = {name: spec for name, spec in specs.items() if isinstance(spec, TensorSpec) or _is_nest(spec)} | dict(
+        inputs
+    )
     if contract is None and not given:
         raise DTypeError("the function has no shapes to check; put @opreg.shaped on it, or pass inputs={'x': '[b,3]'}")
     patterns = dict(zip(contract.arrays, contract.signature.inputs, strict=True)) if contract else {}
-    values, arrays = dict(signature.bind_partial(*args, **kwargs).arguments), {}
+    values, arrays, nests = dict(signature.bind_partial(*args, **kwargs).arguments), {}, {}
     for name, parameter in parameters.items():
-        if name in given:
+        if _is_nest(given.get(name)):
+            nests[name] = given[name]
+        elif name in given:
             if (array := _given_array(given[name], _dtypes(function, name))) is None:
                 values[name] = given[name]
             else:
@@ -150,4 +163,5 @@ def subject_of(checked: Callable[..., Any], inputs: Mapping[str, object]) -> Sub
             values[name] = Dim.symbol(name)
         elif parameter.annotation in (float, "float"):
             values[name] = 1.0
-    return Subject(function, contract, arrays, values, [name for name in parameters if name not in values | arrays])
+    missing = [name for name in parameters if name not in values | arrays | nests]
+    return Subject(function, contract, arrays, nests, values, missing)

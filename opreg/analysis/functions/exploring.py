@@ -15,7 +15,7 @@ from opreg.analysis.functions.arguments import Subject
 from opreg.analysis.inputs import assumed_conditions
 from opreg.analysis.solving import is_impossible
 from opreg.errors import InvalidArgumentError, NotKnownError
-from opreg.graph.composite import leaves_of
+from opreg.graph.composite import leaves_of, map_values
 from opreg.graph.graph import CURRENT, Graph
 from opreg.graph.node import Tensor, user_location
 from opreg.graph.scopes import placeholder, within
@@ -27,6 +27,7 @@ from opreg.shapes.contract import CallMatch
 from opreg.shapes.dim import Dim, of_atom
 from opreg.shapes.forcing import TRACING, Guard, Specialisation
 from opreg.shapes.shape import Shape
+from opreg.shapes.spec import TensorSpec
 
 _MOST_BRANCHES = 12
 # The first size and the step, for two rounds. Sizes differ, so that a mix-up shows, and divide by much.
@@ -114,6 +115,13 @@ def sizes_near(conditions: Iterable[Truth], symbols: Sequence[Symbol], first: in
     return find_sizes(conditions, symbols, preferred=wishes)
 
 
+def _declared(nest: object, name: str) -> object:
+    def declare(leaf: object) -> object:
+        return placeholder(leaf.dtype, leaf.shape, name) if isinstance(leaf, TensorSpec | np.ndarray) else leaf
+
+    return map_values(declare, nest)
+
+
 @attrs.frozen
 class Explorer:
     subject: Subject
@@ -125,11 +133,12 @@ class Explorer:
         subject = self.subject
         shapes = {name: x.shape_at(name, self.run_length) for name, x in subject.arrays.items()}
         values = {name: within(graph, placeholder)(self.dtypes[name], shape, name) for name, shape in shapes.items()}
+        nests = {name: within(graph, _declared)(nest, name) for name, nest in subject.nests.items()}
         # A size can be computed only if a tensor has it, and none may have an int argument, or the `h` of `[h*d]`.
         for name in sorted(subject.names):
             if graph.source_of(Dim.symbol(name)) is None:
                 graph.declare_input(Shape([name]), np.dtype(bool), name)
-        arguments = dict(subject.values) | values
+        arguments = dict(subject.values) | values | nests
         match = None if subject.contract is None else subject.contract.match(arguments)
         given = assumed_conditions(self.assume, graph.symbols.named)
         if match is not None:

@@ -23,7 +23,7 @@ from opreg.graph import Graph, Node, Tensor, core_ops
 from opreg.graph.body_inference import inferred_bodies
 from opreg.graph.copying import ancestors
 from opreg.graph.graph import symbolic_axes
-from opreg.graph.weights import has_automatic_name
+from opreg.graph.weights import has_automatic_name, is_weight
 from opreg.isolation import with_settings
 from opreg.limits import MAX_VALUE_SIZE
 from opreg.registry.binding import flatten_args, freeze, map_args
@@ -122,6 +122,7 @@ class Writer:
         self._tensor_names, self._node_names = _Names([*reserved, *wanted.values()]), _Names()
         self._constants: dict[Hashable, str] = {}
         self._after_problem: set[str] = set()
+        self._from_weights: set[str] = set()  # Never folded, or the model would lose a weight's name, or its ties.
 
     def write_graph(
         self, graph: Graph, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]
@@ -166,13 +167,20 @@ class Writer:
             self._write_constant(scope, node, origin)
         elif schema is not None and origin is None:
             self._write_as_it_is(scope, node, schema, origin)
-        elif (values := _constant_outputs(node)) is not None:
+        elif not self._depends_on_weights(node) and (values := _constant_outputs(node)) is not None:
             for tensor, value in zip(node.flat_outputs, values, strict=True):
                 self._define(scope, tensor, self._constant(value))
         elif schema is not None:
             self._write_as_it_is(scope, node, schema, origin)
         else:
             self._write_parts(scope, node, origin)
+        if (origin is None and is_weight(node) and not has_automatic_name(node)) or self._depends_on_weights(node):
+            self._from_weights.update(self._names[tensor] for tensor in node.flat_outputs)
+
+    def _depends_on_weights(self, node: Node) -> bool:
+        return all(map(_is_float, node.flat_outputs)) and any(
+            self._names[x] in self._from_weights for x in node.flat_inputs
+        )
 
     def _write_constant(self, scope: _Scope, node: Node, origin: Node | None) -> None:
         (tensor,) = node.flat_outputs
@@ -307,6 +315,10 @@ def is_storable(dtype: DType | None) -> TypeGuard[DType]:
 
 def _dtype_problem(tensor: Tensor) -> str:
     return f"ONNX does not compute with {dtype_name(tensor.dtype)}"
+
+
+def _is_float(tensor: Tensor) -> bool:
+    return "float" in dtype_name(tensor.dtype)
 
 
 def _constant_outputs(node: Node) -> list[Array] | None:
