@@ -31,6 +31,7 @@ from opreg.ops.export.common import (
 from opreg.ops.onnx.common import zero_of
 from opreg.schema.dtypes import STRING
 from opreg.shapes import is_provably_equal
+from opreg.shapes.slice_keys import read_key
 from opreg.transforms import known_value
 
 _BEFORE_START = -END - 1
@@ -58,29 +59,20 @@ def _bounds(begin: Int | None, end: Int | None, stride: Int, length: Int) -> tup
 
 @form("StridedSlice")
 def strided_slice(op: Node) -> Tensor:
-    def has(mask: str, entry: int) -> bool:
-        return bool(op.attr(f"{mask}_mask") >> entry & 1)
-
     x, *vectors = op.inputs
-    entries = list(zip(*map(elements, vectors), strict=True))
-    consumed = sum(not (has("ellipsis", i) or has("new_axis", i)) for i in range(len(entries)))
+    bounds = list(zip(*map(elements, vectors), strict=True))
     windows: list[tuple[Int, Int, Int, Int]] = []
     picks: list[tuple[Int, int]] = []
     new_axes: list[int] = []
-    axis = 0
-    for i, (begin, end, stride) in enumerate(entries):
-        if has("ellipsis", i):
-            axis += rank(x) - consumed
-        elif has("new_axis", i):
-            new_axes.append(axis - len(picks) + len(new_axes))
-        elif has("shrink_axis", i):
-            picks.append((begin, axis))
-            axis += 1
-        else:
-            if not (has("begin", i) and has("end", i) and isinstance(stride, int) and stride == 1):
-                start, stop = None if has("begin", i) else begin, None if has("end", i) else end
-                windows.append((*_bounds(start, stop, stride, size(x, axis)), axis, stride))
-            axis += 1
+    for entry, (begin, end, stride) in zip(read_key(op.attr, len(bounds), rank(x)), bounds, strict=True):
+        is_whole = not entry.has_begin and not entry.has_end and isinstance(stride, int) and stride == 1
+        if entry.kind == "new_axis":
+            new_axes.append(entry.axis - len(picks) + len(new_axes))
+        elif entry.kind == "shrink_axis":
+            picks.append((begin, entry.axis))
+        elif entry.kind == "range" and not is_whole:
+            start, stop = begin if entry.has_begin else None, end if entry.has_end else None
+            windows.append((*_bounds(start, stop, stride, size(x, entry.axis)), entry.axis, stride))
     if windows:
         x = onnx("Slice", x, *(vector(*column) for column in zip(*windows, strict=True)))
     for index, axis in reversed(picks):

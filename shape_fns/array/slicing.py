@@ -8,6 +8,7 @@ from opreg.errors import OutOfRangeError
 from opreg.registry import shape_fn
 from opreg.shape_fns.rules.array import constant_ints, distinct_axes, padded, slice_length
 from opreg.shapes import DimLike, InferenceContext, Shape, all_of, any_of, dim_max, equal, prove
+from opreg.shapes.slice_keys import read_key
 
 
 def _equal_vectors(c: InferenceContext, *names: str) -> list[Any] | None:
@@ -54,32 +55,26 @@ def _check_index(c: InferenceContext, index: DimLike, shape: Shape, axis: int) -
 
 
 def _strided(c: InferenceContext, shape: Shape) -> Shape:
-    def has(mask: str, entry: int) -> bool:
-        return bool(c.attr(f"{mask}_mask") >> entry & 1)
-
     c.require(c.attr("ellipsis_mask").bit_count() <= 1, "an index may hold only one ellipsis")
     vectors = _equal_vectors(c, "begin", "end", "strides")
     if vectors is None or shape.dims is None:
         return Shape(None)
-    consumed = sum(not (has("ellipsis", i) or has("new_axis", i)) for i in range(len(vectors[0])))
+    key = read_key(c.attr, len(vectors[0]), len(shape))
+    consumed = key[-1].next_axis if key else 0
     c.require(consumed <= len(shape), f"too many indices: {consumed}, for the shape {shape}")
     dims: list[DimLike] = []
-    axis = 0
-    for i, (begin, end, stride) in enumerate(zip(*vectors, strict=True)):
-        if has("ellipsis", i):
-            dims += shape.dims[axis : axis + len(shape) - consumed]
-            axis += len(shape) - consumed
-        elif has("new_axis", i):
+    for entry, begin, end, stride in zip(key, *vectors, strict=True):
+        if entry.kind == "ellipsis":
+            dims += shape.dims[entry.axis : entry.next_axis]
+        elif entry.kind == "new_axis":
             dims.append(1)
-        elif has("shrink_axis", i):
+        elif entry.kind == "shrink_axis":
             c.require(stride > 0, "a single index needs a positive stride")
-            _check_index(c, begin, shape, axis)
-            axis += 1
+            _check_index(c, begin, shape, entry.axis)
         else:
-            start, stop = None if has("begin", i) else begin, None if has("end", i) else end
-            dims.append(slice_length(c, shape[axis], start, stop, stride))
-            axis += 1
-    return dims + shape[axis:]
+            start, stop = begin if entry.has_begin else None, end if entry.has_end else None
+            dims.append(slice_length(c, shape[entry.axis], start, stop, stride))
+    return dims + shape[consumed:]
 
 
 @shape_fn("StridedSlice", moves=["input"])

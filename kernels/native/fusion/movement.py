@@ -21,6 +21,7 @@ from opreg.kernels.native.fusion.schedule import (
 from opreg.kernels.native.fusion.stages import Lookup, Value
 from opreg.kernels.native.fusion.views import Access, View, count_of, is_one, is_zero, same_dims
 from opreg.shapes import DimLike, dim_max, dim_min
+from opreg.shapes.slice_keys import read_key
 
 _MOST_PARTS = 64
 _LONGEST_STEP = 1 << 14  # A step may pass the end of its axis, and the engine's strides have a limit.
@@ -119,27 +120,23 @@ def _position(schedule: Schedule, index: DimLike, size: DimLike) -> DimLike:
 
 @fuses("StridedSlice")
 def strided_slice(schedule: Schedule, node: Node) -> Place:
-    def has(mask: str, entry: int) -> bool:
-        return bool(node.attr(f"{mask}_mask") >> entry & 1)
-
     x, begin, _, strides = node.inputs
     starts, steps, lengths = sizes_in(schedule, begin), numbers_in(schedule, strides), _result_dims(node)
     if any(abs(step) > _LONGEST_STEP for step in steps):
         raise Unfusable(f"it steps by more than {_LONGEST_STEP}")
-    indexed = sum(not (has("ellipsis", i) or has("new_axis", i)) for i in range(len(steps)))
     view, axis = schedule.view(x), 0
-    for i, (start, step) in enumerate(zip(starts, steps, strict=True)):
-        if has("ellipsis", i):
-            axis += x.ndim - indexed
-        elif has("new_axis", i):
+    for entry, start, step in zip(read_key(node.attr, len(steps), x.ndim), starts, steps, strict=True):
+        if entry.kind == "ellipsis":
+            axis += entry.next_axis - entry.axis
+        elif entry.kind == "new_axis":
             view = view.with_axes([*view.axes[:axis], (1, 0), *view.axes[axis:]])
             axis += 1
-        elif has("shrink_axis", i):
+        elif entry.kind == "shrink_axis":
             view = view.sliced(axis, _position(schedule, start, view.dims[axis]), 1)
             view = view.with_axes([*view.axes[:axis], *view.axes[axis + 1 :]])
         else:
             last = view.dims[axis] - 1
-            first = (0 if step > 0 else last) if has("begin", i) else _position(schedule, start, last + 1)
+            first = _position(schedule, start, last + 1) if entry.has_begin else 0 if step > 0 else last
             # A slice that starts outside its axis on the other side is empty.
             first = dim_max(first, 0) if step > 0 else dim_min(first, last)
             view = view.sliced(axis, first, lengths[axis], 1 if is_one(lengths[axis]) else step)
