@@ -139,7 +139,10 @@ def _nothing_collected(
             spec = own
         if spec.dtype is None or spec.shape.rank is None:
             raise ShapeError(f"the body never ran, and the shape or dtype of result {position} cannot be inferred")
-        sizes = [size or 0 for size in spec.shape.as_list()]
+        declared = own.shape.as_list() if own.shape.rank == spec.shape.rank else spec.shape.as_list()
+        sizes = [
+            (other or 0) if size is None else size for size, other in zip(spec.shape.as_list(), declared, strict=True)
+        ]
         results.append(np.empty([0, *sizes[position in joined :]], spec.dtype))
     return results
 

@@ -100,6 +100,11 @@ def as_rules_see(node: Node) -> Node:
 
 def _build_parts(entry: Entry[Rule], node: Node) -> list[Any]:
     answer, declared = entry.value(as_rules_see(node)), node.op_def.outputs
+    if any(hasattr(x, "flat_values") for x in (answer if isinstance(answer, list | tuple) else [answer])):
+        raise KernelError(
+            f"the decomposition at {entry.origin} gave a ragged tensor; it must give its flat_values, and after all "
+            f"results the int64 row_splits of any new rows: {', '.join(arg.name for arg in declared)}"
+        )
     if len(declared) == 1:
         is_wrapped = isinstance(answer, list | tuple) and len(answer) == 1 and isinstance(answer[0], Tensor)
         answers = answer if is_wrapped and not declared[0].is_list else [answer]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from opreg import builtin_ops as raw
 from opreg.graph import Dense, Node, Tensor, TensorLike
 from opreg.ops.array.gather import shape64
@@ -59,7 +61,7 @@ def tensor_scatter_update_grad(op: Node, grad: Tensor) -> Gradients:
     tensor, indices, updates = op.inputs
     # Scattering each element's own number shows which ones a later write replaced.
     numbers = raw.Reshape(raw.Range(0, raw.Size(updates, out_type="int64"), 1), shape64(updates))
-    winners = raw.TensorScatterUpdate(raw.ZerosLike(raw.Cast(tensor, DstT="int64")), indices, numbers)
+    winners = raw.TensorScatterUpdate(raw.Fill(shape64(tensor), np.int64(0)), indices, numbers)
     d_updates = raw.SelectV2(raw.Equal(_pick(winners, indices), numbers), _pick(grad, indices), 0)
     return raw.TensorScatterUpdate(grad, indices, raw.ZerosLike(updates)), None, d_updates
 

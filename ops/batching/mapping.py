@@ -136,6 +136,8 @@ def gather_results(batcher: Batcher, results: Results, tensors: Sequence[Tensor]
 class _Mapped:
     """A class rather than a closure, so that it pickles."""
 
+    _opreg_contract = None  # That of a `shaped` function is for one example, so `opreg.check` must not look for it.
+
     def __init__(
         self, fn: Callable[..., Nest], in_axes: Axes, out_axes: Axes, size: DimLike | None, may_loop: bool = True
     ) -> None:

@@ -137,7 +137,10 @@ def concat_offset(op: Node) -> list[Tensor]:
 
 def _sources(repeats: Tensor, length: int | Tensor) -> Tensor:
     """For each element that Repeat gives, where it comes from."""
-    return row_ids(splits_of(filled(as_int64(repeats), length)))
+    counts = as_int64(repeats)
+    if counts.ndim == 0:
+        return onnx("Div", arange(counts * length), raw.Maximum(counts, 1))
+    return row_ids(splits_of(filled(counts, length)))
 
 
 @form("Repeat")

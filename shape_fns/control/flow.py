@@ -77,6 +77,18 @@ def _has_sizes(c: InferenceContext, rounds: DimLike) -> bool:
     return c.is_check or c.prove(rounds > 0) is True
 
 
+def _stacked(c: InferenceContext, loop: Loop, position: int, rounds: DimLike) -> TensorSpec:
+    """A number that the body had for a size when it was built holds in any case, since the kernel falls back on it."""
+    spec, own = loop.collected[position], c.attr("body").outputs[position - len(loop.collected)].shape
+    is_sure = _has_sizes(c, rounds)
+    stack = loop.stacked(spec, rounds, lambda _: is_sure)
+    if own.rank is None or spec.shape.rank != own.rank:
+        return stack
+    triples = zip(own, spec.shape, stack.shape[1:], strict=True)
+    sizes = [size if isinstance(size, int) and is_same(size, found) else dim for size, found, dim in triples]
+    return TensorSpec([rounds, *sizes], spec.dtype)
+
+
 def _joined(c: InferenceContext, stack: TensorSpec, total: DimLike | None) -> TensorSpec:
     """What joining gives of the results that would make this `stack`."""
     c.require(stack.shape.rank != 1, "a result that is joined must have an axis")
@@ -106,10 +118,9 @@ def loop_shape(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]
         c.require(test.shape.rank in (None, 0), f"the body's first result must be a scalar, got {test.shape}")
     rounds = loop.count_rounds(limit, starts, has_test=go is not None)
     finals = loop.finish(rounds)
-    is_sure = _has_sizes(c, rounds)
     collected = []
-    for position, spec in enumerate(loop.collected):
-        stack = loop.stacked(spec, rounds, lambda _: is_sure)
+    for position in range(len(loop.collected)):
+        stack = _stacked(c, loop, position, rounds)
         collected.append(_joined(c, stack, None) if position in c.attr("joined") else stack)
     return finals, collected
 
@@ -133,7 +144,6 @@ def scan_shape(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]
         spec.facts = source.facts
     loop = Loop(c, c.attr("body"), state, rounds > 0, trailing=trailing, per_round=Shape(list(totals)).symbols)
     finals = loop.finish(rounds)
-    is_sure = _has_sizes(c, rounds)
     collected = []
     for position, spec in enumerate(loop.collected):
         if position not in c.attr("joined"):
@@ -142,7 +152,8 @@ def scan_shape(c: InferenceContext) -> tuple[list[TensorSpec], list[TensorSpec]]
         size = spec.shape[0] if spec.shape.rank else unknown()
         total = rounds * size if loop.is_steady(size) else None
         total = next((whole for part, whole in totals.items() if is_same(part, size)), total)
-        collected.append(_joined(c, loop.stacked(spec, rounds, lambda _: is_sure), total))
+        stack = _stacked(c, loop, position, rounds)
+        collected.append(_joined(c, stack, total))
     return finals, collected
 
 

@@ -69,3 +69,39 @@ def test_a_loop_over_nothing_takes_a_function_that_works_only_on_arrays():
 def test_numpy_on_a_size_that_a_spec_leaves_open_says_so(function):
     with pytest.raises(errors.NotKnownError, match="a number in"):
         opreg.function(lambda x: x * function(x.shape[0])).get_graph(opreg.TensorSpec("[d]", "float32"))
+
+
+def test_the_gradient_of_a_loop_that_fills_a_buffer(tmp_path):
+    def loss(x):
+        def body(i, buffer):
+            return i + 1, opreg.tensor_scatter_nd_update(buffer, [[i]], [x[i] * 2])
+
+        return opreg.while_loop(lambda i, _: i < x.shape[0], body, (0, np.zeros_like(x)))[1] ** 2
+
+    graph = opreg.function(opreg.grad(loss)).get_graph(opreg.TensorSpec("[n,4]", "float32"))
+    (loop,) = (node for node in graph.nodes if node.type == "Loop")
+    assert not any(str(kept.shape).endswith(",n,4]") for kept in loop.flat_outputs)  # No copy of it for each round.
+    graph.save(path := tmp_path / "buffer.onnx")
+    session = onnxruntime.InferenceSession(path)
+    for x in (PARAMS["table"], PARAMS["table"][:0]):
+        np.testing.assert_allclose(session.run(None, {session.get_inputs()[0].name: x})[0], 8 * x, strict=True)
+        np.testing.assert_allclose(opreg.grad(loss)(x), 8 * x, strict=True)
+
+
+def test_tiled_rows_pass_the_gate(tmp_path):
+    opreg.function(lambda ids: opreg.tile(ids, [2, 2])).get_graph(SENTENCES).save(path := tmp_path / "tiled.onnx")
+    assert main(["check", str(path), "--gate"]) == 0
+
+
+def test_a_mapped_function_is_not_held_to_the_contract_of_one_example():
+    total = opreg.shaped("[d] -> []")(lambda x: x.sum())
+    assert opreg.check(opreg.vmap(total), inputs={"x": "[n,4]"}) == []
+    (finding,) = opreg.check(opreg.vmap(total), inputs={"x": "[n,4,2]"})
+    assert "must have rank 1" in finding.message
+
+
+def test_a_decomposition_that_gives_a_ragged_tensor_is_told_what_to_give():
+    opreg.register_op("DoubledRows", ["values: float", "splits: int64"], ["doubled: float"])
+    opreg.decomposition("DoubledRows")(lambda op: opreg.RaggedTensor.from_row_splits(*op.inputs) * 2)
+    with pytest.raises(errors.KernelError, match="must give its flat_values"):
+        opreg.raw_ops.DoubledRows([1.0], [0, 1])
