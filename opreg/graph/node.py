@@ -13,7 +13,7 @@ import numpy as np
 from opreg.errors import NotFoundError, NotTraceableError, OpError, locate
 from opreg.graph import core_ops
 from opreg.graph.array_methods import ArrayMethods
-from opreg.graph.operators import operands
+from opreg.graph.operators import comparands, operands
 from opreg.registry.binding import flatten_args, map_args
 from opreg.registry.inference import describe_inputs
 from opreg.schema.dtypes import DType
@@ -213,7 +213,7 @@ class Tensor(ArrayMethods):
         if isinstance(other, Tensor):
             return TensorComparison(op, self, other)
         if isinstance(other, int | float | complex | str | bytes | list | Dim | np.ndarray | np.generic):
-            return core_ops.call(op, *operands(self, other))
+            return core_ops.call(op, *comparands(*operands(self, other)))
         return NotImplemented
 
     def __eq__(self, other: object) -> Any:
@@ -255,7 +255,7 @@ class TensorComparison(ArrayMethods):
 
     @cached_property
     def tensor(self) -> Tensor:
-        return core_ops.call(self._op, *operands(self._a, self._b))  # type: ignore[no-any-return]
+        return core_ops.call(self._op, *comparands(*operands(self._a, self._b)))  # type: ignore[no-any-return]
 
     def __bool__(self) -> bool:
         if self._a is not self._b and TRACING.get() is not None:

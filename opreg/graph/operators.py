@@ -94,6 +94,19 @@ def _named(symbol: str) -> tuple[_Binary, _Binary]:
     return _pair(lambda x, y: _call(_op_for(symbol, x, y), x, y))
 
 
+def comparands(x: Any, y: Any) -> tuple[Any, Any]:
+    """Signed integers of two widths compare exactly as the wider, as a loop's int32 counter does with `np.arange`."""
+    dtypes = set(dtypes_among(x, y))
+    if len(dtypes) < 2 or any(dtype.kind != "i" for dtype in dtypes):
+        return x, y
+    wide = np.result_type(*dtypes)
+    return (x, _cast(y, wide)) if x.dtype == wide else (_cast(x, wide), y)
+
+
+def _ordering(symbol: str) -> _Binary:
+    return _pair(lambda x, y: _call(_op_for(symbol, x, y), *comparands(x, y)))[0]
+
+
 def true_divide(x: TensorLike, y: TensorLike) -> Dense:
     """`x / y`. Integers become floats first: float32 if they have 16 bits or fewer, else float64."""
     dtypes = set(dtypes_among(x, y))
@@ -179,10 +192,10 @@ class Operators:
     __xor__, __rxor__ = _named("^")
     __truediv__, __rtruediv__ = _pair(true_divide)
     __matmul__, __rmatmul__ = _pair(matrix_product)
-    __lt__ = _named("<")[0]
-    __le__ = _named("<=")[0]
-    __gt__ = _named(">")[0]
-    __ge__ = _named(">=")[0]
+    __lt__ = _ordering("<")
+    __le__ = _ordering("<=")
+    __gt__ = _ordering(">")
+    __ge__ = _ordering(">=")
 
     @_operator
     def __neg__(self) -> Dense:

@@ -1,5 +1,7 @@
 """One model through several features: checked, costed, exported, gated, served and loaded again."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -101,7 +103,20 @@ def test_a_mapped_function_is_not_held_to_the_contract_of_one_example():
 
 
 def test_a_decomposition_that_gives_a_ragged_tensor_is_told_what_to_give():
-    opreg.register_op("DoubledRows", ["values: float", "splits: int64"], ["doubled: float"])
-    opreg.decomposition("DoubledRows")(lambda op: opreg.RaggedTensor.from_row_splits(*op.inputs) * 2)
-    with pytest.raises(errors.KernelError, match="must give its flat_values"):
-        opreg.raw_ops.DoubledRows([1.0], [0, 1])
+    with opreg.registry_scope():
+        opreg.register_op("DoubledRows", ["values: float", "splits: int64"], ["doubled: float"])
+        opreg.decomposition("DoubledRows")(lambda op: opreg.RaggedTensor.from_row_splits(*op.inputs) * 2)
+        with pytest.raises(errors.KernelError, match="must give its flat_values"):
+            opreg.raw_ops.DoubledRows([1.0], [0, 1])
+
+
+@pytest.mark.parametrize("compare", [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne])
+def test_a_loop_counter_compares_with_int64(compare):
+    def count(limits):
+        def body(i, hits):
+            return i + 1, hits + compare(limits, i) + 2 * compare(i, limits).astype("int64")
+
+        return opreg.while_loop(lambda i, _: i < 3, body, (0, np.zeros_like(limits)))[1]
+
+    limits = np.int64([0, 2, 2**32 + 1])
+    assert opreg.function(count)(limits).tolist() == count(limits).tolist()
