@@ -14,7 +14,7 @@ import typing as _typing
 from opreg import domains  # First, so that what opreg registers counts as its own.
 
 # isort: split
-from opreg import builtin_ops, errors, former_paths, raw_ops
+from opreg import errors, former_paths
 from opreg.graph import (
     Graph,
     IndexedSlices,
@@ -43,7 +43,6 @@ from opreg.registry import (
     shape_fn,
     use_kernels,
 )
-from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
 from opreg.schema import OpDef, as_dtype
 from opreg.shapes import Dim, InferenceContext, Shape, TensorSpec, dim_max, dim_min
 from opreg.transforms import decomposition, gradients
@@ -91,24 +90,27 @@ _INSTEAD = {
 }
 
 if _typing.TYPE_CHECKING:
-    from opreg import analysis, interop, optimizers, testing
+    from opreg import analysis, interop, optimizers, raw_ops, testing
     from opreg.analysis import Finding, check, draw
     from opreg.custom import custom_op
     from opreg.custom.shaped import shaped
     from opreg.formats import load
     from opreg.ops.batching import batching, jacobian, vectorized_map, vmap
     from opreg.ops.functions import *
+    from opreg.runtime import Function, explain, function, grad, profile, value_and_grad
 else:
 
     def __getattr__(name):
-        """The ops, and what running a graph does not need, are imported on first use."""
-        if name in ("analysis", "custom", "formats", "interop", "optimizers", "testing"):
+        """All but graphs, shapes and the registry is imported on first use."""
+        if name in ("analysis", "custom", "formats", "interop", "optimizers", "raw_ops", "runtime", "testing"):
             return _importlib.import_module(f"opreg.{name}")
         if name not in __all__:
             hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else errors.did_you_mean(name, __all__)
             raise AttributeError(f"module 'opreg' has no attribute {name!r}{hint}")
         if name in ("Finding", "check", "draw"):
             import opreg.analysis as home
+        elif name in ("Function", "explain", "function", "grad", "profile", "value_and_grad"):
+            import opreg.runtime as home
         elif name == "custom_op":
             import opreg.custom as home
         elif name == "load":

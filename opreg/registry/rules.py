@@ -47,11 +47,12 @@ GRADIENT_RULES: Table[GradientRule] = new_table()
 DECOMPOSITIONS: Table[Rule] = new_table()
 INHERITED_SHAPE_RULES: Table[ShapeRule] = new_table()  # One for each decomposition.
 REWRITES: Table[Rule] = new_table()
-ONNX_FORMS: Table[Rule] = new_table()  # Like decompositions, but towards ONNX's ops. Only an export loads them.
-FORMS_DOMAIN = "opreg.export"
+# Not by `new_table`: giving an op one of these does not take over its name.
+ONNX_FORMS: Table[Rule] = Table(is_for_runs=True)  # Like decompositions, but towards ONNX's ops.
+BATCHING_RULES: Table[Rule] = Table(is_for_runs=True)  # The built-in ones come with `opreg.ops.batching`.
+COSTS: Table[CostRule] = Table(is_for_runs=True)
+FORMS_DOMAIN = "opreg.export"  # Only an export loads the forms.
 NUMPY_DOMAIN = "opreg.numpy"  # It has no ops: it loads NumPy's functions on tensors.
-BATCHING_RULES: Table[Rule] = new_table()  # The built-in ones come with `opreg.ops.batching`.
-COSTS: Table[CostRule] = Table(is_for_runs=True)  # Not a `new_table`: giving an op a cost does not take over its name.
 
 
 def attach(table: Table[T], what: str, op: OpLike, key: Hashable, rule: T, function: object, replace: bool) -> None:

@@ -245,3 +245,8 @@ def test_gathered_rows_may_be_cut_into_more_rows(instruction_set):
 def test_a_slice_may_step_far_past_its_end(step, instruction_set):
     x = floats(4, 5)
     np.testing.assert_array_equal(tf.function(lambda x: x[1::step] * 2.0)(x), x[1::step] * 2)
+
+
+def test_a_large_convolution_takes_no_scratch_space(instruction_set):
+    filters = floats(3, 3, 32, 32)
+    assert "[16*" not in tf.explain(lambda x: tf.nn.conv2d(x, filters, 1, "SAME"), np.zeros((8, 56, 56, 32), "f"))

@@ -24,6 +24,8 @@ from opreg.shapes.windows import Window
 # With less, the mixing or the larger filters cost more than the products save.
 _LEAST_CHANNELS = 32
 _LEAST_TILES = 36
+# The mixed patches and their products take four times the memory of the input and the result.
+_MOST_SCRATCH_BYTES = 16 << 20
 
 
 def _tiles(node: Node) -> tuple[DimLike, DimLike, DimLike]:
@@ -34,7 +36,10 @@ def _tiles(node: Node) -> tuple[DimLike, DimLike, DimLike]:
 def pays(schedule: Schedule, node: Node, windows: Sequence[Window], filters: Array) -> bool:
     if filters.shape[:-2] != (3, 3) or any(window.stride != 1 or window.dilation != 1 for window in windows):
         return False
-    return min(filters.shape[2:]) >= _LEAST_CHANNELS and schedule.graph.holds(count_of(_tiles(node)) >= _LEAST_TILES)
+    tiles, widths = count_of(_tiles(node)), filters.shape[2:]
+    most_tiles = _MOST_SCRATCH_BYTES // (16 * sum(widths) * FLOAT.itemsize)
+    holds = schedule.graph.holds
+    return min(widths) >= _LEAST_CHANNELS and holds(tiles >= _LEAST_TILES) and holds(tiles <= most_tiles)
 
 
 def _mixed_filters(filters: Array) -> Array:
