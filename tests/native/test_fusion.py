@@ -178,12 +178,6 @@ def test_a_wide_convolution_takes_winograds_three_passes(instruction_set):
         np.testing.assert_allclose(function(image), plainly(function.__wrapped__, image), atol=1e-4)
 
 
-def test_results_that_bypass_the_cache_are_whole(instruction_set):
-    x = floats(1_100_003)
-    doubled, squared = tf.function(lambda x: (x + x, x * x))(x)
-    assert np.array_equal(doubled, x + x) and np.array_equal(squared, x * x)
-
-
 def test_a_single_row_is_normalised_in_one_pass(instruction_set):
     assert len(passes(layer_norm, floats(1, 1, 40))) == 1
 

@@ -20,7 +20,7 @@ OPCODES, TYPES, FORMATS = (
     for names in (_native.OPCODES, _native.TYPES, _native.FORMATS)
 )
 _NONE = -1
-_COMMUTATIVE = ("add", "mul")
+_SWAPPED = {"add": "add", "mul": "mul", "sub": "rsub"}
 _SINKS = ("column_sum", "total", "scatter", "keep")
 
 
@@ -49,10 +49,12 @@ class Program:
         uses = Counter(arg for _, args in self._calls.values() for arg in args)
         for value in self.ops:
             code, args = self._calls[value]
-            for inner, other in (args, args[::-1])[: 1 + (code in _COMMUTATIVE)] if len(args) == 2 else ():
+            ways = [(code, args[0], args[-1])] if len(args) in (1, 2) else []
+            ways += [(_SWAPPED[code], args[1], args[0])] if code in _SWAPPED else []
+            for second, inner, other in ways:
                 first, operands = self._calls[inner]
-                if (pair := f"{first}_then_{code}") in OPCODES and uses[inner] == 1 and inner not in self.stores:
-                    self._calls[value] = pair, (*operands, other)
+                if (pair := f"{first}_then_{second}") in OPCODES and uses[inner] == 1 and inner not in self.stores:
+                    self._calls[value] = pair, (operands[0], operands[-1], operands[0] if other is inner else other)
                     del self._calls[inner]
                     break
         self.ops = list(self._calls)

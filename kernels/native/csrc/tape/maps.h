@@ -27,7 +27,6 @@ static bool run_map_task(const void *argument, int64_t task, char *scratch) {
         tile.rows = rows_in_tile(frame.stage, tile.first_row, LESSER(job->tile_rows, stop - tile.first_row));
         if (!run_tile(&frame, &tile)) return false;
     }
-    if (frame.stage->streams) finish_streams();
     return true;
 }
 

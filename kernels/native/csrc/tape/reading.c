@@ -5,7 +5,7 @@
 
 #define MAX_COUNT ((int64_t)1 << 46) /* Of items or bytes. Products of such numbers are compared as doubles. */
 #define SHORTEST_RUN 256 /* In floats. */
-#define STREAMED_BYTES (4 << 20)
+#define LEAST_PREFETCHED (32 << 10)
 #define MAX_ITEMS (1 << 24)
 
 #define SIZE_OF_TYPE(name, size) size,
@@ -269,15 +269,14 @@ static int64_t even_run(const Stage *stage) {
     return run;
 }
 
-/* A result that outgrows the caches, and that no stage reads, need not be fetched into them before it is written. */
-static void choose_streams(Tape *tape, Stage *stage) {
-    for (Op *op = stage->ops; op < stage->ops + stage->op_count; op++) {
-        if (op->store == NONE || stage->has_product || stage->scatter != NONE) continue;
-        const Operand *home = &stage->operands[op->store];
-        const Slot *slot = &tape->slots[home->slot];
-        op->streams = home->slot < tape->given_count && slot->bytes >= STREAMED_BYTES && slot->first == slot->last &&
-                      home->type == TYPE_float32 && home->step == 1 && !op->is_per_row;
-        stage->streams |= op->streams;
+static void choose_prefetches(Stage *stage) {
+    if (stage->has_product || stage->rows * stage->width < LEAST_PREFETCHED) return;
+    for (const Op *op = stage->ops; op < stage->ops + stage->op_count && stage->dense_count < MAX_PREFETCHED; op++) {
+        int index = op->code == OP_load ? op->a : op->store;
+        if (index == NONE || op->is_per_row) continue;
+        const Operand *operand = &stage->operands[index];
+        bool is_dense = is_float_rows(operand, stage->width) && (stage->rows == 1 || operand->rows.strides[0] == stage->width);
+        if (is_dense) stage->dense[stage->dense_count++] = index;
     }
 }
 
@@ -310,7 +309,10 @@ static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     bool is_chained = stage->has_product && stage->product.a.slot == NONE;
     demand(reader, is_chained == (before && before->keeps) && !(stage->keeps && (is_chained || !stage->has_product)));
     demand(reader, !(is_chained && is_empty));
-    if (!reader->is_bad && !is_empty) stage->cost = cost_of(stage), stage->run = even_run(stage);
+    if (reader->is_bad || is_empty) return;
+    stage->cost = cost_of(stage);
+    stage->run = even_run(stage);
+    choose_prefetches(stage);
 }
 
 static int by_first_use(const void *a, const void *b) {
@@ -375,9 +377,6 @@ Tape *tape_read(const Engine *engine, const int64_t *table, int64_t length, cons
         take_stage(&reader, stage, reader.stage ? stage - 1 : NULL);
         demand(&reader, !stage->keeps || reader.stage + 1 < tape->stage_count);
         tape->cost += stage->cost;
-    }
-    for (int i = 0; i < tape->stage_count && !reader.is_bad; i++) {
-        if (tape->stages[i].rows && tape->stages[i].width) choose_streams(tape, &tape->stages[i]);
     }
     if (!reader.is_bad && reader.next == reader.end && place_temporaries(tape)) return tape;
     tape_free(tape);

@@ -12,20 +12,24 @@ typedef struct {
     int64_t row_stride, rows, width;
 } Block;
 
-typedef void (*Arithmetic)(Block out, const Register *a, const Register *b, const Register *c);
+/* Meanwhile it prefetches as much memory from `ahead` on as it writes. Records go by address: a copy of one that was
+ * just written would wait for all the stores of the loop before. */
+typedef void (*Arithmetic)(const Block *out, const Register *a, const Register *b, const Register *c, uintptr_t ahead);
 
 INLINE bool is_flat(const Register *x, int64_t width) { return x->row_stride == x->step * width; }
 
 #define DEFINE_LOOP(name, ...)                                                                                         \
-    static void loop_##name(Block out, const Register *first, const Register *second, const Register *third) {         \
+    static void loop_##name(const Block *out, const Register *first, const Register *second, const Register *third,    \
+                            uintptr_t ahead) {                                                                         \
         const int64_t a_step = first->step * LANES, b_step = second->step * LANES, c_step = third->step * LANES;       \
-        for (int64_t row = 0; row < out.rows; row++) {                                                                 \
+        for (int64_t row = 0; row < out->rows; row++) {                                                                \
             const float *a = first->data + row * first->row_stride, *b = second->data + row * second->row_stride;      \
             const float *c = third->data + row * third->row_stride;                                                    \
-            float *target = out.data + row * out.row_stride;                                                           \
-            int64_t left = out.width;                                                                                  \
+            float *target = out->data + row * out->row_stride;                                                         \
+            int64_t left = out->width;                                                                                 \
             TWICE_UNROLLED                                                                                             \
             for (; left >= LANES; left -= LANES, target += LANES, a += a_step, b += b_step, c += c_step) {             \
+                __builtin_prefetch((const void *)ahead, 0, 2), ahead += VECTOR_BYTES;                                  \
                 store(target, v_##name(ARGUMENTS(load, __VA_ARGS__)));                                                 \
             }                                                                                                          \
             if (left) store_first(target, v_##name(ARGUMENTS(LOAD_LEFT, __VA_ARGS__)), left);                          \
@@ -42,8 +46,15 @@ FOR_EACH_UNARY(DEFINE_UNARY)
 FOR_EACH_BINARY(DEFINE_BINARY)
 DEFINE_LOOP(select, 3)
 
+#define UNARY_HALF(name) INLINE Vector half_##name(Vector a, Vector b) { return (void)b, v_##name(a); }
+#define BINARY_HALF(name) INLINE Vector half_##name(Vector a, Vector b) { return v_##name(a, b); }
+FOR_EACH_UNARY(UNARY_HALF)
+FOR_EACH_BINARY(BINARY_HALF)
+INLINE Vector half_rsub(Vector a, Vector b) { return b - a; }
 #define DEFINE_PAIR(first, second)                                                                                     \
-    INLINE Vector v_##first##_then_##second(Vector a, Vector b, Vector c) { return v_##second(v_##first(a, b), c); }   \
+    INLINE Vector v_##first##_then_##second(Vector a, Vector b, Vector c) {                                            \
+        return half_##second(half_##first(a, b), c);                                                                   \
+    }                                                                                                                  \
     DEFINE_LOOP(first##_then_##second, 3)
 FOR_EACH_PAIR(DEFINE_PAIR)
 
@@ -55,12 +66,10 @@ DEFINE_UNARY(copy)
 static const Arithmetic arithmetic[OPCODE_COUNT] = {FOR_EACH_UNARY(LIST_LOOP) FOR_EACH_BINARY(LIST_LOOP)
                                                         FOR_EACH_PAIR(LIST_PAIR) LIST_LOOP(select) LIST_LOOP(copy)};
 
-INLINE void apply(Opcode code, Block out, const Register *a, const Register *b, const Register *c) {
-    if (out.row_stride == out.width && is_flat(a, out.width) && is_flat(b, out.width) && is_flat(c, out.width)) {
-        out.width *= out.rows;
-        out.rows = 1;
-    }
-    arithmetic[code](out, a, b, c);
+INLINE void apply(Opcode code, Block out, const Register *a, const Register *b, const Register *c, uintptr_t ahead) {
+    bool is_one_run = out.row_stride == out.width && is_flat(a, out.width) && is_flat(b, out.width) && is_flat(c, out.width);
+    Block loops = {out.data, out.row_stride, is_one_run ? 1 : out.rows, is_one_run ? out.rows * out.width : out.width};
+    arithmetic[code](&loops, a, b, c, ahead ? ahead : (uintptr_t)out.data);
 }
 
 /* Floats add up within a stretch, and stretches in a double, so that the error does not grow with the length. */

@@ -12,16 +12,18 @@
 #define MAX_REGISTERS 64
 #define MAX_TILE_ROWS 1024
 #define MAX_TAPS 4096
+#define MAX_PREFETCHED 12
 #define NONE (-1)
 
 #define FOR_EACH_UNARY(X)                                                                                              \
     X(neg) X(abs) X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(sigmoid) X(erf) X(erfc) X(sin) X(cos) X(floor)     \
     X(rint)
 #define FOR_EACH_BINARY(X) X(add) X(sub) X(mul) X(div) X(max) X(min) X(less) X(less_equal) X(equal) X(not_equal)
-/* `first(a, b)` and then `second` of that and c, rounded as the two would be, with one store fewer. */
+/* `second(first(a, b), c)`, rounded as the two would be, with one store fewer. A unary op ignores its second argument,
+ * and `rsub` is `sub` with its arguments swapped. */
 #define FOR_EACH_PAIR(X)                                                                                               \
-    X(add, add) X(add, sub) X(add, mul) X(add, max) X(sub, add) X(sub, sub) X(sub, mul) X(mul, add) X(mul, sub)        \
-    X(mul, mul) X(max, min)
+    X(add, add) X(add, sub) X(add, mul) X(add, max) X(sub, add) X(sub, sub) X(sub, mul) X(sub, exp) X(mul, add)        \
+    X(mul, sub) X(mul, rsub) X(mul, mul) X(div, add) X(div, rsub) X(div, erf) X(max, min) X(sqrt, add) X(erf, add)
 /* The fields `a`, `b` and `c` of an op are registers, but for those in brackets, which are operands. */
 #define FOR_EACH_OPCODE(X)                                                                                             \
     FOR_EACH_UNARY(X)                                                                                                  \
@@ -81,7 +83,6 @@ typedef struct {
     Opcode code;
     int out, a, b, c;
     int store;       /* The operand that also gets the result, or NONE. */
-    bool streams;    /* Its store goes past the caches. */
     bool is_per_row; /* Its result has one number for each row. For one without a result, its input has. */
     int64_t number;
 } Op;
@@ -101,10 +102,11 @@ typedef struct {
 typedef struct {
     int64_t rows, width;
     int64_t group; /* The rows that a column sum adds up. */
-    bool has_product, has_row_folds, has_sums, has_crossing_steps, keeps, streams;
+    bool has_product, has_row_folds, has_sums, has_crossing_steps, keeps;
     int scatter; /* The op that decides the order of the rows, or NONE. */
     Product product;
     int operand_count, op_count, register_count;
+    int dense_count, dense[MAX_PREFETCHED]; /* The operands that lie as the tiles do, if they are large. */
     Operand *operands;
     Op *ops;
     int64_t run; /* Tiles end at multiples of this many rows, within which each operand's rows are evenly spaced. */

@@ -71,22 +71,23 @@ INLINE void find_starts(const Operand *operand, const Tile *tile, int64_t first_
     }                                                                                                                  \
     break
 
-static void convert_rows(Type type, char *data, const Starts *starts, int64_t step, Block out) {
-    const int64_t rows = out.rows, width = out.width;
-    float *RESTRICT floats = out.data;
+static void convert_rows(Type type, char *data, const Starts *starts, int64_t step, float *RESTRICT floats,
+                         int64_t stride, int64_t rows, int64_t width) {
     switch (type) {
-        case TYPE_float32: CONVERT(const float, floats[row * out.row_stride + j], items[at]);
-        case TYPE_bool: CONVERT(const uint8_t, floats[row * out.row_stride + j], items[at] != 0);
-        case TYPE_uint8: CONVERT(const uint8_t, floats[row * out.row_stride + j], items[at]);
-        case TYPE_int8: CONVERT(const int8_t, floats[row * out.row_stride + j], items[at]);
-        case TYPE_int16: CONVERT(const int16_t, floats[row * out.row_stride + j], items[at]);
-        case TYPE_int32: CONVERT(const int32_t, floats[row * out.row_stride + j], (float)items[at]);
-        default: CONVERT(const int64_t, floats[row * out.row_stride + j], (float)items[at]);
+        case TYPE_float32: CONVERT(const float, floats[row * stride + j], items[at]);
+        case TYPE_bool: CONVERT(const uint8_t, floats[row * stride + j], items[at] != 0);
+        case TYPE_uint8: CONVERT(const uint8_t, floats[row * stride + j], items[at]);
+        case TYPE_int8: CONVERT(const int8_t, floats[row * stride + j], items[at]);
+        case TYPE_int16: CONVERT(const int16_t, floats[row * stride + j], items[at]);
+        case TYPE_int32: CONVERT(const int32_t, floats[row * stride + j], (float)items[at]);
+        default: CONVERT(const int64_t, floats[row * stride + j], (float)items[at]);
     }
 }
 
 /* A program makes a number whole and clips it before it is stored as an integer. */
-static void store_rows(const Operand *operand, char *data, const Starts *starts, Register x, int64_t rows, int64_t width) {
+static void store_rows(const Operand *operand, char *data, const Starts *starts, const Register *source, int64_t rows,
+                       int64_t width) {
+    const Register x = *source;
     const int64_t step = operand->step;
     const float *RESTRICT floats = x.data;
     if (operand->type == TYPE_float32 && step == 1 && x.step == 1 && width > 1) {
@@ -120,13 +121,13 @@ INLINE Register repeated(float value, float *buffer) {
     return (Register){buffer, 0, 0};
 }
 
-static Register load_rows(const Operand *operand, char *data, const Starts *starts, Block out, float *buffer) {
+INLINE Register load_rows(const Operand *operand, char *data, const Starts *starts, Block out, float *buffer) {
     const float *floats = (const float *)data;
     if (can_point(operand, starts, out.rows, out.width)) {
         return (Register){floats + starts->first, out.rows == 1 ? out.width : starts->stride, 1};
     }
     if (operand->type != TYPE_float32) {
-        convert_rows(operand->type, data, starts, operand->step, out);
+        convert_rows(operand->type, data, starts, operand->step, out.data, out.row_stride, out.rows, out.width);
     } else if (starts->is_even && starts->stride == 0 && (operand->step == 0 || out.width == 1)) {
         return repeated(floats[starts->first], buffer);
     } else if (operand->step == 0 && out.width >= WIDE) {
@@ -141,7 +142,7 @@ static Register load_rows(const Operand *operand, char *data, const Starts *star
     } else if (starts->is_even && starts->stride == 1 && operand->step != 0) {
         transpose(floats + starts->first, operand->step, out.width, out.rows, out.data, out.row_stride);
     } else {
-        convert_rows(TYPE_float32, data, starts, operand->step, out);
+        convert_rows(TYPE_float32, data, starts, operand->step, out.data, out.row_stride, out.rows, out.width);
     }
     return whole(out);
 }
@@ -206,7 +207,7 @@ INLINE void fold_windows(bool is_max, const float *x, const Starts *starts, cons
 }
 
 /* The commonest depthwise window, whose weights fit in registers. */
-static void weigh_nine_taps(const float *x, const Starts *starts, const int64_t *taps, const float *weights,
+INLINE void weigh_nine_taps(const float *x, const Starts *starts, const int64_t *taps, const float *weights,
                             int64_t stride, Block out) {
     for (int64_t j = 0; j < out.width; j += LANES) {
         Vector factors[9];
@@ -222,7 +223,7 @@ static void weigh_nine_taps(const float *x, const Starts *starts, const int64_t 
     }
 }
 
-static void run_window(const Frame *frame, const Op *op, const Tile *tile, Block out, Starts *starts) {
+INLINE void run_window(const Frame *frame, const Op *op, const Tile *tile, Block out, Starts *starts) {
     const Operand *operands = frame->stage->operands, *source = &operands[op->a];
     const float *x = (const float *)frame->slots[source->slot];
     int64_t taps[MAX_TAPS], count = count_of(&operands[op->b].rows);
@@ -240,7 +241,7 @@ static void run_window(const Frame *frame, const Op *op, const Tile *tile, Block
     }
 }
 
-static Register spread(Register x, Block out, float *buffer) {
+INLINE Register spread(Register x, Block out, float *buffer) {
     if (x.step == 0) return repeated(x.data[0], buffer);
     if (out.width >= WIDE) {
         for (int64_t row = 0; row < out.rows; row++) store(buffer + row * LANES, splat(x.data[row]));
@@ -269,7 +270,7 @@ static void run_sink(const Frame *frame, const Op *op, const Tile *tile, Registe
     if (op->code == OP_scatter) {
         scatter_rows(frame, op, tile, x, starts);
     } else if (op->code == OP_keep) {
-        if (x.data != frame->kept.data) loop_copy((Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x);
+        if (x.data != frame->kept.data) apply(OP_copy, (Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x, 0);
     } else if (op->code == OP_column_sum) {
         float *sums = frame->column_sums + counts[0]++ * frame->sums_stride + (op->is_per_row ? 0 : tile->first_column);
         for (int64_t row = 0; row < tile->rows; row++) add_floats(sums, x.data + row * x.row_stride, x.step, width);
@@ -282,11 +283,21 @@ static void run_sink(const Frame *frame, const Op *op, const Tile *tile, Registe
     }
 }
 
+/* Where the next tile lies in one more of the dense operands, or 0. Each loop prefetches one, so that memory is read
+ * while the arithmetic goes on, as it would be in a compiled loop. */
+INLINE uintptr_t next_tile_of(const Frame *frame, const Tile *tile, int *prefetched) {
+    const Stage *stage = frame->stage;
+    if (*prefetched == stage->dense_count || tile->list) return 0;
+    const Operand *operand = &stage->operands[stage->dense[(*prefetched)++]];
+    int64_t next = operand->offset + tile->first_row * stage->width + tile->first_column + tile->rows * tile->width;
+    return (uintptr_t)frame->slots[operand->slot] + (uintptr_t)next * sizeof(float);
+}
+
 static bool run_tile(const Frame *frame, const Tile *tile) {
     const Stage *stage = frame->stage;
     Register registers[MAX_REGISTERS];
     Starts starts, store_starts;
-    int sum_counts[2] = {0, 0};
+    int sum_counts[2] = {0, 0}, prefetched = 0;
     for (const Op *op = stage->ops; op < stage->ops + stage->op_count; op++) {
         if (op->out == NONE) {
             run_sink(frame, op, tile, registers[op->a], sum_counts, &starts);
@@ -298,7 +309,7 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
         const Operand *home = op->store == NONE ? NULL : &stage->operands[op->store];
         if (home) {
             find_starts(home, tile, column, &store_starts);
-            if (!op->streams && can_point(home, &store_starts, tile->rows, width)) {
+            if (can_point(home, &store_starts, tile->rows, width)) {
                 out.data = (float *)frame->slots[home->slot] + store_starts.first;
                 out.row_stride = tile->rows == 1 ? width : store_starts.stride;
             }
@@ -340,17 +351,15 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
             default: {
                 const Register *a = &registers[op->a];
                 bool is_unary = op->code < OP_add || op->code == OP_copy;
-                apply(op->code, out, a, is_unary ? a : &registers[op->b], takes_three(op->code) ? &registers[op->c] : a);
+                apply(op->code, out, a, is_unary ? a : &registers[op->b], takes_three(op->code) ? &registers[op->c] : a,
+                      op->is_per_row ? 0 : next_tile_of(frame, tile, &prefetched));
             }
         }
         registers[op->out] = result;
-        if (op->streams && store_starts.is_even && (tile->rows == 1 || store_starts.stride == width) &&
-            result.step == 1 && is_flat(&result, width)) {
-            stream_floats((float *)frame->slots[home->slot] + store_starts.first, result.data, tile->rows * width);
-        } else if (home && out.data == buffer) {
-            store_rows(home, frame->slots[home->slot], &store_starts, result, tile->rows, width);
+        if (home && out.data == buffer) {
+            store_rows(home, frame->slots[home->slot], &store_starts, &registers[op->out], tile->rows, width);
         } else if (home && result.data != out.data) {
-            apply(OP_copy, out, &result, &result, &result);
+            apply(OP_copy, out, &registers[op->out], &registers[op->out], &registers[op->out], 0);
         }
     }
     return true;

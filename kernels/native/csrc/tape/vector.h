@@ -180,22 +180,6 @@ INLINE void copy_floats(float *target, const float *source, int64_t count) {
     if (i < count) store_first(target + i, load_first(source + i, count - i), count - i);
 }
 
-/* `copy_floats`, past the caches. Other threads may not see the result before `finish_streams`. */
-#if defined(FOR_AVX512) || defined(FOR_AVX2) || defined(FOR_SSE2)
-INLINE void stream_floats(float *target, const float *source, int64_t count) {
-    int64_t i = LESSER(count, (int64_t)(-(uintptr_t)target % CACHE_LINE / sizeof(float)));
-    copy_floats(target, source, i);
-    for (; i + 16 <= count; i += 16) {
-        for (int j = 0; j < 16; j += 4) _mm_stream_ps(target + i + j, _mm_loadu_ps(source + i + j));
-    }
-    copy_floats(target + i, source + i, count - i);
-}
-INLINE void finish_streams(void) { _mm_sfence(); }
-#else
-#define stream_floats copy_floats
-INLINE void finish_streams(void) {}
-#endif
-
 INLINE void fill_floats(float *target, float value, int64_t count) {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) store(target + i, splat(value));
