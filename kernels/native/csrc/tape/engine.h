@@ -3,6 +3,8 @@
 
 #include "functions.h"
 #include "registers.h"
+
+#include "queue.h"
 #include "tiles.h"
 
 #include "maps.h"

@@ -117,7 +117,7 @@ static bool run_map(const Stage *stage, char *const *slots, Crew *crew) {
     int64_t widest = stage->has_crossing_steps && stage->rows > 1 ? CROSSING_TILE_WIDTH : WIDEST_TILE;
     if (stage->ops[0].code == OP_window_sum && stage->rows > 1) widest = WINDOW_TILE_WIDTH;
     if (!stage->has_row_folds && stage->width > widest) {
-        job.tile_width = rounded_up(parts_of(stage->width, parts_of(stage->width, LESSER(widest, TILE_FLOATS))), 16);
+        job.tile_width = rounded_up(parts_of(stage->width, parts_of(stage->width, LESSER(widest, TILE_FLOATS))), stage->is_large && widest == WIDEST_TILE ? CHUNK : 16);
         job.blocks = parts_of(stage->width, job.tile_width);
     }
     job.tile_rows = GREATER(1, TILE_FLOATS / job.tile_width);

@@ -5,7 +5,7 @@
 
 #define MAX_COUNT ((int64_t)1 << 46) /* Of items or bytes. Products of such numbers are compared as doubles. */
 #define SHORTEST_RUN 256 /* In floats. */
-#define LEAST_PREFETCHED (32 << 10)
+#define LARGE_STAGE (16 << 10)
 #define MAX_ITEMS (1 << 24)
 
 #define SIZE_OF_TYPE(name, size) size,
@@ -269,17 +269,6 @@ static int64_t even_run(const Stage *stage) {
     return run;
 }
 
-static void choose_prefetches(Stage *stage) {
-    if (stage->has_product || stage->rows * stage->width < LEAST_PREFETCHED) return;
-    for (const Op *op = stage->ops; op < stage->ops + stage->op_count && stage->dense_count < MAX_PREFETCHED; op++) {
-        int index = op->code == OP_load ? op->a : op->store;
-        if (index == NONE || op->is_per_row) continue;
-        const Operand *operand = &stage->operands[index];
-        bool is_dense = is_float_rows(operand, stage->width) && (stage->rows == 1 || operand->rows.strides[0] == stage->width);
-        if (is_dense) stage->dense[stage->dense_count++] = index;
-    }
-}
-
 static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     stage->rows = take(reader, 0, MAX_COUNT);
     stage->width = take(reader, 0, MAX_COUNT);
@@ -312,7 +301,7 @@ static void take_stage(Reader *reader, Stage *stage, const Stage *before) {
     if (reader->is_bad || is_empty) return;
     stage->cost = cost_of(stage);
     stage->run = even_run(stage);
-    choose_prefetches(stage);
+    stage->is_large = !stage->has_product && stage->rows * stage->width >= LARGE_STAGE;
 }
 
 static int by_first_use(const void *a, const void *b) {

@@ -12,15 +12,13 @@ typedef struct {
     int64_t row_stride, rows, width;
 } Block;
 
-/* Meanwhile it prefetches as much memory from `ahead` on as it writes. Records go by address: a copy of one that was
- * just written would wait for all the stores of the loop before. */
-typedef void (*Arithmetic)(const Block *out, const Register *a, const Register *b, const Register *c, uintptr_t ahead);
+/* Records go by address: a copy of one that was just written would wait for all the stores of the loop before. */
+typedef void (*Arithmetic)(const Block *out, const Register *a, const Register *b, const Register *c);
 
 INLINE bool is_flat(const Register *x, int64_t width) { return x->row_stride == x->step * width; }
 
 #define DEFINE_LOOP(name, ...)                                                                                         \
-    static void loop_##name(const Block *out, const Register *first, const Register *second, const Register *third,    \
-                            uintptr_t ahead) {                                                                         \
+    static void loop_##name(const Block *out, const Register *first, const Register *second, const Register *third) {  \
         const int64_t a_step = first->step * LANES, b_step = second->step * LANES, c_step = third->step * LANES;       \
         for (int64_t row = 0; row < out->rows; row++) {                                                                \
             const float *a = first->data + row * first->row_stride, *b = second->data + row * second->row_stride;      \
@@ -29,7 +27,6 @@ INLINE bool is_flat(const Register *x, int64_t width) { return x->row_stride == 
             int64_t left = out->width;                                                                                 \
             TWICE_UNROLLED                                                                                             \
             for (; left >= LANES; left -= LANES, target += LANES, a += a_step, b += b_step, c += c_step) {             \
-                __builtin_prefetch((const void *)ahead, 0, 2), ahead += VECTOR_BYTES;                                  \
                 store(target, v_##name(ARGUMENTS(load, __VA_ARGS__)));                                                 \
             }                                                                                                          \
             if (left) store_first(target, v_##name(ARGUMENTS(LOAD_LEFT, __VA_ARGS__)), left);                          \
@@ -66,10 +63,10 @@ DEFINE_UNARY(copy)
 static const Arithmetic arithmetic[OPCODE_COUNT] = {FOR_EACH_UNARY(LIST_LOOP) FOR_EACH_BINARY(LIST_LOOP)
                                                         FOR_EACH_PAIR(LIST_PAIR) LIST_LOOP(select) LIST_LOOP(copy)};
 
-INLINE void apply(Opcode code, Block out, const Register *a, const Register *b, const Register *c, uintptr_t ahead) {
+INLINE void apply(Opcode code, Block out, const Register *a, const Register *b, const Register *c) {
     bool is_one_run = out.row_stride == out.width && is_flat(a, out.width) && is_flat(b, out.width) && is_flat(c, out.width);
     Block loops = {out.data, out.row_stride, is_one_run ? 1 : out.rows, is_one_run ? out.rows * out.width : out.width};
-    arithmetic[code](&loops, a, b, c, ahead ? ahead : (uintptr_t)out.data);
+    arithmetic[code](&loops, a, b, c);
 }
 
 /* Floats add up within a stretch, and stretches in a double, so that the error does not grow with the length. */

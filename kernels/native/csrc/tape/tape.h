@@ -12,7 +12,6 @@
 #define MAX_REGISTERS 64
 #define MAX_TILE_ROWS 1024
 #define MAX_TAPS 4096
-#define MAX_PREFETCHED 12
 #define NONE (-1)
 
 #define FOR_EACH_UNARY(X)                                                                                              \
@@ -103,10 +102,10 @@ typedef struct {
     int64_t rows, width;
     int64_t group; /* The rows that a column sum adds up. */
     bool has_product, has_row_folds, has_sums, has_crossing_steps, keeps;
+    bool is_large; /* It has no product, and more elements than the nearest caches hold. */
     int scatter; /* The op that decides the order of the rows, or NONE. */
     Product product;
     int operand_count, op_count, register_count;
-    int dense_count, dense[MAX_PREFETCHED]; /* The operands that lie as the tiles do, if they are large. */
     Operand *operands;
     Op *ops;
     int64_t run; /* Tiles end at multiples of this many rows, within which each operand's rows are evenly spaced. */

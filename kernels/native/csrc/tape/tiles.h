@@ -270,7 +270,7 @@ static void run_sink(const Frame *frame, const Op *op, const Tile *tile, Registe
     if (op->code == OP_scatter) {
         scatter_rows(frame, op, tile, x, starts);
     } else if (op->code == OP_keep) {
-        if (x.data != frame->kept.data) apply(OP_copy, (Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x, 0);
+        if (x.data != frame->kept.data) apply(OP_copy, (Block){frame->kept.data, frame->kept.row_stride, tile->rows, width}, &x, &x, &x);
     } else if (op->code == OP_column_sum) {
         float *sums = frame->column_sums + counts[0]++ * frame->sums_stride + (op->is_per_row ? 0 : tile->first_column);
         for (int64_t row = 0; row < tile->rows; row++) add_floats(sums, x.data + row * x.row_stride, x.step, width);
@@ -283,22 +283,18 @@ static void run_sink(const Frame *frame, const Op *op, const Tile *tile, Registe
     }
 }
 
-/* Where the next tile lies in one more of the dense operands, or 0. Each loop prefetches one, so that memory is read
- * while the arithmetic goes on, as it would be in a compiled loop. */
-INLINE uintptr_t next_tile_of(const Frame *frame, const Tile *tile, int *prefetched) {
-    const Stage *stage = frame->stage;
-    if (*prefetched == stage->dense_count || tile->list) return 0;
-    const Operand *operand = &stage->operands[stage->dense[(*prefetched)++]];
-    int64_t next = operand->offset + tile->first_row * stage->width + tile->first_column + tile->rows * tile->width;
-    return (uintptr_t)frame->slots[operand->slot] + (uintptr_t)next * sizeof(float);
-}
-
 static bool run_tile(const Frame *frame, const Tile *tile) {
     const Stage *stage = frame->stage;
     Register registers[MAX_REGISTERS];
     Starts starts, store_starts;
-    int sum_counts[2] = {0, 0}, prefetched = 0;
+    int sum_counts[2] = {0, 0};
+    Queue queue;
+    queue.count = queue.constant_count = 0;
+    const int64_t floats = tile->rows * tile->width;
+    const bool may_queue = stage->is_large && floats % CHUNK == 0;
     for (const Op *op = stage->ops; op < stage->ops + stage->op_count; op++) {
+        const bool queues = may_queue && !op->is_per_row;
+        if (!queues || !(chunk_loops[op->code] || op->code == OP_constant || op->code == OP_load)) run_queue(&queue, floats);
         if (op->out == NONE) {
             run_sink(frame, op, tile, registers[op->a], sum_counts, &starts);
             continue;
@@ -322,7 +318,8 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
                 uint32_t bits = (uint32_t)op->number;
                 float value;
                 memcpy(&value, &bits, sizeof value);
-                result = repeated(value, buffer);
+                if (queues && queue.constant_count < MOST_QUEUED) result = queued_constant(&queue, value);
+                else run_queue(&queue, floats), result = repeated(value, buffer);
                 break;
             }
             case OP_size: result = repeated((float)op->number, buffer); break;
@@ -332,6 +329,7 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
                 const Operand *source = &stage->operands[op->a];
                 if (op->code == OP_load) find_starts(source, tile, column, &starts);
                 else if (!look_up(frame, op, tile, column, width, &starts)) return false;
+                if (!can_point(source, &starts, out.rows, out.width)) run_queue(&queue, floats);
                 result = load_rows(source, frame->slots[source->slot], &starts, out, buffer);
                 break;
             }
@@ -351,16 +349,21 @@ static bool run_tile(const Frame *frame, const Tile *tile) {
             default: {
                 const Register *a = &registers[op->a];
                 bool is_unary = op->code < OP_add || op->code == OP_copy;
-                apply(op->code, out, a, is_unary ? a : &registers[op->b], takes_three(op->code) ? &registers[op->c] : a,
-                      op->is_per_row ? 0 : next_tile_of(frame, tile, &prefetched));
+                const Register *const sources[] = {a, is_unary ? a : &registers[op->b],
+                                                   takes_three(op->code) ? &registers[op->c] : a};
+                if (queues && enqueue(&queue, op->code, out, sources)) break;
+                run_queue(&queue, floats);
+                apply(op->code, out, sources[0], sources[1], sources[2]);
             }
         }
         registers[op->out] = result;
+        if (home && (out.data == buffer || result.data != out.data)) run_queue(&queue, floats);
         if (home && out.data == buffer) {
             store_rows(home, frame->slots[home->slot], &store_starts, &registers[op->out], tile->rows, width);
         } else if (home && result.data != out.data) {
-            apply(OP_copy, out, &registers[op->out], &registers[op->out], &registers[op->out], 0);
+            apply(OP_copy, out, &registers[op->out], &registers[op->out], &registers[op->out]);
         }
     }
+    run_queue(&queue, floats);
     return true;
 }
