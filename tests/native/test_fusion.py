@@ -244,3 +244,16 @@ def test_a_slice_may_step_far_past_its_end(step, instruction_set):
 def test_a_large_convolution_takes_no_scratch_space(instruction_set):
     filters = floats(3, 3, 32, 32)
     assert "[16*" not in tf.explain(lambda x: tf.nn.conv2d(x, filters, 1, "SAME"), np.zeros((8, 56, 56, 32), "f"))
+
+
+@pytest.mark.parametrize("size", [16 * 1024, 70_001])
+def test_a_large_stage_keeps_the_bits_that_numpy_gives(size, instruction_set):
+    def step(w, g, rows):
+        m = 0.9 * w + 0.1 * g
+        scaled = tf.reshape(w - 0.01 * m / (tf.sqrt(g * g) + 1e-8), [-1, 1]) * rows
+        return m, m, scaled, tf.where(m > 0, g, 2.0), tf.cast(tf.minimum(tf.maximum(m * 99, 0), 255), "uint8")
+
+    args = floats(size), floats(size), floats(4)
+    assert "= Cast" not in tf.explain(step, *args)
+    for found, wanted in zip(tf.function(step)(*args), plainly(step, *args), strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)

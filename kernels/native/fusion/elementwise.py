@@ -29,8 +29,13 @@ def _softplus(x: Value) -> Value:
     return x("max", 0) + (-x("abs"))("exp")("log1p")
 
 
-def _truncated(x: Value) -> Value:
-    return _where(x < 0, -(-x)("floor"), x("floor"))
+def _as_unsigned(x: Value) -> Value:
+    return _where(x > 0, x("floor"), 0)
+
+
+def _as_signed(x: Value) -> Value:
+    """Truncates. NaN and -0 become 0."""
+    return _as_unsigned(x) - _as_unsigned(-x)
 
 
 def _opcode(code: str) -> Callable[..., Value]:
@@ -167,12 +172,15 @@ def cast(schedule: Schedule, node: Node) -> Value:
     if x.dtype == FLOAT and target == BOOL:
         return compute(schedule, node, [x], lambda value: value("not_equal", 0))
     if x.dtype == FLOAT and target in _SMALL_INTEGERS and _is_clipped_to(x, np.iinfo(target)):
-        return compute(schedule, node, [x], lambda value: _where(value("equal", value), _truncated(value), 0) + 0)
+        return compute(schedule, node, [x], _as_unsigned if target == np.uint8 else _as_signed)
     raise Unfusable(f"it casts {dtype_name(x.dtype)} to {dtype_name(target)}")
 
 
 def _is_clipped_to(x: Tensor, limits: np.iinfo[Any]) -> bool:
-    if x.op.type != "ClipByValue":
+    if x.op.type == "ClipByValue":
+        bounds = list(map(_scalar, x.op.inputs[1:]))
+    elif x.op.type in ("Minimum", "Maximum") and {x.op.type, x.op.inputs[0].op.type} == {"Minimum", "Maximum"}:
+        bounds = [_scalar(node.inputs[1]) for node in (x.op, x.op.inputs[0].op)]
+    else:
         return False
-    bounds = list(map(_scalar, x.op.inputs[1:]))
     return all(bound is not None and limits.min <= bound <= limits.max for bound in bounds)

@@ -1,7 +1,7 @@
 /* Cuts a stage that has no product into tasks and tiles. Sums are cut by the sizes alone, and their parts added up in
  * order, so no result depends on the number of threads. */
 
-#define WIDEST_TILE 2048
+#define WIDEST_TILE 4096
 #define CROSSING_TILE_WIDTH 64 /* A transposed operand is read best in tiles that are nearly square. */
 #define WINDOW_TILE_WIDTH 160  /* So that a tile has several places for each load of the weights. */
 #define FLOATS_PER_TASK 8192
@@ -117,7 +117,7 @@ static bool run_map(const Stage *stage, char *const *slots, Crew *crew) {
     int64_t widest = stage->has_crossing_steps && stage->rows > 1 ? CROSSING_TILE_WIDTH : WIDEST_TILE;
     if (stage->ops[0].code == OP_window_sum && stage->rows > 1) widest = WINDOW_TILE_WIDTH;
     if (!stage->has_row_folds && stage->width > widest) {
-        job.tile_width = rounded_up(parts_of(stage->width, parts_of(stage->width, LESSER(widest, TILE_FLOATS))), stage->is_large && widest == WIDEST_TILE ? CHUNK : 16);
+        job.tile_width = rounded_up(parts_of(stage->width, parts_of(stage->width, widest)), stage->is_large && widest == WIDEST_TILE ? CHUNK : 16);
         job.blocks = parts_of(stage->width, job.tile_width);
     }
     job.tile_rows = GREATER(1, TILE_FLOATS / job.tile_width);

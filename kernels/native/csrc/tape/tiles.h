@@ -96,16 +96,19 @@ static void store_rows(const Operand *operand, char *data, const Starts *starts,
         }
         return;
     }
-#define VALUE floats[row * x.row_stride + (x.step ? j : 0)]
-    switch (operand->type) {
-        case TYPE_float32: CONVERT(float, items[at], VALUE);
-        case TYPE_bool: CONVERT(uint8_t, items[at], VALUE != 0);
-        case TYPE_uint8:
-        case TYPE_int8: CONVERT(uint8_t, items[at], (uint8_t)(int32_t)VALUE);
-        case TYPE_int16: CONVERT(int16_t, items[at], (int16_t)(int32_t)VALUE);
-        default: CONVERT(int32_t, items[at], (int32_t)VALUE);
+    /* With a step of 0, a row is one number. Apart, each loop is simple enough to be vectorised. */
+#define STORE_ALL(value)                                                                                               \
+    switch (operand->type) {                                                                                           \
+        case TYPE_float32: CONVERT(float, items[at], value);                                                           \
+        case TYPE_bool: CONVERT(uint8_t, items[at], value != 0);                                                       \
+        case TYPE_uint8:                                                                                               \
+        case TYPE_int8: CONVERT(uint8_t, items[at], (uint8_t)(int32_t)value);                                          \
+        case TYPE_int16: CONVERT(int16_t, items[at], (int16_t)(int32_t)value);                                         \
+        default: CONVERT(int32_t, items[at], (int32_t)value);                                                          \
     }
-#undef VALUE
+    if (x.step) STORE_ALL(floats[row * x.row_stride + j])
+    else STORE_ALL(floats[row * x.row_stride])
+#undef STORE_ALL
 }
 
 /* Whether a register can stand for rows that are this far apart. */
