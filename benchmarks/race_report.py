@@ -24,7 +24,7 @@ def ratios(runs, workload):
 
 
 def spread(values):
-    return f"{median(values):.2f}x ({min(values):.2f} to {max(values):.2f})"
+    return f"{median(values):.2f}x" + (f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else "")
 
 
 def print_table(runs, without_reuse):

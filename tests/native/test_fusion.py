@@ -197,7 +197,7 @@ def test_a_large_gradient_of_a_gather_is_summed_where_it_is_made(instruction_set
 
 @pytest.mark.parametrize("taps, stride, dilation", [(1, 1, 1), (3, 1, 2), (3, 2, 1), (1, 2, 1), (2, 3, 1), (5, 2, 1)])
 @pytest.mark.parametrize("padding", [{}, {"padding": "SAME"}, {"pads": [2, 0, 1, 3]}])
-def test_the_gradients_of_a_convolution(taps, stride, dilation, padding):
+def test_the_gradients_of_a_convolution(taps, stride, dilation, padding, instruction_set):
     settings = {"strides": [stride, stride], "dilations": [dilation, 1], **padding}
 
     def gradients(x, filters, grad):

@@ -208,7 +208,7 @@ SOUND = {
         {branches("a = Relu(x)", "b = Concat<axis=1>(x, x)", "test", "z")}
         {branches("a = MatMul(z, w)", "b = MatMul(z, v)", "again")} }}""",
     "a branch that starts the cache": f"""(float[seq] x, float[past_len] past, bool flag)
-        => (float["past_len + seq"] y) {{
+        => (float[past_len_plus_seq] y) {{
         {branches("a = Concat<axis=0>(past, x)", "b = Relu(x)")} }}""",
     "a count that another input matches": """(float[n] x, float[k,2] w) => (y) {
         at = NonZero(x) \n f = Cast<to=1>(at) \n y = MatMul(f, w) }""",
@@ -221,6 +221,9 @@ def parse(text):
     for output in model.graph.output:
         if not output.HasField("type"):
             output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        for dim in output.type.tensor_type.shape.dim:
+            if "_plus_" in dim.dim_param:  # Older parsers take no formulas.
+                dim.dim_param = dim.dim_param.replace("_plus_", " + ")
     return model
 
 
