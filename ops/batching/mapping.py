@@ -144,6 +144,10 @@ class _Mapped:
         functools.update_wrapper(self, fn, updated=())
         self._fn, self._in_axes, self._out_axes, self._size, self._may_loop = fn, in_axes, out_axes, size, may_loop
 
+    def __reduce__(self) -> tuple[type[_Mapped], tuple[object, ...]]:
+        """Without what it copied from the function, whose annotations may not pickle."""
+        return _Mapped, (self._fn, self._in_axes, self._out_axes, self._size, self._may_loop)
+
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else functools.partial(self, instance)
 
