@@ -32,7 +32,7 @@ CORRECT = [
     ("[t,d],[s,d] -> [t,s]", "q, k", "return np.exp(q @ k.T)"),
     ("[t,d],[s,d],[s,e] -> [t,e]", "q, k, v", f"s = q @ k.T / np.sqrt(q.shape[-1]); {SOFTMAX}"),
     ("[...,t,d],[...,s,d],[...,s,e] -> [...,t,e]", "q, k, v", f"s = q @ k.mT * q.shape[-1] ** -0.5; {SOFTMAX}"),
-    ("[t,d] -> [t,t]", "x", "i = np.arange(x.shape[0], like=x); return np.where(i <= i[:, None], x @ x.T, -np.inf)"),
+    ("[t,d] -> [t,t]", "x", "i = np.arange(x.shape[0], like=x); return np.where(i[None] <= i[:, None], x @ x.T, 0)"),
     ("[v,d],[b,t] -> [b,d]", "table, ids", "return table[ids].mean(1)"),
     ("[n,d],[n] -> [k,d]", "x, keep", "return x[keep]"),
     ("[n,d],[n] -> [k<=n,d]", "x, keep: NDArray[np.bool_]", "return x[~keep]"),
