@@ -99,7 +99,7 @@ def kernel(
     """Attaches a function from arrays to arrays: inputs positional, and the attrs that it names keyword-only.
 
     It serves every version of the op unless `version` names one. The highest `priority` whose `types` match wins.
-    The traits default to what is safe for any function, and `check_op` tests those that a kernel claims:
+    The traits default to what is safe for any function, and `check_op` tests a claim of `fresh` or `takes_out`:
 
     - `checked`: each result is held to the inferred dtype and shape.
     - `replaceable`: it computes just what its pure op means, so a plan may fold, merge or fuse its nodes instead.
