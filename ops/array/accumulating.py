@@ -48,12 +48,22 @@ def gather_add(op: Node) -> Tensor:
     return raw.AddV2(x, raw.GatherV2Gradient(sizes_of(x), indices, axis, value, batch_dims=op.attr("batch_dims")))
 
 
+def _estimated_size(x: Tensor) -> int | None:
+    """The number of elements at the sizes that the plan is made for, if those tell it."""
+    return x.graph.estimate(math.prod(x.shape)) if isinstance(x.graph, PlanGraph) and x.ndim is not None else None
+
+
 def _is_large(value: Tensor, total: Tensor) -> bool:
     """Whether adding it to zeros first, which is fused and threaded, is quicker than adding it in place."""
-    if not isinstance(graph := total.graph, PlanGraph) or value.ndim is None or total.ndim is None:
+    if not isinstance(total.graph, PlanGraph) or value.ndim is None or total.ndim is None:
         return False
-    part, whole = (graph.estimate(math.prod(x.shape)) for x in (value, total))
+    part, whole = _estimated_size(value), _estimated_size(total)
     return part is None or whole is None or part > max(whole // 32, 4096)
+
+
+def _is_small_part(updates: Tensor, total: Tensor) -> bool:
+    part, whole = _estimated_size(updates), _estimated_size(total)
+    return part is not None and whole is not None and part * _SCATTER_SPEEDUP <= whole
 
 
 def _add_in_place(total: Tensor, part: Node) -> Tensor | None:
@@ -68,13 +78,6 @@ def _add_in_place(total: Tensor, part: Node) -> Tensor | None:
     if part.type == "ScatterNd" and _is_small_part(part.inputs[1], total):
         return raw.TensorScatterAdd(total, *part.inputs[:2])
     return None
-
-
-def _is_small_part(updates: Tensor, total: Tensor) -> bool:
-    if not isinstance(graph := total.graph, PlanGraph) or updates.ndim is None or total.ndim is None:
-        return False
-    part, whole = (graph.estimate(math.prod(x.shape)) for x in (updates, total))
-    return part is not None and whole is not None and part * _SCATTER_SPEEDUP <= whole
 
 
 @rewrite("AddN")

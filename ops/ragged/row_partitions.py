@@ -8,21 +8,23 @@ from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 from opreg.shapes import is_provably_equal
 
-_SPLITS = "Tsplits: {int32, int64} = DT_INT64"
 _OUT_TYPE = "out_type: {int32, int64} = DT_INT64"
+
+SPLITS_ATTR = "Tsplits: {int32, int64} = DT_INT64"
+ROW_SPLITS_INPUT = "row_splits: Tsplits  # Starts at 0, never decreases, and ends at the number of values."
 
 declare_op(
     "CheckRowSplits",
     ["row_splits: Tsplits", "nvals: int64  # The number of values that are split into rows."],
     ["output: Tsplits"],
-    [_SPLITS],
+    [SPLITS_ATTR],
     doc="`row_splits`, which must start at 0, never decrease, and end at `nvals`.",
 )
 declare_op(
     "CheckSamePartition",
     ["row_splits: Tsplits", "other: Tsplits"],
     ["output: Tsplits"],
-    [_SPLITS],
+    [SPLITS_ATTR],
     doc="`row_splits`, which must equal `other`.",
 )
 declare_op(
@@ -39,7 +41,7 @@ declare_op(
     "RowSplitsToLengths",
     ["row_splits: Tsplits  # Starts at 0 and never decreases."],
     ["row_lengths: Tsplits"],
-    [_SPLITS],
+    [SPLITS_ATTR],
     doc="The length of each row.",
 )
 declare_op(
@@ -53,7 +55,7 @@ declare_op(
     "RowSplitsToSegmentIds",
     ["row_splits: Tsplits  # Starts at 0 and never decreases."],
     ["segment_ids: out_type"],
-    [_SPLITS, _OUT_TYPE],
+    [SPLITS_ATTR, _OUT_TYPE],
     doc="For each value, the row that holds it.",
 )
 declare_op(
@@ -67,7 +69,7 @@ declare_op(
     "RaggedPositions",
     ["row_splits: Tsplits", "rows: int64  # Broadcasts to the shape of `indices`.", "indices: Tindices"],
     ["positions: int64"],
-    [_SPLITS, "Tindices: {int32, int64}"],
+    [SPLITS_ATTR, "Tindices: {int32, int64}"],
     doc="`row_splits[rows] + indices`: where items lie among the values. An index outside its own row is an error.",
 )
 not_differentiable(

@@ -7,12 +7,10 @@ import numpy as np
 from opreg import builtin_ops as raw
 from opreg.graph import Node, Tensor
 from opreg.ops.array_tools import sizes_of
+from opreg.ops.ragged.row_partitions import ROW_SPLITS_INPUT, SPLITS_ATTR
 from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient
 from opreg.transforms import decomposition
-
-_SPLITS = "Tsplits: {int32, int64} = DT_INT64"
-_ROW_SPLITS = "row_splits: Tsplits  # Starts at 0, never decreases, and ends at the number of values."
 
 declare_op(
     "RaggedMatMul",
@@ -29,16 +27,16 @@ declare_op(
 )
 declare_op(
     "RaggedCumprod",
-    ["values: T", _ROW_SPLITS],
+    ["values: T", ROW_SPLITS_INPUT],
     ["output: T"],
-    ["T: numbertype", _SPLITS, "exclusive: bool = false", "reverse: bool = false"],
+    ["T: numbertype", SPLITS_ATTR, "exclusive: bool = false", "reverse: bool = false"],
     doc="`Cumprod` along the first axis of `values`, starting afresh in each row.",
 )
 declare_op(
     "RaggedDiscountedCumsum",
-    ["values: T", "factors: T  # With the shape of `values`.", _ROW_SPLITS],
+    ["values: T", "factors: T  # With the shape of `values`.", ROW_SPLITS_INPUT],
     ["output: T"],
-    ["T: {half, float, double}", _SPLITS, "reverse: bool = false"],
+    ["T: {half, float, double}", SPLITS_ATTR, "reverse: bool = false"],
     doc="`DiscountedCumsum` along the first axis of `values`, starting afresh in each row.",
 )
 

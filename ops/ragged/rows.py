@@ -8,20 +8,19 @@ import numpy as np
 
 from opreg import builtin_ops as raw
 from opreg.graph import IndexedSlices, Node, Tensor
+from opreg.ops.ragged.row_partitions import ROW_SPLITS_INPUT, SPLITS_ATTR
 from opreg.ops.types import Gradients
 from opreg.registry import declare_op, gradient, not_differentiable, rewrite
 from opreg.shapes import is_provably_equal
 from opreg.transforms import gradients
 
-_SPLITS = "Tsplits: {int32, int64} = DT_INT64"
-_ROW_SPLITS = "row_splits: Tsplits  # Starts at 0, never decreases, and ends at the number of values."
 _REDUCTION = "reduction: {'sum', 'prod', 'min', 'max', 'mean'}"
 
 declare_op(
     "RaggedRange",
     ["starts: T", "limits: T", "deltas: T"],
     ["rt_nested_splits: Tsplits", "rt_dense_values: T"],
-    ["T: {bfloat16, float, double, int32, int64} = DT_INT32", _SPLITS],
+    ["T: {bfloat16, float, double, int32, int64} = DT_INT32", SPLITS_ATTR],
     doc="Row i is `range(starts[i], limits[i], deltas[i])`. The inputs are vectors of one length, or scalars.",
 )
 declare_op(
@@ -46,21 +45,21 @@ declare_op(
     "TensorToRagged",
     ["padded: T  # Of shape [nrows, width, ...].", "row_splits: Tsplits"],
     ["values: T"],
-    ["T: type", _SPLITS],
+    ["T: type", SPLITS_ATTR],
     doc="The flat values of the rows `padded[i, :row_splits[i + 1] - row_splits[i]]`. A longer row is an error.",
 )
 declare_op(
     "RaggedTensorToSparse",
     ["rt_nested_splits: RAGGED_RANK * Tsplits", "rt_dense_values: T"],
     ["sparse_indices: int64", "sparse_values: T", "sparse_dense_shape: int64"],
-    ["RAGGED_RANK: int >= 1", "T: type", _SPLITS],
+    ["RAGGED_RANK: int >= 1", "T: type", SPLITS_ATTR],
     doc="The coordinates and the value of each element of a ragged tensor, in order, and its bounding shape.",
 )
 declare_op(
     "RaggedReduce",
-    ["values: T", _ROW_SPLITS],
+    ["values: T", ROW_SPLITS_INPUT],
     ["output: T"],
-    ["T: numbertype", _SPLITS, _REDUCTION],
+    ["T: numbertype", SPLITS_ATTR, _REDUCTION],
     doc="""Reduces each row `values[row_splits[i]:row_splits[i + 1]]` along its first axis.
 
     An empty row has the sum 0, the product 1, the dtype's largest and lowest numbers as its min and max, and the mean
@@ -68,16 +67,16 @@ declare_op(
 )
 declare_op(
     "GatherReduce",
-    ["params: T", "indices: Tindices  # A vector.", _ROW_SPLITS],
+    ["params: T", "indices: Tindices  # A vector.", ROW_SPLITS_INPUT],
     ["output: T"],
-    ["T: numbertype", "Tindices: {int32, int64}", _SPLITS, _REDUCTION],
+    ["T: numbertype", "Tindices: {int32, int64}", SPLITS_ATTR, _REDUCTION],
     doc="`RaggedReduce(params[indices], row_splits)`: an embedding bag.",
 )
 declare_op(
     "RaggedCumsum",
-    ["values: T", _ROW_SPLITS],
+    ["values: T", ROW_SPLITS_INPUT],
     ["output: T"],
-    ["T: numbertype", _SPLITS, "exclusive: bool = false", "reverse: bool = false"],
+    ["T: numbertype", SPLITS_ATTR, "exclusive: bool = false", "reverse: bool = false"],
     doc="`Cumsum` along the first axis of `values`, starting afresh in each row.",
 )
 not_differentiable("RaggedRange")

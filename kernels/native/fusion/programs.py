@@ -29,10 +29,9 @@ class Program:
 
     def __init__(self, stage: Stage, needed: Container[Buffer], is_followed: bool) -> None:
         self.stage = stage
-        self.ops: list[Value] = []
         self.stores: dict[Value, list[Access]] = {}
         self._twins: dict[Value, Value] = {}
-        self._calls: dict[Value, tuple[str, tuple[Value, ...]]] = {}
+        self.ops: dict[Value, tuple[str, tuple[Value, ...]]] = {}  # Each value's opcode and arguments.
         self._by_key: dict[Hashable, Value] = {}
         for value in stage.values:
             stores = [access for access in value.stores if access.buffer in needed]
@@ -46,18 +45,16 @@ class Program:
 
     def _join_pairs(self) -> None:
         """An op that is read once, and not stored, runs as part of its reader where the engine has a loop for both."""
-        uses = Counter(arg for _, args in self._calls.values() for arg in args)
-        for value in self.ops:
-            code, args = self._calls[value]
+        uses = Counter(arg for _, args in self.ops.values() for arg in args)
+        for value, (code, args) in list(self.ops.items()):
             ways = [(code, args[0], args[-1])] if len(args) in (1, 2) else []
             ways += [(_SWAPPED[code], args[1], args[0])] if code in _SWAPPED else []
             for second, inner, other in ways:
-                first, operands = self._calls[inner]
+                first, operands = self.ops[inner]
                 if (pair := f"{first}_then_{second}") in OPCODES and uses[inner] == 1 and inner not in self.stores:
-                    self._calls[value] = pair, (operands[0], operands[-1], operands[0] if other is inner else other)
-                    del self._calls[inner]
+                    self.ops[value] = pair, (operands[0], operands[-1], operands[0] if other is inner else other)
+                    del self.ops[inner]
                     break
-        self.ops = list(self._calls)
 
     def _visit(self, value: Value) -> Value:
         """Adds the value after its arguments, unless an equal one is there."""
@@ -67,8 +64,7 @@ class Program:
             key = value.code, args, value.is_per_row, value.number, accesses
             self._twins[value] = self._by_key.setdefault(key, value)
             if self._twins[value] is value:
-                self.ops.append(value)
-                self._calls[value] = value.code, args
+                self.ops[value] = value.code, args
         return self._twins[value]
 
     def reads(self) -> Iterator[Buffer]:
@@ -88,11 +84,11 @@ class Program:
             operands.append(_access(access, slot_of))
             return len(operands) - 1
 
-        last_use = {arg: value for value, (_, args) in self._calls.items() for arg in args}
+        last_use = {arg: value for value, (_, args) in self.ops.items() for arg in args}
         registers: dict[Value, int] = {}
         free: list[int] = []
         count = 0
-        for value, (code, args) in self._calls.items():
+        for value, (code, args) in self.ops.items():
             fields = [*map(registers.__getitem__, args), *map(operand, value.accesses), _NONE, _NONE, _NONE][:3]
             stores, out = self.stores.get(value, []), _NONE
             if value.code not in _SINKS:
